@@ -1,0 +1,1 @@
+"""The contract between the stages: parameters, the video record, shards and manifests."""

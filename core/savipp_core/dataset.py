@@ -1,0 +1,170 @@
+"""Reading a prepared dataset."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import overload
+
+import numpy as np
+from jaxtyping import Bool, Float32, Int64, UInt8, UInt16
+
+from savipp_core import shard, storage
+from savipp_core.errors import SavippError, some_of
+from savipp_core.hashing import file_digest
+from savipp_core.manifest import VideoEntry, read_manifest
+from savipp_core.points import rasterise
+
+
+class Video:
+    """One segment. Pixels and depth are read from the shard at each access."""
+
+    def __init__(self, entry: VideoEntry, folder: str) -> None:
+        self.entry = entry
+        self.name = entry.name
+        self.size = entry.size
+        self.location = storage.join(folder, entry.shard)
+
+    def __len__(self) -> int:
+        return self.entry.counts.frames
+
+    def __repr__(self) -> str:
+        return f"Video({self.name!r}, {len(self)} frames)"
+
+    @cached_property
+    def index(self) -> shard.VideoIndex:
+        return shard.read_index(self.local_shard)
+
+    @property
+    def timestamps_us(self) -> Int64[np.ndarray, " time"]:
+        return self.index.timestamps_us
+
+    @property
+    def boxes(self) -> Float32[np.ndarray, "time tracks 4"]:
+        return self.index.boxes
+
+    @property
+    def track_ids(self) -> tuple[str, ...]:
+        return self.index.track_ids
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.index.classes
+
+    @property
+    def labelled(self) -> Bool[np.ndarray, " time"]:
+        return self.index.labelled
+
+    @property
+    def frames(self) -> UInt8[np.ndarray, "time height width 3"]:
+        return self._stack("image")
+
+    @property
+    def depth(self) -> Float32[np.ndarray, "time height width"]:
+        """Metres from the camera centre, and 0 where there is no return."""
+        return np.stack([self._depth_of(frame) for frame in self.read(0, len(self))])
+
+    @property
+    def flow(self) -> Float32[np.ndarray, "time height width 2"]:
+        return self._stack("flow")
+
+    @property
+    def masks(self) -> UInt16[np.ndarray, "time height width"]:
+        """Object ids. They are all 0 in a frame where `index.masked` is false."""
+        return self._stack("mask")
+
+    @property
+    def class_maps(self) -> UInt8[np.ndarray, "time height width"]:
+        return self._stack("class_map", shard.IGNORED)
+
+    def _depth_of(self, frame: shard.StoredFrame) -> Float32[np.ndarray, "height width"]:
+        if frame.points is not None:
+            return rasterise(frame.points, self.index.camera_size, self.size)
+        return np.zeros(self.size, np.float32) if frame.dense_depth is None else frame.dense_depth
+
+    def _stack(self, part: str, missing: int = 0) -> np.ndarray:
+        stacked = shard.stack(self.read(0, len(self)), part, missing)
+        if stacked is None:
+            raise SavippError(f"{self.name} has no {part.replace('_', ' ')}")
+        return stacked
+
+    def read(self, start: int, stop: int) -> list[shard.StoredFrame]:
+        """A window of frames, without reading the rest of the shard."""
+        return shard.read_frames(self.local_shard, range(len(self))[start:stop])
+
+    @cached_property
+    def local_shard(self) -> Path:
+        """The shard on this machine. Random reads from a bucket are slow, so it is copied once."""
+        if not storage.is_remote(self.location):
+            return Path(self.location)
+        copy = cache_folder() / "shards" / self.entry.sha256
+        if not copy.exists() or file_digest(copy) != self.entry.sha256:
+            storage.copy(self.location, str(copy))
+            if file_digest(copy) != self.entry.sha256:
+                raise SavippError(f"The shard {self.location} differs from its manifest")
+        return copy
+
+    def damage(self) -> str | None:
+        """How the shard departs from the manifest, if it does."""
+        if storage.size_of(self.location) is None:
+            return f"{self.location} is missing"
+        if storage.is_remote(self.location):
+            intact = storage.crc32c(self.location) == self.entry.crc32c
+        else:
+            intact = file_digest(Path(self.location)) == self.entry.sha256
+        return None if intact else f"{self.location} was altered"
+
+
+class Dataset(Sequence[Video]):
+    """The videos of a prepared dataset, in order of name."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = os.fspath(folder)
+        self.manifest = read_manifest(self.folder)
+        self.size = self.manifest.videos[0].size
+        shards = self.manifest.location or self.folder
+        self._videos = [Video(entry, shards) for entry in self.manifest.videos]
+
+    def __len__(self) -> int:
+        return len(self._videos)
+
+    @overload
+    def __getitem__(self, position: int) -> Video: ...
+    @overload
+    def __getitem__(self, position: slice) -> list[Video]: ...
+    def __getitem__(self, position: int | slice) -> Video | list[Video]:
+        return self._videos[position]
+
+    @property
+    def names(self) -> list[str]:
+        return [video.name for video in self]
+
+    def damage(self) -> list[str]:
+        with ThreadPoolExecutor(8) as threads:
+            return [problem for problem in threads.map(Video.damage, self) if problem]
+
+    def check(self) -> None:
+        """Refuse a dataset whose shards are not those of its manifest."""
+        if problems := self.damage():
+            raise SavippError(
+                f"{self.folder} does not match its manifest: {some_of(problems)}. "
+                "Run prepare again; it redoes only those shards."
+            )
+
+
+def check_splits(datasets: Sequence[Dataset]) -> None:
+    """Refuse damaged datasets, and a segment that is in two of them."""
+    for position, dataset in enumerate(datasets):
+        dataset.check()
+        for other in datasets[:position]:
+            if shared := sorted(set(dataset.names) & set(other.names)):
+                raise SavippError(
+                    f"{other.folder} and {dataset.folder} both hold {some_of(shared)}. "
+                    "A segment belongs to one split only."
+                )
+
+
+def cache_folder() -> Path:
+    """Where copies of remote shards and compiled programs are kept. Safe to delete."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "savipp"

@@ -1,0 +1,96 @@
+"""Class maps as PNG files: the known class sets, and reading a map strictly."""
+
+import io
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import PIL.Image
+from jaxtyping import UInt8
+
+from savipp_core.errors import SavippError, some_of
+from savipp_core.shard import IGNORED
+
+_CITYSCAPES = (
+    *("road", "sidewalk", "building", "wall", "fence", "pole", "traffic light", "traffic sign"),
+    *("vegetation", "terrain", "sky", "person", "rider", "car", "truck", "bus", "train"),
+    *("motorcycle", "bicycle"),
+)
+_CAMVID = (
+    *("sky", "building", "pole", "road", "pavement", "tree", "sign", "fence", "car"),
+    *("pedestrian", "bicyclist"),
+)
+_WAYMO = (
+    *("ego vehicle", "car", "truck", "bus", "other large vehicle", "bicycle", "motorcycle"),
+    *("trailer", "pedestrian", "cyclist", "motorcyclist", "bird", "ground animal", "cone", "pole"),
+    *("pedestrian object", "sign", "traffic light", "building", "road", "lane marker"),
+    *("road marker", "sidewalk", "vegetation", "sky", "ground", "dynamic", "static"),
+)
+_UNKNOWN = 254
+
+
+@dataclass(frozen=True)
+class ClassSet:
+    names: tuple[str, ...]
+    ids: tuple[int, ...]  # each class's value in the files
+    ignored: tuple[int, ...]  # values that stand for no class; the first is the one we write
+    fps: float = 10
+
+    def to_classes(self, values: np.ndarray, origin: str) -> UInt8[np.ndarray, "height width"]:
+        table = np.full(max(256, int(values.max()) + 1), _UNKNOWN, np.uint8)
+        table[list(self.ids)] = range(len(self.ids))
+        table[list(self.ignored)] = IGNORED
+        classes = table[values]
+        if unknown := np.unique(values[classes == _UNKNOWN]).tolist():
+            raise SavippError(
+                f"{origin} has the unknown id {some_of(map(str, unknown))}. "
+                "Check that --classes names the right class set."
+            )
+        return classes
+
+    def to_values(self, classes: UInt8[np.ndarray, "height width"]) -> np.ndarray:
+        table = np.full(256, self.ignored[0], np.uint8)
+        table[: len(self.ids)] = self.ids
+        return table[classes]
+
+
+_LABEL_IDS = (7, 8, 11, 12, 13, 17, *range(19, 29), 31, 32, 33)
+CLASS_SETS = {
+    "cityscapes": ClassSet(_CITYSCAPES, tuple(range(19)), (255,), 17),
+    "cityscapes_ids": ClassSet(
+        _CITYSCAPES, _LABEL_IDS, (*(i for i in range(34) if i not in _LABEL_IDS), 255), 17
+    ),
+    "bdd100k": ClassSet(_CITYSCAPES, tuple(range(19)), (255,), 5),
+    "camvid": ClassSet(_CAMVID, tuple(range(11)), (11, 255), 15),
+    "waymo": ClassSet(_WAYMO, tuple(range(1, 29)), (0,)),
+}
+
+
+def class_set(name: str) -> ClassSet:
+    """A known set, or for a number N the classes 0 to N - 1, with 255 ignored."""
+    if name.isdecimal() and 1 < int(name) <= _UNKNOWN:
+        ids = tuple(range(int(name)))
+        return ClassSet(tuple(f"class {i}" for i in ids), ids, (255,))
+    if name not in CLASS_SETS:
+        raise SavippError(
+            f"Unknown class set '{name}'. Choose from {', '.join(CLASS_SETS)}, "
+            f"or give the number of classes, from 2 to {_UNKNOWN}."
+        )
+    return CLASS_SETS[name]
+
+
+def read_class_map(data: bytes, classes: ClassSet, origin: str) -> UInt8[np.ndarray, "h w"]:
+    """A palette PNG is read by index, never by colour."""
+    try:
+        with PIL.Image.open(io.BytesIO(data), formats=["PNG"]) as image:
+            values = np.asarray(image)
+    except (OSError, SyntaxError, PIL.Image.DecompressionBombError) as error:
+        raise SavippError(f"{origin} is not a readable PNG: {error}") from None
+    if values.ndim > 2:
+        raise SavippError(f"{origin} is a colour image. A class map has one channel of ids.")
+    return classes.to_classes(values.astype(np.uint16), origin)
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sort key that puts frame_2 before frame_10."""
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]

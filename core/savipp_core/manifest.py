@@ -1,0 +1,117 @@
+"""The manifest: what a dataset holds and where it came from. Without one, there is no dataset."""
+
+import json
+import os
+from typing import Literal
+
+from pydantic import Field
+
+from savipp_core import storage
+from savipp_core.errors import SavippError
+from savipp_core.hashing import json_digest
+from savipp_core.params import Record, parse_json
+from savipp_core.points import DEPTH_DEFINITION
+from savipp_core.shard import FORMAT_VERSION, check_version
+
+MANIFEST = "manifest.json"
+SIMULATED_PREFIX = "simulated_"
+
+
+class InputFile(Record, frozen=True):
+    """A source file, or one member of an archive. A relative path starts at the dataset."""
+
+    path: str
+    member: str | None = None
+    offset: int = 0
+    bytes: int
+    crc32c: str
+
+
+class Counts(Record, frozen=True):
+    frames_read: int
+    frames: int
+    labelled_frames: int
+    masked_frames: int
+    frames_with_flow: int
+    frames_without_depth: int
+    frames_without_image: int
+    gaps: int
+    points: int
+    tracks: int
+    boxes: int
+
+
+class VideoEntry(Record, frozen=True):
+    name: str
+    shard: str = Field(pattern=r"^shards/[\w-]+\.array_record$")
+    bytes: int
+    crc32c: str
+    sha256: str
+    size: tuple[int, int]
+    counts: Counts
+    inputs: tuple[InputFile, ...]
+
+
+class SkippedInput(Record, frozen=True):
+    input: str
+    reason: str
+
+
+class Parameters(Record, frozen=True):
+    source: str
+    camera: str
+    size: tuple[int, int] | None  # None keeps the source's own
+    fps: float
+    map_classes: tuple[str, ...] = ()  # the classes of the class maps, by id
+    class_set: str | None = None  # how the source's files number them
+    truth: str | None = None  # who or what drew the class maps
+
+
+class Manifest(Record, frozen=True):
+    kind: Literal["savipp dataset"] = "savipp dataset"
+    format_version: int = FORMAT_VERSION
+    depth: str = DEPTH_DEFINITION
+    parameters: Parameters
+    location: str | None = None  # where the shards are, if not beside this manifest
+    videos: tuple[VideoEntry, ...]
+    skipped: tuple[SkippedInput, ...] = ()
+
+    @property
+    def digest(self) -> str:
+        """Identifies the contents, wherever the shards and their inputs are kept."""
+        return json_digest([video.sha256 for video in self.videos])
+
+    @property
+    def origin(self) -> str:
+        """The data's source, or "simulated" if any of it came from the simulator."""
+        simulated = any(video.name.startswith(SIMULATED_PREFIX) for video in self.videos)
+        return "simulated" if simulated else self.parameters.source
+
+    def total(self, count: str) -> int:
+        return sum(getattr(video.counts, count) for video in self.videos)
+
+
+def read_manifest(folder: str) -> Manifest:
+    path = storage.join(folder, MANIFEST)
+    if storage.size_of(path) is None:
+        raise SavippError(
+            f"{folder} is not a finished dataset: it has no {MANIFEST}. Run `savipp prepare`."
+        )
+    text = storage.read_bytes(path)
+    try:
+        version = json.loads(text)["format_version"]
+    except (ValueError, KeyError, TypeError):
+        raise SavippError(f"{path} is not the manifest of a savipp dataset") from None
+    check_version(version, path)
+    return parse_json(Manifest, text, path)
+
+
+def write_manifest(folder: str, manifest: Manifest) -> None:
+    storage.write_bytes(storage.join(folder, MANIFEST), manifest.model_dump_json(indent=1).encode())
+
+
+def input_path(folder: str, file: InputFile) -> str:
+    """Where an input of the dataset in `folder` is to be found."""
+    if storage.is_remote(file.path):
+        return file.path
+    return os.path.normpath(os.path.join(folder, file.path))

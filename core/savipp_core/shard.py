@@ -1,0 +1,128 @@
+"""The shard format: one ArrayRecord file a video, with a record a frame and the index last.
+
+Every record is a safetensors buffer, so any frame can be read alone.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import safetensors.numpy
+from array_record.python.array_record_module import ArrayRecordReader, ArrayRecordWriter
+from jaxtyping import Bool, Float32, Int64, UInt8, UInt16
+
+from savipp_core.errors import SavippError
+from savipp_core.images import Image
+from savipp_core.points import Points
+
+FORMAT_VERSION = 1
+IGNORED = 255
+_ARRAYS = ("timestamps_us", "ticks", "labelled", "masked", "boxes")
+
+
+class StoredFrame(NamedTuple):
+    """What a source has for one frame, at the dataset's size. Each part may be missing."""
+
+    image: Image | None = None
+    points: Points | None = None
+    dense_depth: Float32[np.ndarray, "height width"] | None = None
+    flow: Float32[np.ndarray, "height width 2"] | None = None  # from the frame before; row, column
+    mask: UInt16[np.ndarray, "height width"] | None = None  # object ids, and 0 for background
+    class_map: UInt8[np.ndarray, "height width"] | None = None  # with IGNORED for no class
+
+
+@dataclass(frozen=True)
+class VideoIndex:
+    """Everything about a video but its pixels and points."""
+
+    name: str
+    camera_size: tuple[int, int]
+    track_ids: tuple[str, ...]
+    classes: tuple[str, ...]
+    masks_follow_tracks: bool  # whether mask id i + 1 is track i
+    timestamps_us: Int64[np.ndarray, " time"]
+    ticks: Int64[np.ndarray, " time"]  # frame periods since the first frame; a jump is a gap
+    labelled: Bool[np.ndarray, " time"]
+    masked: Bool[np.ndarray, " time"]  # has a mask or a class map
+    boxes: Float32[np.ndarray, "time tracks 4"]
+
+
+class ShardWriter:
+    def __init__(self, path: Path) -> None:
+        self._writer = ArrayRecordWriter(str(path), "group_size:1,zstd:1")
+
+    def add(self, frame: StoredFrame) -> None:
+        arrays = {name: part for name, part in frame._asdict().items() if part is not None}
+        if frame.points is not None:
+            arrays |= arrays.pop("points")._asdict()
+        self._write(arrays)
+
+    def finish(self, index: VideoIndex) -> None:
+        text = {name: value for name, value in vars(index).items() if name not in _ARRAYS}
+        encoded = json.dumps({"format_version": FORMAT_VERSION, **text}).encode()
+        arrays = {name: getattr(index, name) for name in _ARRAYS}
+        self._write({"text": np.frombuffer(encoded, np.uint8), **arrays})
+        self._writer.close()
+
+    def _write(self, arrays: dict[str, np.ndarray]) -> None:
+        contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+        self._writer.write(safetensors.numpy.save(contiguous))
+
+
+def read_index(path: Path) -> VideoIndex:
+    (arrays,) = _read(path, [-1])
+    text = json.loads(arrays.pop("text").tobytes())
+    check_version(text["format_version"], path)
+    return VideoIndex(
+        name=text["name"],
+        camera_size=tuple(text["camera_size"]),
+        track_ids=tuple(text["track_ids"]),
+        classes=tuple(text["classes"]),
+        masks_follow_tracks=text["masks_follow_tracks"],
+        **arrays,
+    )
+
+
+def read_frames(path: Path, positions: Sequence[int]) -> list[StoredFrame]:
+    frames = []
+    for arrays in _read(path, positions):
+        points = Points(*map(arrays.pop, Points._fields)) if "metres" in arrays else None
+        frames.append(StoredFrame(points=points, **arrays))
+    return frames
+
+
+def stack(frames: Sequence[StoredFrame], part: str, missing: int = 0) -> np.ndarray | None:
+    """One part of several frames, filled with `missing` where a frame lacks it; None if all do."""
+    arrays = [getattr(frame, part) for frame in frames]
+    sample = next((array for array in arrays if array is not None), None)
+    if sample is None:
+        return None
+    return np.stack([np.full_like(sample, missing) if a is None else a for a in arrays])
+
+
+def check_version(version: object, path: Path | str) -> None:
+    if version != FORMAT_VERSION:
+        raise SavippError(
+            f"{path} has dataset format {version}, and this savipp reads format {FORMAT_VERSION}. "
+            "Upgrade savipp."
+        )
+
+
+def _read(path: Path, positions: Iterable[int]) -> list[dict[str, np.ndarray]]:
+    # Windows are read at random, so reading ahead would be wasted.
+    reader = ArrayRecordReader(str(path), "readahead_buffer_size:0,max_parallelism:0")
+    try:
+        # A truncated file raises nothing: it claims to hold no records.
+        if reader.ok():
+            records = []
+            for position in positions:
+                reader.seek(position % reader.num_records())
+                records.append(safetensors.numpy.load(reader.read()))
+            reader.close()
+            return records
+    except (RuntimeError, IndexError):
+        pass
+    raise SavippError(f"The shard {path} is missing or damaged. Run prepare again.")

@@ -1,0 +1,1 @@
+"""Making datasets: the simulator, the Beam pipeline, and the check against Waymo's toolkit."""

@@ -1,0 +1,1 @@
+"""`savipp prepare`: from a source's files to shards, distributed by Beam."""

@@ -1,0 +1,74 @@
+"""The Beam graph and its options."""
+
+import argparse
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import PipelineOptions
+
+from savipp_core import storage
+from savipp_core.errors import SavippError
+from savipp_pipelines.prepare.source import Unit
+from savipp_pipelines.prepare.worker import Job, process
+
+# Starting worker processes takes some seconds, which less work than this does not earn back.
+_SECONDS_FOR_WORKERS = 20
+_BYTES_A_SECOND = 250e6
+_SECONDS_A_UNIT = 0.025
+
+
+def build(units: Sequence[Unit], job: Job, options: PipelineOptions) -> beam.Pipeline:
+    pipeline = beam.Pipeline(options=options)
+    _ = (
+        pipeline
+        | "List segments" >> beam.Create(list(enumerate(units)), reshuffle=False)
+        # Without a break here, Dataflow fuses listing and converting onto one worker.
+        | "Spread over workers" >> beam.Reshuffle()
+        | "Convert" >> beam.Map(process, job)
+    )
+    return pipeline
+
+
+def split_arguments(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
+    """The inputs, and the Beam options that were set. Beam itself would ignore a mistyped flag."""
+    parser = argparse.ArgumentParser(
+        add_help=False, allow_abbrev=False, exit_on_error=False, conflict_handler="resolve"
+    )
+    for options in PipelineOptions.__subclasses__():
+        options._add_argparse_args(parser)
+    try:
+        parsed, inputs = parser.parse_known_args(arguments)
+    except argparse.ArgumentError as error:
+        raise SavippError(str(error)) from None
+    if unknown := [argument for argument in inputs if argument.startswith("-")]:
+        raise SavippError(f"Neither savipp nor Beam knows the flag {unknown[0].partition('=')[0]}")
+    named = {
+        a.dest for a in parser._actions for f in arguments if f.split("=")[0] in a.option_strings
+    }
+    return inputs, {name: value for name, value in vars(parsed).items() if name in named}
+
+
+def as_flags(settings: Mapping[str, Any]) -> list[str]:
+    """The `beam` section of a params file, as a command line."""
+    flags = []
+    for name, value in settings.items():
+        for item in value if isinstance(value, list) else [value]:
+            if item is not None and item is not False:
+                flags.append(f"--{name}" if item is True else f"--{name}={item}")
+    return flags
+
+
+def with_local_defaults(settings: Mapping[str, Any], units: Sequence[Unit]) -> dict[str, Any]:
+    # DirectRunner would first download another runner, Prism, and hang if it cannot.
+    if settings.get("runner", "direct").lower().removesuffix("runner") not in ("direct", "fnapi"):
+        return dict(settings)
+    workers = settings.get("direct_num_workers")
+    if workers is None:
+        size = sum(f.size or storage.size_of(f.path) or 0 for unit in units for f in unit.files)
+        seconds = size / _BYTES_A_SECOND + len(units) * _SECONDS_A_UNIT
+        workers = min(os.cpu_count() or 1, len(units)) if seconds > _SECONDS_FOR_WORKERS else 1
+    mode = "in_memory" if workers == 1 else "multi_processing"
+    defaults = {"direct_num_workers": workers, "direct_running_mode": mode}
+    return defaults | dict(settings) | {"runner": "FnApiRunner"}

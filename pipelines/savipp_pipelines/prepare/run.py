@@ -1,0 +1,200 @@
+"""The launcher: list the work, have Beam do it, and write the manifest last."""
+
+import importlib.metadata
+import os
+import shutil
+import tempfile
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from apache_beam.options.pipeline_options import PipelineOptions
+
+from savipp_core import storage
+from savipp_core.errors import SavippError, some_of
+from savipp_core.hashing import json_digest, source_digests
+from savipp_core.locking import exclusive
+from savipp_core.manifest import MANIFEST, Manifest, SkippedInput, read_manifest, write_manifest
+from savipp_core.params import parse_json
+from savipp_core.progress import progress
+from savipp_pipelines.prepare import dataflow, pipeline
+from savipp_pipelines.prepare.options import PrepareParams
+from savipp_pipelines.prepare.source import Unit
+from savipp_pipelines.prepare.sources import source_named
+from savipp_pipelines.prepare.worker import RECEIPTS, Job, Outcome, read_receipt
+
+_CODE = ("savipp_core", "savipp_pipelines/formats", "savipp_pipelines/prepare")
+_LIBRARIES = ("array-record", "numpy", "opencv-python-headless", "safetensors", "simplejpeg")
+
+
+class Prepared(NamedTuple):
+    manifest: Manifest
+    reused: int  # videos whose shards an earlier run had finished
+
+
+def prepare(
+    source: str,
+    inputs: Sequence[str],
+    out: str,
+    params: PrepareParams,
+    beam_settings: Mapping[str, Any] | None = None,
+) -> Prepared | None:
+    """Convert `inputs` into the dataset `out`. A Dataflow dry run writes nothing, and gives None."""
+    job, units = plan(source, inputs, out, params)
+    folders = list(dict.fromkeys([job.out, storage.absolute(out)]))
+    with ExitStack() as stack:
+        settings = pipeline.with_local_defaults(beam_settings or {}, units)
+        if dataflow.is_dataflow(settings):
+            staging = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            settings = dataflow.with_our_code(settings, [job.out, *inputs], staging)
+        try:
+            graph = pipeline.build(units, job, PipelineOptions([], **settings))
+        except ValueError as error:
+            raise SavippError(f"Beam refused its options: {error}") from None
+        if settings.get("dry_run") or settings.get("template_location"):
+            graph.run()
+            return None
+
+        for folder in folders:
+            if not storage.is_remote(folder):
+                stack.enter_context(exclusive(Path(folder)))
+            _withdraw_manifest(folder)
+        with _work_folder(job), _watching(job, len(units)):
+            graph.run().wait_until_finish()
+            with ThreadPoolExecutor(16) as threads:
+                outcomes = list(threads.map(lambda n: _outcome(job, n), range(len(units))))
+        manifest = _assemble(job, units, outcomes, params.skip_bad)
+        _remove_stale_shards(job, units, manifest)
+        for folder in folders:
+            location = None if folder == job.out else job.out
+            write_manifest(folder, manifest.model_copy(update={"location": location}))
+    return Prepared(manifest, sum(len(o.videos) for o in outcomes if o.reused))
+
+
+def plan(
+    source: str, inputs: Sequence[str], out: str, params: PrepareParams
+) -> tuple[Job, list[Unit]]:
+    reader = source_named(source)
+    parameters = reader.parameters(params)
+    if not inputs:
+        raise SavippError("No input was given")
+    if source != "labelmaps" and (params.classes or params.truth or params.frames):
+        raise SavippError("classes, truth and frames are for `prepare labelmaps` only")
+    if params.bucket and (storage.is_remote(out) or not storage.is_remote(params.bucket)):
+        raise SavippError("bucket must be a gs:// prefix, and --out then a local folder")
+    units = reader.find([storage.absolute(given) for given in inputs], params)
+    if not units:
+        raise SavippError(f"{some_of(inputs)}: nothing to convert")
+    _refuse_twins([(unit.label, unit.label) for unit in units])
+    shards = storage.join(params.bucket, os.path.relpath(out).strip("./")) if params.bucket else out
+    versions = [importlib.metadata.version(library) for library in _LIBRARIES]
+    code = json_digest([source_digests(*_CODE), versions])
+    # Inputs given by relative paths move with the checkout, so the manifest names no machine.
+    relocatable = not any(storage.is_remote(p) for p in (shards, *inputs)) and not any(
+        map(os.path.isabs, inputs)
+    )
+    return Job(storage.absolute(shards), parameters, code, relocatable), units
+
+
+def _withdraw_manifest(folder: str) -> None:
+    """While shards change, nothing may look like a finished dataset."""
+    path = storage.join(folder, MANIFEST)
+    if storage.size_of(path) is not None:
+        try:
+            read_manifest(folder)
+        except SavippError as error:
+            raise SavippError(f"{error}. It will not be replaced: choose another --out.") from None
+        storage.delete(path)
+
+
+@contextmanager
+def _work_folder(job: Job) -> Iterator[None]:
+    def clear() -> None:
+        if storage.is_remote(job.work):
+            with ThreadPoolExecutor(16) as threads:
+                list(threads.map(storage.delete, storage.files_in(job.work)))
+        else:
+            shutil.rmtree(job.work, ignore_errors=True)
+
+    clear()  # of what a killed run left
+    if not storage.is_remote(job.work):
+        os.makedirs(job.work, exist_ok=True)
+    try:
+        yield
+    finally:
+        clear()
+
+
+@contextmanager
+def _watching(job: Job, total: int) -> Iterator[None]:
+    """Show progress by counting the workers' reports, which works on any runner."""
+    finished = threading.Event()
+
+    def watch() -> None:
+        with progress("Preparing", total) as bar:
+            while not finished.wait(10 if storage.is_remote(job.work) else 0.5):
+                bar.update(sum(path.endswith(".json") for path in storage.files_in(job.work)))
+            bar.update(total)
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        watcher.join()
+
+
+def _outcome(job: Job, number: int) -> Outcome:
+    path = job.outcome_path(number)
+    if storage.size_of(path) is None:
+        raise SavippError("The Beam job ended before all its work was done. Run it again.")
+    return parse_json(Outcome, storage.read_bytes(path), path)
+
+
+def _assemble(
+    job: Job, units: Sequence[Unit], outcomes: Sequence[Outcome], skip_bad: bool
+) -> Manifest:
+    results = list(zip(units, outcomes, strict=True))
+    bad = [(unit.label, outcome.problem) for unit, outcome in results if outcome.problem]
+    videos = sorted((v for outcome in outcomes for v in outcome.videos), key=lambda v: v.name)
+    if (bad and not skip_bad) or not videos:
+        listing = "".join(f"\n  {label}: {problem}" for label, problem in bad)
+        advice = "The others are converted and will be reused. Replace these, or pass --skip-bad."
+        raise SavippError(
+            f"{len(bad)} of {len(units)} inputs cannot be read:{listing}\n"
+            + (advice if videos else "There is no usable segment, so no dataset was made.")
+        )
+    _refuse_twins([(v.name, unit.label) for unit, outcome in results for v in outcome.videos])
+    if len(sizes := sorted({video.size for video in videos})) > 1:
+        raise SavippError(
+            f"The sequences differ in size ({some_of(map(str, sizes))}). Pass --size."
+        )
+    skipped = tuple(SkippedInput(input=job.recorded(label), reason=why) for label, why in bad)
+    return Manifest(parameters=job.parameters, videos=tuple(videos), skipped=skipped)
+
+
+def _refuse_twins(named_inputs: Sequence[tuple[str, str]]) -> None:
+    inputs = defaultdict(list)
+    for name, label in named_inputs:
+        inputs[name].append(label)
+    for name, labels in inputs.items():
+        if len(labels) > 1:
+            where = "" if labels[0] == name else f": in {' and in '.join(labels)}"
+            raise SavippError(f"The segment {name} was given twice{where}")
+
+
+def _remove_stale_shards(job: Job, units: Sequence[Unit], manifest: Manifest) -> None:
+    """Delete what earlier runs wrote for other inputs. A receipt is the proof that it is ours."""
+    current = {job.receipt_path(unit) for unit in units}
+    in_use = {video.shard for video in manifest.videos}
+    for path in storage.files_in(storage.join(job.out, RECEIPTS)):
+        if path not in current and (receipt := read_receipt(path)):
+            for video in receipt.videos:
+                if video.shard not in in_use:
+                    storage.delete(storage.join(job.out, video.shard))
+            storage.delete(path)

@@ -1,0 +1,18 @@
+"""The datasets that prepare reads."""
+
+from savipp_core.errors import SavippError
+from savipp_pipelines.prepare.source import Source
+from savipp_pipelines.prepare.sources import kitti, label_maps, movi, waymo
+
+_SOURCES: dict[str, Source] = {
+    "waymo": waymo,
+    "kitti": kitti,
+    "movi": movi,
+    "labelmaps": label_maps,
+}
+
+
+def source_named(name: str) -> Source:
+    if name not in _SOURCES:
+        raise SavippError(f"Unknown source '{name}'. Choose from {', '.join(_SOURCES)}.")
+    return _SOURCES[name]

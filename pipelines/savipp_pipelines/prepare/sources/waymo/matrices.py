@@ -1,0 +1,48 @@
+"""Reading v1's compressed matrices, touching as little of them as possible."""
+
+import deflate
+import numpy as np
+from google.protobuf.message import DecodeError
+from jaxtyping import Float32
+
+from savipp_core.errors import SavippError
+from savipp_pipelines.formats import varints, waymo_pb2
+from savipp_pipelines.prepare.sources.waymo import lidar
+
+MAX_MATRIX_BYTES = 32 << 20  # the top laser's range image takes 2.7 MB
+_USUAL_BYTES = 3 << 20
+
+
+def read_sightings(compressed: bytes, camera: int) -> lidar.Sightings:
+    """Find a camera's (camera, column, row) triples without decoding the other varints."""
+    matrix = _inflate(compressed)
+    shape = lidar.checked_shape(matrix.shape.dims, 6)
+    buffer = np.frombuffer(matrix.data, np.uint8)
+    continuing = np.flatnonzero(buffer > 127)
+    if len(buffer) - len(continuing) != shape[0] * shape[1] * 6:
+        raise SavippError("a camera projection does not hold as many values as its shape says")
+    # A camera's id is a whole varint of one byte, so the byte before it ends another varint.
+    starts = np.flatnonzero(buffer == camera)
+    starts = starts[buffer.take(starts - 1) < 128]
+    slots, place = np.divmod(starts - np.searchsorted(continuing, starts), 3)
+    columns, after = varints.decode_at(buffer, starts[place == 0] + 1)
+    rows, _ = varints.decode_at(buffer, after)
+    return lidar.sightings(shape, slots[place == 0], np.array([columns, rows]))
+
+
+def read_ranges(compressed: bytes, seen: lidar.Sightings) -> Float32[np.ndarray, " points"]:
+    matrix = _inflate(compressed)
+    data = matrix.data
+    return lidar.ranges_at(seen, np.frombuffer(data, "<f4", len(data) // 4), matrix.shape.dims)
+
+
+def _inflate(compressed: bytes) -> waymo_pb2.Matrix:
+    # libdeflate wants a bound on the size, which zlib's format does not record.
+    for bound in (_USUAL_BYTES, MAX_MATRIX_BYTES):
+        try:
+            return waymo_pb2.Matrix.FromString(
+                memoryview(deflate.zlib_decompress(compressed, bound))
+            )
+        except (deflate.DeflateError, DecodeError):
+            continue
+    raise SavippError(f"a LiDAR matrix is corrupt, or over the limit of {MAX_MATRIX_BYTES:,} bytes")

@@ -1,0 +1,143 @@
+"""What a worker does with one unit. Doing it twice leaves the same files as doing it once."""
+
+import os
+import re
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from savipp_core import storage
+from savipp_core.errors import SavippError
+from savipp_core.hashing import file_digest, json_digest
+from savipp_core.manifest import InputFile, Parameters, VideoEntry
+from savipp_core.params import Record, parse_json
+from savipp_pipelines.prepare.convert import write_shard
+from savipp_pipelines.prepare.source import File, Segment, Unit
+from savipp_pipelines.prepare.sources import source_named
+
+RECEIPTS = "receipts"
+WORK = ".savipp-work"
+
+
+class Receipt(Record, frozen=True):
+    """Proof that a unit's shards are finished, and of what they were made from."""
+
+    kind: Literal["savipp receipt"]
+    fingerprint: str
+    videos: tuple[VideoEntry, ...]
+
+
+class Outcome(Record, frozen=True):
+    """A unit's report to the launcher. Not every runner has Beam's counters, so it is a file."""
+
+    videos: tuple[VideoEntry, ...] = ()
+    reused: bool = False
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    out: str
+    parameters: Parameters
+    code: str  # a digest of the code and libraries that decide a shard's bytes
+    relocatable: bool  # whether input paths are recorded relative to `out`
+
+    @property
+    def work(self) -> str:
+        return storage.join(self.out, WORK)
+
+    def recorded(self, path: str) -> str:
+        return os.path.relpath(path, self.out) if self.relocatable else path
+
+    def receipt_path(self, unit: Unit) -> str:
+        return storage.join(
+            self.out, RECEIPTS, f"{json_digest(self.recorded(unit.label))[:20]}.json"
+        )
+
+    def outcome_path(self, number: int) -> str:
+        return storage.join(self.work, f"{number}.json")
+
+
+def process(numbered: tuple[int, Unit], job: Job) -> int:
+    """Only bad input becomes a problem. Other failures are raised, for the runner to retry."""
+    number, unit = numbered
+    try:
+        outcome = Outcome(problem=unit.problem) if unit.problem else _convert(unit, job)
+    except SavippError as error:
+        outcome = Outcome(problem=str(error))
+    storage.write_bytes(job.outcome_path(number), outcome.model_dump_json().encode(), job.work)
+    return number
+
+
+def read_receipt(path: str) -> Receipt | None:
+    """None if the file is absent, or is not one of ours."""
+    try:
+        return (
+            parse_json(Receipt, storage.read_bytes(path), path) if storage.size_of(path) else None
+        )
+    except SavippError:
+        return None
+
+
+def _convert(unit: Unit, job: Job) -> Outcome:
+    inputs = tuple(_describe(file, job) for file in unit.files)
+    settings = [job.code, job.parameters.model_dump(), unit.name, unit.expected_videos]
+    fingerprint = json_digest([settings, [file.model_dump() for file in inputs]])
+    receipt = read_receipt(job.receipt_path(unit))
+    if (
+        receipt
+        and receipt.fingerprint == fingerprint
+        and all(_intact(v, job) for v in receipt.videos)
+    ):
+        return Outcome(videos=receipt.videos, reused=True)
+    segments = source_named(job.parameters.source).read(unit, job.parameters)
+    videos = tuple(_store(segment, inputs, job) for segment in segments)
+    if len(videos) != (unit.expected_videos or max(len(videos), 1)):
+        raise SavippError(
+            f"it holds {len(videos)} videos, not {unit.expected_videos or 'one or more'}"
+        )
+    receipt = Receipt(kind="savipp receipt", fingerprint=fingerprint, videos=videos)
+    storage.write_bytes(job.receipt_path(unit), receipt.model_dump_json().encode(), job.work)
+    return Outcome(videos=videos)
+
+
+def _describe(file: File, job: Job) -> InputFile:
+    size = storage.size_of(file.path) if file.size is None else file.size
+    if size is None:
+        raise SavippError(f"{file.path} is missing")
+    return InputFile(
+        path=job.recorded(file.path),
+        member=file.member,
+        offset=file.offset,
+        bytes=size,
+        crc32c=storage.crc32c(file.path, file.offset, file.size),
+    )
+
+
+def _intact(video: VideoEntry, job: Job) -> bool:
+    path = storage.join(job.out, video.shard)
+    return storage.size_of(path) == video.bytes and storage.crc32c(path) == video.crc32c
+
+
+def _store(segment: Segment, inputs: tuple[InputFile, ...], job: Job) -> VideoEntry:
+    # A segment may be called anything. The digest keeps names apart that differ in odd characters.
+    readable = re.sub(r"[^A-Za-z0-9_-]", "_", segment.name)[:80]
+    shard = f"shards/{readable}-{json_digest(segment.name)[:8]}.array_record"
+    # ArrayRecord writes local files only.
+    with tempfile.TemporaryDirectory(
+        dir=None if storage.is_remote(job.out) else job.work
+    ) as folder:
+        local = Path(folder) / "shard"
+        counts, size = write_shard(segment, job.parameters.fps, local)
+        storage.copy(str(local), storage.join(job.out, shard), folder)
+        return VideoEntry(
+            name=segment.name,
+            shard=shard,
+            bytes=local.stat().st_size,
+            crc32c=storage.crc32c(str(local)),
+            sha256=file_digest(local),
+            size=size,
+            counts=counts,
+            inputs=inputs,
+        )

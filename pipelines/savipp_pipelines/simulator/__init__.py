@@ -1,0 +1,1 @@
+"""Seeded scenes, ray-cast into the files that Waymo and MOVi come in."""
