@@ -63,7 +63,7 @@ class Video:
     @property
     def depth(self) -> Float32[np.ndarray, "time height width"]:
         """Metres from the camera centre, and 0 where there is no return."""
-        return np.stack([self._depth_of(frame) for frame in self.read(0, len(self))])
+        return np.stack([self.depth_of(frame) for frame in self.read(0, len(self))])
 
     @property
     def flow(self) -> Float32[np.ndarray, "time height width 2"]:
@@ -78,7 +78,7 @@ class Video:
     def class_maps(self) -> UInt8[np.ndarray, "time height width"]:
         return self._stack("class_map", shard.IGNORED)
 
-    def _depth_of(self, frame: shard.StoredFrame) -> Float32[np.ndarray, "height width"]:
+    def depth_of(self, frame: shard.StoredFrame) -> Float32[np.ndarray, "height width"]:
         if frame.points is not None:
             return rasterise(frame.points, self.index.camera_size, self.size)
         return np.zeros(self.size, np.float32) if frame.dense_depth is None else frame.dense_depth

@@ -1,8 +1,11 @@
 """Bringing camera images to the size that a model sees."""
 
+import functools
+import math
+
 import cv2
 import numpy as np
-from jaxtyping import Float32, Integer, UInt8
+from jaxtyping import Float32, Integer, Real, UInt8
 
 Image = UInt8[np.ndarray, "height width 3"]
 
@@ -17,17 +20,41 @@ def resize(image: Image, size: tuple[int, int]) -> Image:
 
 
 def resize_bilinear(
-    values: Float32[np.ndarray, "height width *channels"], size: tuple[int, int]
-) -> Float32[np.ndarray, "new_height new_width *channels"]:
+    frames: Real[np.ndarray, "time height width *channels"], size: tuple[int, int]
+) -> Float32[np.ndarray, "time new_height new_width *channels"]:
     """SAVi's resize: half-pixel centres, clamped edges and no antialiasing."""
-    return cv2.resize(values, size[::-1], interpolation=cv2.INTER_LINEAR)
+    time, height, width, *channels = frames.shape
+    depth = math.prod(channels)
+    lines = frames.astype(np.float32).reshape(time, height, width * depth)
+    before, after, share = _neighbours(width, size[1], depth)
+    wide = _blend(lines.take(before, axis=2), lines.take(after, axis=2), share)
+    before, after, share = _neighbours(height, size[0], 1)
+    return _blend(wide[:, before], wide[:, after], share[:, None]).reshape(time, *size, *channels)
 
 
 def resize_flow(
-    flow: Float32[np.ndarray, "height width 2"], size: tuple[int, int]
-) -> Float32[np.ndarray, "new_height new_width 2"]:
+    flow: Float32[np.ndarray, "time height width 2"], size: tuple[int, int]
+) -> Float32[np.ndarray, "time new_height new_width 2"]:
     """Flow is in pixels, so it stretches with the image."""
-    return resize_bilinear(flow, size) * np.divide(size, flow.shape[:2]).astype(np.float32)
+    return resize_bilinear(flow, size) * np.divide(size, flow.shape[1:3]).astype(np.float32)
+
+
+@functools.lru_cache(maxsize=1024)
+def _neighbours(old: int, new: int, depth: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The two inputs of each output, and the second one's share. In float32, as TensorFlow's."""
+    source = (np.arange(new, dtype=np.float32) + 0.5) * (np.float32(old) / new) - 0.5
+    before, after = (
+        (np.clip(side(source), 0, old - 1).astype(int)[:, None] * depth + np.arange(depth)).ravel()
+        for side in (np.floor, np.ceil)
+    )
+    return before, after, np.repeat(source - np.floor(source), depth)
+
+
+def _blend(first: np.ndarray, second: np.ndarray, share: np.ndarray) -> np.ndarray:
+    second -= first
+    second *= share
+    second += first
+    return second
 
 
 def resize_labels(

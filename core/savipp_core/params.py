@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from savipp_core.errors import SavippError, some_of
@@ -67,8 +67,24 @@ def parse_json(kind: type[T], text: str | bytes, origin: str) -> T:
 
 def load_section(kind: type[T], path: Path | None, section: str, **flags: Any) -> T:
     """A section's settings, overridden by the command-line flags that were given."""
-    given = {name: value for name, value in flags.items() if value is not None}
-    return validate(kind, read_section(path, section) | given, f"{section} settings")
+    return validate(kind, read_section(path, section) | given(**flags), f"{section} settings")
+
+
+def given(**flags: Any) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+class Row(Record, frozen=True):
+    """One row of a table: a model, and where its settings depart from the study's."""
+
+    name: str | None = None  # in the tables, if not the row's own key
+    model: dict[str, Any] = Field(default_factory=dict)
+    train: dict[str, Any] = Field(default_factory=dict)
+    evaluate: dict[str, Any] = Field(default_factory=dict)
+
+
+def read_row(path: Path | None, row: str) -> Row:
+    return validate(Row, read_section(path, "rows").get(row) or {}, f"rows.{row}")
 
 
 def _describe(problem: Mapping[str, Any]) -> str:

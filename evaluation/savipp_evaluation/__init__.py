@@ -1,0 +1,1 @@
+"""Scoring models, and everything that presents or checks the results."""

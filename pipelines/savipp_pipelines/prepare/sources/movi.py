@@ -100,9 +100,9 @@ def _segment(features: Features, stem: str, size: tuple[int, int]) -> Segment:
         for key in ("video", "segmentations", "depth")
     )
     count, height, width = masks.shape
-    depths = _rescale(depths, _floats(features, "metadata/depth_range"))
+    depths = resize_bilinear(_rescale(depths, _floats(features, "metadata/depth_range")), size)
     flows = _integers(features, "backward_flow").reshape(count, height, width, 2)
-    flows = _rescale(flows, _floats(features, "metadata/backward_flow_range"))
+    flows = resize_flow(_rescale(flows, _floats(features, "metadata/backward_flow_range")), size)
     lengths = _integers(features, "instances/bbox_frames/ragged_row_lengths_0")
     tracks = tuple(str(number) for number in range(1, len(lengths) + 1))
     labels: list[list[Label]] = [[] for _ in range(count)]
@@ -120,8 +120,8 @@ def _segment(features: Features, stem: str, size: tuple[int, int]) -> Segment:
         for t in positions:
             stored = StoredFrame(
                 image=resize(images[t], size),
-                dense_depth=resize_bilinear(depths[t], size),
-                flow=resize_flow(flows[t], size),
+                dense_depth=depths[t],
+                flow=flows[t],
                 mask=resize_labels(masks[t], size).astype(np.uint16),
             )
             yield Frame(stored, (height, width), labels[t])

@@ -1,0 +1,1 @@
+"""`savipp evaluate`: one model or baseline on one dataset."""

@@ -1,0 +1,78 @@
+"""The windows that trackers are scored on, each exactly once."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import grain
+import numpy as np
+from jaxtyping import Bool, Float32, UInt8, UInt16
+
+from savipp_core import shard
+from savipp_core.dataset import Dataset
+from savipp_core.errors import SavippError
+from savipp_model.data.loader import iterate
+from savipp_model.data.windows import choose_tracks, pad_tracks, window_starts
+
+
+class Clip(NamedTuple):
+    video: str
+    start: int
+    frames: UInt8[np.ndarray, "time height width 3"]
+    depth: Float32[np.ndarray, "time height width"]
+    flow: Float32[np.ndarray, "time height width 2"] | None
+    boxes: Float32[np.ndarray, "time objects 4"]  # padded with absent objects
+    track_ids: list[str]
+    classes: list[str]
+    masks: UInt16[np.ndarray, "time height width"] | None
+    masked: Bool[np.ndarray, " time"]
+    masks_follow_tracks: bool
+
+
+class Windows:
+    def __init__(self, dataset: Dataset, length: int, objects: int) -> None:
+        self.dataset, self.length, self.objects = dataset, length, objects
+        if not dataset.manifest.total("labelled_frames"):
+            raise SavippError(
+                f"{dataset.folder} is unlabelled, so there is nothing to score against"
+            )
+        self.starts = [
+            (position, start)
+            for position, video in enumerate(dataset)
+            for start in window_starts(video.index.ticks, video.labelled, length, length)
+        ]
+        if not self.starts:
+            raise SavippError(f"No video in {dataset.folder} has {length} labelled frames in a row")
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, number: int) -> Clip:
+        position, start = self.starts[number]
+        return self.clip(position, start)
+
+    def clip(self, position: int, start: int) -> Clip:
+        video, window = self.dataset[position], slice(start, start + self.length)
+        index, stored = video.index, video.read(start, start + self.length)
+        chosen = choose_tracks(index.boxes[start], self.objects, index.masks_follow_tracks)
+        masks = shard.stack(stored, "mask")
+        if masks is not None and index.masks_follow_tracks:
+            masks = masks * (
+                masks <= self.objects
+            )  # as in SAVi, objects with no slot are background
+        return Clip(
+            video=video.name,
+            start=start,
+            frames=np.stack([frame.image for frame in stored]),
+            depth=np.stack([video.depth_of(frame) for frame in stored]),
+            flow=shard.stack(stored, "flow"),
+            boxes=pad_tracks(index.boxes[window][:, chosen], self.objects),
+            track_ids=[index.track_ids[track] for track in chosen],
+            classes=[index.classes[track] for track in chosen],
+            masks=masks,
+            masked=index.masked[window],
+            masks_follow_tracks=index.masks_follow_tracks,
+        )
+
+    def batches(self, size: int, workers: int) -> Iterator[list[Clip]]:
+        with iterate(grain.MapDataset.source(self).batch(size, batch_fn=list), workers) as batches:
+            yield from batches

@@ -1,0 +1,118 @@
+"""The paper's metrics, on plain arrays. All are fractions, and NaN where undefined."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Integer
+from scipy.optimize import linear_sum_assignment
+
+from savipp_core import boxes
+
+Masks = Integer[np.ndarray, "time height width"]
+
+
+class BoxScores(NamedTuple):
+    com: Float[np.ndarray, " objects"]
+    box_miou: Float[np.ndarray, " objects"]
+    box_recall: Float[np.ndarray, " objects"]
+
+
+def box_scores(
+    masks: Masks,
+    predicted: Float[np.ndarray, "time objects 4"] | None,
+    truth: Float[np.ndarray, "time objects 4"],
+    has_return: Bool[np.ndarray, "time height width"],
+) -> BoxScores:
+    """Each object's means over its frames. Mask id k is object k - 1."""
+    objects, visible = truth.shape[1], boxes.is_present(truth)
+    ids = max(objects, int(masks.max())) + 1
+    distance = _distances(
+        _centroids(masks, has_return, ids)[:, 1 : objects + 1], truth, masks.shape
+    )
+    found = _sums(masks, ids)[:, 1 : objects + 1] > 0
+    overlap = np.full(objects, np.nan)
+    if predicted is not None:
+        # As in TAO, a frame with neither box is skipped, and a frame with one of them scores 0.
+        counted = (visible | boxes.is_present(predicted)) & visible.any(axis=0)
+        overlap = _mean(boxes.iou(predicted, truth), counted)
+    return BoxScores(
+        _mean(distance, visible & np.isfinite(distance)), overlap, _mean(found, visible)
+    )
+
+
+def matched_com(
+    masks: Masks,
+    truth: Float[np.ndarray, "time objects 4"],
+    has_return: Bool[np.ndarray, "time height width"],
+) -> Float[np.ndarray, " objects"]:
+    """CoM with whole tracks matched to slots at the least cost. An empty segment costs 1."""
+    visible = boxes.is_present(truth)
+    ids = max(truth.shape[1], int(masks.max()) + 1)
+    distance = _distances(
+        _centroids(masks, has_return, ids)[:, None], truth[:, :, None], masks.shape
+    )
+    cost = _mean(
+        np.nan_to_num(distance, nan=1), np.broadcast_to(visible[..., None], distance.shape)
+    )
+    return cost[linear_sum_assignment(np.nan_to_num(cost))]
+
+
+def mask_iou(true: Masks, predicted: Masks, objects: int) -> Float[np.ndarray, "objects time"]:
+    """For ids 1 to `objects`. As in DAVIS, it is 1 where both masks are empty."""
+    ids = max(objects, int(true.max()), int(predicted.max())) + 1
+    shared = _sums(true, ids, true == predicted)
+    union = _sums(true, ids) + _sums(predicted, ids) - shared
+    return np.divide(shared, union, out=np.ones_like(shared), where=union > 0).T[1 : objects + 1]
+
+
+def adjusted_rand_index(
+    true: Integer[np.ndarray, " n"], predicted: Integer[np.ndarray, " n"]
+) -> float:
+    """1 where it is undefined, as in SAVi's code. Python's integers keep the pair counts exact."""
+
+    def pairs(labels: np.ndarray) -> int:
+        return sum(n * (n - 1) for n in np.unique(labels, return_counts=True)[1].tolist())
+
+    joint = true.astype(np.int64) * (int(predicted.max(initial=0)) + 1) + predicted
+    both, in_true, in_predicted = pairs(joint), pairs(true), pairs(predicted)
+    total = max(len(true) * (len(true) - 1), 1)
+    denominator = (in_true + in_predicted) * total - 2 * in_true * in_predicted
+    return 2 * (both * total - in_true * in_predicted) / denominator if denominator else 1.0
+
+
+def foreground_ari(true: Masks, predicted: Masks) -> float:
+    """Over all frames at once, so that identity switches count. Undefined with no foreground."""
+    foreground = true > 0
+    return (
+        adjusted_rand_index(true[foreground], predicted[foreground]) if foreground.any() else np.nan
+    )
+
+
+def _sums(
+    masks: Masks, ids: int, values: np.ndarray | None = None
+) -> Float[np.ndarray, "time ids"]:
+    """The sum of `values`, or else the count, over each id's pixels in each frame."""
+    bins = masks + ids * np.arange(len(masks))[:, None, None]
+    weights = None if values is None else np.broadcast_to(values, masks.shape).ravel()
+    return (
+        np.bincount(bins.ravel(), weights, len(masks) * ids).reshape(len(masks), ids).astype(float)
+    )
+
+
+def _centroids(masks: Masks, has_return: np.ndarray, ids: int) -> Float[np.ndarray, "time ids 2"]:
+    """In pixels, from those with a LiDAR return; NaN for a segment that has none."""
+    centres = np.indices(masks.shape[1:]) + 0.5
+    moments = np.stack([_sums(masks, ids, axis * has_return) for axis in centres], axis=-1)
+    with np.errstate(invalid="ignore"):
+        return moments / _sums(masks, ids, has_return)[..., None]
+
+
+def _distances(centroids: np.ndarray, truth: boxes.Boxes, shape: tuple[int, ...]) -> np.ndarray:
+    return np.linalg.norm(centroids - boxes.centre(truth) * shape[1:], axis=-1) / np.hypot(
+        *shape[1:]
+    )
+
+
+def _mean(values: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return np.sum(values, axis=0, where=counted, dtype=float) / counted.sum(axis=0)

@@ -1,0 +1,45 @@
+"""One random crop for a whole clip."""
+
+import math
+
+import numpy as np
+from jaxtyping import Float32
+
+from savipp_core import boxes
+from savipp_core.images import resize_bilinear, resize_flow
+from savipp_core.points import Crop
+
+_ASPECTS = (3 / 4, 4 / 3)
+_MIN_AREA = 0.08
+_TRIES = 100
+
+
+def sample_crop(rng: np.random.Generator, size: tuple[int, int], cover: float) -> Crop:
+    """Drawn as TensorFlow's `sample_distorted_bounding_box` draws it, which SAVi++ used."""
+    rows, columns = size
+    for aspect_draw, height_draw, top_draw, left_draw in rng.random((_TRIES, 4)):
+        aspect = _ASPECTS[0] + aspect_draw * (_ASPECTS[1] - _ASPECTS[0])
+        tallest = min(rows, int((columns + 0.5 - 1e-7) / aspect))
+        shortest = min(round(math.sqrt(_MIN_AREA * rows * columns / aspect)), tallest)
+        height = shortest + int(height_draw * (tallest - shortest + 1))
+        width = round(height * aspect)
+        if height * width >= cover * rows * columns:
+            return Crop(
+                int(top_draw * (rows - height)), int(left_draw * (columns - width)), height, width
+            )
+    return Crop(0, 0, rows, columns)
+
+
+def crop_frames(
+    frames: np.ndarray, crop: Crop, is_flow: bool = False
+) -> Float32[np.ndarray, "time height width *channels"]:
+    """The crop of each frame, enlarged to the frame's size."""
+    size = frames.shape[1], frames.shape[2]
+    window = frames[:, crop.top : crop.top + crop.height, crop.left : crop.left + crop.width]
+    return resize_flow(window, size) if is_flow else resize_bilinear(window, size)
+
+
+def crop_boxes(corners: boxes.Boxes, crop: Crop, size: tuple[int, int]) -> boxes.Boxes:
+    """Boxes are cut by the crop, and not refitted to what is left of their object."""
+    origin, extent = np.tile(crop[:2], 2), np.tile(crop[2:], 2)
+    return boxes.clip_to_frame((corners * np.tile(size, 2) - origin) / extent)

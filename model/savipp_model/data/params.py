@@ -1,0 +1,23 @@
+"""How training clips are drawn."""
+
+from pydantic import Field
+
+from savipp_core.params import Record
+
+
+class ClipParams(Record, frozen=True):
+    """The defaults are the paper's, for Waymo."""
+
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    batch_size: int = Field(default=64, ge=1)
+    frames: int = Field(default=6, ge=2)
+    aligned_windows: bool = False  # start clips at multiples of `frames`, as SAVi does on MOVi
+    crop_cover: float = Field(
+        default=0.75, gt=0, le=1
+    )  # the least share of the frame; 1 is no crop
+    flip: bool = False  # mirror half the clips
+    shuffle_colours: bool = False  # put each clip's colour channels in a random order
+    noise_cm: float = Field(default=0, ge=0)
+    points_percent: float = Field(default=100, gt=0, le=100)
+    class_order: str = "original"
+    skip_unusable: bool = False  # leave out videos that give no clip, instead of refusing them

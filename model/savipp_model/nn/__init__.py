@@ -1,0 +1,1 @@
+"""Layers, models and losses. They import only JAX, Flax and NumPy."""

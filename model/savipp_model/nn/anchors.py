@@ -1,0 +1,43 @@
+"""Anchored slots: each object slot carries a position, and prefers what lies near it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import jax.numpy as jnp
+
+from savipp_model.nn.layers import cell_centres
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Bool, Float
+
+
+class Anchors(NamedTuple):
+    """Positions and sizes are (row, column), as fractions of the frame."""
+
+    position: Float[Array, "*batch slots 2"]
+    first_position: Float[Array, "*batch slots 2"]
+    half_size: Float[Array, "*batch slots 2"]
+    is_object: Bool[Array, "*batch slots"]
+
+    @staticmethod
+    def of_boxes(boxes: Float[Array, "batch slots 4"], grid: tuple[int, int]) -> Anchors:
+        low, high = boxes[..., :2], boxes[..., 2:]
+        half_size = jnp.maximum((high - low) / 2, 0.5 / jnp.array(grid))
+        return Anchors((low + high) / 2, (low + high) / 2, half_size, jnp.all(high > low, axis=-1))
+
+    def squared_offsets(self, axis: int, centres: Float[Array, " n"]) -> Float[Array, "*slots n"]:
+        return ((centres - self.position[..., axis, None]) / self.half_size[..., axis, None]) ** 2
+
+    def bias(self, rows: int, columns: int) -> Float[Array, "*batch slots rows columns"]:
+        """3 - 2 ln(1 + 2r²), with r in half-sizes. Its tail is heavy, so a lost object is found."""
+        down = self.squared_offsets(0, cell_centres(rows))[..., :, None]
+        across = self.squared_offsets(1, cell_centres(columns))[..., None, :]
+        return (3 - 2 * jnp.log(1 + 2 * (down + across))) * self.is_object[..., None, None]
+
+    def moved_to(self, weights: Float[Array, "batch slots rows columns"]) -> Anchors:
+        """At the centroid of each slot's attention, whose weights sum to 1."""
+        rows, columns = weights.shape[-2:]
+        down = weights.sum(axis=-1) @ cell_centres(rows)
+        across = weights.sum(axis=-2) @ cell_centres(columns)
+        return self._replace(position=jnp.stack([down, across], axis=-1))

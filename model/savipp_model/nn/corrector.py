@@ -1,0 +1,75 @@
+"""Slot attention: slots compete for a frame's tokens, and a GRU takes in what each has won."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import jax.numpy as jnp
+from flax import nnx
+
+from savipp_model.nn.anchors import Anchors
+from savipp_model.nn.config import CorrectorConfig
+from savipp_model.nn.layers import Builder, Mlp
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Float
+
+    Tokens = Float[Array, "batch rows columns channels"]
+
+
+class Slots(NamedTuple):
+    vectors: Float[Array, "*batch slots width"]
+    anchors: Anchors | None
+
+
+class Gru(nnx.Module):
+    """Unlike Flax's cell, it has a bias on the hidden side of the candidate."""
+
+    def __init__(self, inputs: int, width: int, make: Builder):
+        orthogonal = make.orthogonal
+        self.input_reset = make.dense(inputs, width)
+        self.input_update = make.dense(inputs, width)
+        self.input_candidate = make.dense(inputs, width)
+        self.hidden_reset = make.dense(width, width, use_bias=False, kernel_init=orthogonal)
+        self.hidden_update = make.dense(width, width, use_bias=False, kernel_init=orthogonal)
+        self.hidden_candidate = make.dense(width, width, kernel_init=orthogonal)
+
+    def __call__(
+        self, x: Float[Array, "*batch inputs"], state: Float[Array, "*batch width"]
+    ) -> Float[Array, "*batch width"]:
+        reset = nnx.sigmoid(self.input_reset(x) + self.hidden_reset(state))
+        update = nnx.sigmoid(self.input_update(x) + self.hidden_update(state))
+        candidate = jnp.tanh(self.input_candidate(x) + reset * self.hidden_candidate(state))
+        return (1 - update) * candidate + update * state
+
+
+class Corrector(nnx.Module):
+    def __init__(self, channels: int, width: int, config: CorrectorConfig, make: Builder):
+        self.iterations = config.iterations
+        self.input_norm = make.layer_norm(channels)
+        self.slot_norm = make.layer_norm(width)
+        self.query = make.dense(width, config.qkv, use_bias=False)
+        self.key = make.dense(channels, config.qkv, use_bias=False)
+        self.value = make.dense(channels, config.qkv, use_bias=False)
+        self.gru = Gru(config.qkv, width, make)
+        self.mlp = Mlp(width, config.mlp, width, make, norm=True) if config.mlp else None
+
+    def __call__(
+        self, slots: Slots, tokens: Tokens
+    ) -> tuple[Slots, Float[Array, "batch slots rows columns"]]:
+        """The corrected slots and their last attention. `tokens` have passed `input_norm`."""
+        vectors, anchors = slots
+        for _ in range(self.iterations):
+            # Keys and values are linear in the tokens, so their matrices are applied on the side
+            # of the slots, which are far fewer.
+            queries = self.query(self.slot_norm(vectors)) @ self.key.kernel[...].T
+            logits = jnp.einsum("bkc,bhwc->bkhw", queries * self.key.out_features**-0.5, tokens)
+            if anchors:
+                logits += anchors.bias(*tokens.shape[1:3])
+            attention = nnx.softmax(logits, axis=1)
+            weights = attention / (attention.sum(axis=(2, 3), keepdims=True) + 1e-8)
+            vectors = self.gru(self.value(jnp.einsum("bkhw,bhwc->bkc", weights, tokens)), vectors)
+            if self.mlp:
+                vectors += self.mlp(vectors)
+            anchors = anchors and anchors.moved_to(weights)
+        return Slots(vectors, anchors), attention

@@ -1,0 +1,44 @@
+"""From a frame to the tokens that slots attend to."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import jax.numpy as jnp
+from flax import nnx
+
+from savipp_model.nn.backbones import Backbone
+from savipp_model.nn.config import EncoderConfig
+from savipp_model.nn.layers import Builder, Mlp, TransformerLayer, position_grid
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Float
+
+
+class Encoder(nnx.Module):
+    def __init__(self, config: EncoderConfig, make: Builder):
+        channels, transformer = config.backbone.widths[-1], config.transformer
+        self.width = transformer.qkv if transformer.layers else channels
+        self.backbone = Backbone(config.backbone, make)
+        self.pos_proj = make.dense(2, channels)
+        self.mlp = Mlp(channels, config.mlp, channels, make, norm=True)
+        self.transformer_in = make.dense(channels, self.width) if transformer.layers else None
+        self.transformer = nnx.List(
+            [
+                TransformerLayer(self.width, transformer, make, pre_norm=True)
+                for _ in range(transformer.layers)
+            ]
+        )
+
+    def __call__(
+        self, frames: Float[Array, "frames height width 3"]
+    ) -> Float[Array, "frames rows columns channels"]:
+        maps = self.backbone(frames)
+        count, rows, columns, _ = maps.shape
+        x = self.mlp(maps + self.pos_proj(position_grid(rows, columns)))  # no residual
+        x = x.reshape(count, rows * columns, -1)
+        if self.transformer_in:
+            x = nnx.relu(self.transformer_in(x))
+        for layer in self.transformer:
+            x = layer(x)
+        return x.reshape(count, rows, columns, -1).astype(jnp.float32)

@@ -1,0 +1,47 @@
+"""What the trainer and the evaluation need of any model."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8
+
+
+class Batch(NamedTuple):
+    """Training clips. What a model does not use is None."""
+
+    video: Float[Array, "batch time height width 3"] | None = None  # in 0..1
+    boxes: Float[Array, "batch time objects 4"] | None = None
+    depth: Float[Array, "batch time height width"] | None = None  # metres; 0 for no return
+    flow: Float[Array, "batch time height width 3"] | None = None  # as colours
+    class_maps: UInt8[Array, "batch time height width"] | None = None
+
+
+class Losses(NamedTuple):
+    """Values for each clip, so that a bad one can be named."""
+
+    terms: dict[str, Float[Array, " batch"]]  # training minimises their sum
+    notes: dict[str, Float[Array, " batch"]]  # only logged
+
+
+class Tracks(NamedTuple):
+    """Slot 0 is the background, and slot k follows the k-th first-frame box."""
+
+    masks: Int[Array, "batch time height width"] | None = None
+    boxes: Float[Array, "batch time objects 4"] | None = None
+    depth: Float[Array, "batch time height width"] | None = None  # metres
+    slots: Float[Array, "batch time slots width"] | None = None
+
+
+class Trainable(Protocol):
+    def losses(self, batch: Batch, key: PRNGKeyArray) -> Losses: ...
+
+
+class Tracking(Protocol):
+    streams: bool  # whether a video may come in chunks
+
+    def start(self, boxes: Float[Array, "batch objects 4"], size: tuple[int, int]) -> Any: ...
+    def advance(
+        self, video: Float[Array, "batch time height width 3"], state: Any
+    ) -> tuple[Tracks, Any]: ...

@@ -1,0 +1,72 @@
+"""From a config to a model, and between a model and its plain named weights."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+
+from savipp_model.nn import config as configs
+from savipp_model.nn.forecaster import Forecaster
+from savipp_model.nn.layers import Builder
+from savipp_model.nn.random_walk import RandomWalk
+from savipp_model.nn.savi import Savi
+from savipp_model.nn.simone import Simone
+
+if TYPE_CHECKING:
+    from jaxtyping import Array
+
+Weights = dict[str, "Array"]  # by path, such as "decoder/alpha/kernel"
+
+_MODELS: dict[type, Any] = {
+    configs.SaviConfig: Savi,
+    configs.SimoneConfig: Simone,
+    configs.RandomWalkConfig: RandomWalk,
+    configs.ForecasterConfig: Forecaster,
+}
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """A model without its weights, which can be a static argument of `jax.jit`."""
+
+    config: configs.ModelConfig
+    dtype: str = "float32"
+    rematerialise: bool = False
+
+    @property
+    def model_class(self) -> Any:
+        return _MODELS[type(self.config)]
+
+    def initial_weights(self, seed: int) -> Weights:
+        return _named(nnx.state(self._build(np.random.default_rng(seed))))
+
+    def weight_shapes(self) -> dict[str, jax.ShapeDtypeStruct]:
+        return _named(self._skeleton[1])
+
+    def with_weights(self, weights: Mapping[str, Array]) -> Any:
+        graph, state = self._skeleton
+        filled = jax.tree.map_with_path(lambda path, _: jnp.asarray(weights[_name(path)]), state)
+        return nnx.merge(graph, filled)
+
+    @cached_property
+    def _skeleton(self) -> tuple[Any, Any]:
+        return nnx.split(nnx.eval_shape(lambda: self._build(None)))
+
+    def _build(self, random: np.random.Generator | None) -> nnx.Module:
+        make = Builder(random, jnp.dtype(self.dtype))
+        return self.model_class(self.config, make, self.rematerialise)
+
+
+def _named(state: Any) -> dict[str, Any]:
+    return {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(state)}
+
+
+def _name(path: tuple) -> str:
+    return jax.tree_util.keystr(path[:-1], simple=True, separator="/")  # the last key is "value"

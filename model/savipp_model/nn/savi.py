@@ -1,0 +1,123 @@
+"""SAVi and SAVi++: encode each frame, carry slots through time, and decode them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+from savipp_model.nn import losses
+from savipp_model.nn.anchors import Anchors
+from savipp_model.nn.config import SaviConfig
+from savipp_model.nn.corrector import Corrector, Slots
+from savipp_model.nn.decoder import Decoded, Decoder
+from savipp_model.nn.encoder import Encoder
+from savipp_model.nn.interface import Batch, Losses, Tracks
+from savipp_model.nn.layers import Builder, Mlp, TransformerLayer, over_frames
+from savipp_model.nn.readout import BoxGuess, Readout
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Float, PRNGKeyArray
+
+    Video = Float[Array, "batch time height width 3"]
+
+
+class Outputs(NamedTuple):
+    features: Float[Array, "batch time rows columns channels"] | None
+    corrected: Slots  # for each frame
+    predicted: Float[Array, "batch time slots width"]
+    attention: Float[Array, "batch time slots rows columns"] | None
+    decoded: Decoded | None
+    boxes: BoxGuess | None
+    state: Slots  # where the next chunk of the video starts from
+
+
+class Savi(nnx.Module):
+    streams = True
+
+    def __init__(self, config: SaviConfig, make: Builder, rematerialise: bool = False):
+        self.config, self.rematerialise = config, rematerialise
+        # The recurrence is cheap and its errors add up, so it stays in float32.
+        width, precise = config.slot_width, make.precise
+        if config.conditional:
+            self.initializer = Mlp(4, config.init_hidden, width, precise)
+        else:
+            self.learned_slots = nnx.Param(jnp.asarray(make.normal((config.slots, width))))
+        self.encoder = Encoder(config.encoder, make) if config.encoder else None
+        if self.encoder:
+            self.corrector = Corrector(self.encoder.width, width, config.corrector, precise)
+        self.predictor = TransformerLayer(width, config.predictor, precise, pre_norm=False)
+        self.decoder = Decoder(width, config.decoder, make) if config.decoder else None
+        self.readout = (
+            Readout(width, config.readout, config.anchored, precise) if config.readout else None
+        )
+
+    def start(self, boxes: Float[Array, "batch objects 4"], size: tuple[int, int]) -> Slots:
+        """The slots before the first frame. Slot 0 is the background, made from a zero box."""
+        if not self.config.conditional:
+            return Slots(jnp.tile(self.learned_slots[...], (len(boxes), 1, 1)), None)
+        boxes = jnp.pad(boxes, ((0, 0), (1, 0), (0, 0)))
+        anchors = None
+        if self.config.anchored and self.config.encoder:
+            stride = self.config.encoder.backbone.stride
+            anchors = Anchors.of_boxes(boxes, (size[0] // stride, size[1] // stride))
+        return Slots(self.initializer(boxes), anchors)
+
+    def __call__(self, video: Video, state: Slots) -> Outputs:
+        time, height, width = video.shape[1:4]
+        features = tokens = None
+        if self.encoder:
+            features = over_frames(self.encoder.__call__, video, self.rematerialise)
+            tokens = self.corrector.input_norm(features).swapaxes(0, 1)
+
+        def step(slots: Slots, tokens: Array | None) -> tuple[Slots, tuple]:
+            corrected, attention = (
+                (slots, None) if tokens is None else self.corrector(slots, tokens)
+            )
+            predicted = self.predictor(corrected.vectors)
+            return Slots(predicted, corrected.anchors), (corrected, predicted, attention)
+
+        state, steps = jax.lax.scan(step, state, tokens, length=time)
+        corrected, predicted, attention = jax.tree.map(lambda x: x.swapaxes(0, 1), steps)
+        decoded = boxes = None
+        if decoder := self.decoder:
+            decoded = over_frames(
+                lambda s: decoder(s, (height, width)), corrected, self.rematerialise
+            )
+        if self.readout:
+            # With a decoder, the model must learn nothing from box labels.
+            boxes = self.readout(jax.lax.stop_gradient(corrected) if self.decoder else corrected)
+        return Outputs(features, corrected, predicted, attention, decoded, boxes, state)
+
+    def losses(self, batch: Batch, key: PRNGKeyArray) -> Losses:
+        assert batch.video is not None and batch.boxes is not None
+        size = batch.video.shape[2], batch.video.shape[3]
+        outputs = self(batch.video, self.start(batch.boxes[:, 0], size))
+        terms, notes = {}, {}
+        if outputs.decoded:
+            notes["slots_in_use"] = losses.slots_in_use(outputs.decoded.logits)
+            truth = {"rgb": batch.video, "flow": batch.flow, "depth": batch.depth}
+            for target, predicted in outputs.decoded.predictions.items():
+                terms[str(target)] = (
+                    losses.sparse_depth_loss(predicted[..., 0], truth[target])
+                    if target == "depth"
+                    else losses.squared_error(predicted, truth[target])
+                )
+        if outputs.boxes and self.config.readout:
+            terms["boxes"] = outputs.boxes.loss(batch.boxes, self.config.readout)
+        if self.config.contrast:
+            contrast = losses.slot_contrast_loss(outputs.corrected.vectors)
+            terms["contrast"] = self.config.contrast * contrast
+        return Losses(terms, notes)
+
+    def advance(self, video: Video, state: Slots) -> tuple[Tracks, Slots]:
+        outputs = self(video, state)
+        masks = depth = None
+        if outputs.decoded:
+            masks = jnp.argmax(outputs.decoded.logits, axis=2)
+            if "depth" in outputs.decoded.predictions:
+                depth = jnp.expm1(outputs.decoded.predictions["depth"][..., 0])
+        boxes = outputs.boxes.boxes() if outputs.boxes else None
+        return Tracks(masks, boxes, depth, outputs.corrected.vectors), outputs.state

@@ -1,0 +1,155 @@
+"""A trained model, ready for use."""
+
+import functools
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float, UInt8
+
+from savipp_core.errors import SavippError
+from savipp_core.images import resize
+from savipp_model.data.class_order import renumbering
+from savipp_model.nn.config import ForecasterConfig
+from savipp_model.nn.interface import Tracking, Tracks
+from savipp_model.nn.models import Architecture, Weights
+from savipp_model.run import RunRecord, read_record, read_weights
+from savipp_model.settings import model_config
+
+CHUNK = 6  # frames decoded at once
+
+
+class TrainedModel:
+    def __init__(self, record: RunRecord, weights: Weights) -> None:
+        self.record, self.weights = record, jax.device_put(weights)
+        self.config = model_config(record.preset, record.model)
+        self.architecture = Architecture(self.config)
+        self.size, self.fps = record.data.size, record.data.parameters.fps
+
+    def untrained(self) -> "TrainedModel":
+        """The same model with the random weights of its seed."""
+        return TrainedModel(self.record, self.architecture.initial_weights(self.record.train.seed))
+
+    def track(
+        self, frames: Iterable[np.ndarray], boxes: Float[np.ndarray, "objects 4"] | None = None
+    ) -> Tracks:
+        """Follow the objects in `boxes` through RGB uint8 frames, given at the model's `fps`.
+
+        Boxes, in and out, are (ymin, xmin, ymax, xmax) as fractions of the frame. Frames may have
+        any size; masks and depth come at the model's `size`. The arrays have no batch axis.
+        """
+        chunks = list(self.stream(frames, boxes))
+        if not chunks:
+            raise SavippError("There are no frames to track")
+        return jax.tree.map(lambda *parts: np.concatenate(parts), *chunks)
+
+    def stream(
+        self,
+        frames: Iterable[np.ndarray],
+        boxes: Float[np.ndarray, "objects 4"] | None = None,
+        chunk: int = CHUNK,
+    ) -> Iterator[Tracks]:
+        """Like `track`, a few frames at a time, in constant memory."""
+        given = self.checked_boxes(boxes)
+        padded = np.pad(given, ((0, self.config.slots - 1 - len(given)), (0, 0)))
+        chunks = (np.stack(part)[None] for part in self._chunks(frames, chunk))
+        for tracks in self._advance(chunks, padded[None], self.size, chunk):
+            tracks = jax.tree.map(lambda x: x[0], tracks)
+            yield tracks._replace(
+                boxes=None if tracks.boxes is None else tracks.boxes[:, : len(given)]
+            )
+
+    def track_batch(
+        self, frames: UInt8[np.ndarray, "batch time h w 3"], boxes: Float[np.ndarray, "batch n 4"]
+    ) -> Tracks:
+        time = frames.shape[1]
+        # Equal chunks waste nothing on padding.
+        length = max(n for n in range(1, CHUNK + 1) if time % n == 0) if self.streams else time
+        chunks = np.split(frames, time // length, axis=1)
+        parts = self._advance(chunks, boxes, (frames.shape[2], frames.shape[3]), length)
+        return jax.tree.map(lambda *arrays: np.concatenate(arrays, axis=1), *parts)
+
+    def forecast(
+        self, past: UInt8[np.ndarray, "batch context h w"], horizon: int
+    ) -> UInt8[np.ndarray, "batch horizon h w"]:
+        """The next class maps. Classes have their original numbers, in and out."""
+        if not isinstance(self.config, ForecasterConfig):
+            raise SavippError(f"{self.record.name} is a tracker, and does not forecast")
+        table = renumbering(self.record.data.parameters.map_classes, self.record.train.class_order)
+        future = _forecast(self.architecture, self.weights, table[past], horizon)
+        return np.argsort(table).astype(np.uint8)[np.asarray(future)]
+
+    @functools.cached_property
+    def streams(self) -> bool:
+        if isinstance(self.config, ForecasterConfig):
+            raise SavippError(f"{self.record.name} forecasts class maps. Use `savipp forecast`.")
+        return bool(self.architecture.model_class.streams)
+
+    def checked_boxes(self, boxes: Float[np.ndarray, "objects 4"] | None) -> np.ndarray:
+        if not self.config.conditional:
+            if boxes is not None:
+                raise SavippError("This model is unconditional, and takes no boxes")
+            return np.zeros((0, 4), np.float32)
+        if boxes is None or not len(boxes):
+            raise SavippError("This model needs the first frame's boxes")
+        boxes = np.asarray(boxes, np.float32)
+        shaped = boxes.ndim == 2 and boxes.shape[1] == 4
+        if not (
+            shaped and ((boxes >= 0) & (boxes <= 1)).all() and (boxes[:, 2:] >= boxes[:, :2]).all()
+        ):
+            raise SavippError("Boxes must be rows of (ymin, xmin, ymax, xmax), from 0 to 1")
+        if len(boxes) >= self.config.slots:
+            raise SavippError(
+                f"This model follows {self.config.slots - 1} objects at most, not {len(boxes)}"
+            )
+        return boxes
+
+    def _chunks(self, frames: Iterable[np.ndarray], length: int) -> Iterator[list[np.ndarray]]:
+        chunk = []
+        for frame in map(np.asarray, frames):
+            if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3:
+                raise SavippError(
+                    f"Frames must be (height, width, 3) uint8, not {frame.shape} {frame.dtype}"
+                )
+            chunk.append(resize(frame, self.size))
+            if self.streams and len(chunk) == length:
+                yield chunk
+                chunk = []
+        if chunk:
+            yield chunk
+
+    def _advance(
+        self, chunks: Iterable[np.ndarray], boxes: np.ndarray, size: tuple[int, int], length: int
+    ) -> Iterator[Tracks]:
+        state = _start(self.architecture, self.weights, boxes, size)
+        for frames in chunks:
+            time = frames.shape[1]
+            if self.streams:  # a short last chunk is padded, to save compiling for its length
+                frames = np.pad(frames, [(0, 0), (0, length - time), *[(0, 0)] * 3])
+            tracks, state = _advance(self.architecture, self.weights, frames, state)
+            yield Tracks(*(None if part is None else np.asarray(part)[:, :time] for part in tracks))
+
+
+def load_model(run: str | os.PathLike[str]) -> TrainedModel:
+    record = read_record(Path(run))
+    return TrainedModel(record, jax.device_put(read_weights(Path(run), record)))
+
+
+@functools.partial(jax.jit, static_argnums=(0, 3))
+def _start(architecture: Architecture, weights: Weights, boxes: Any, size: tuple[int, int]) -> Any:
+    model: Tracking = architecture.with_weights(weights)
+    return model.start(boxes, size)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _advance(architecture: Architecture, weights: Weights, frames: Any, state: Any) -> Any:
+    model: Tracking = architecture.with_weights(weights)
+    return model.advance(frames / 255, state)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 3))
+def _forecast(architecture: Architecture, weights: Weights, past: Any, horizon: int) -> Any:
+    return architecture.with_weights(weights)(past, horizon)

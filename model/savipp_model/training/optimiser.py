@@ -1,0 +1,41 @@
+"""The paper's optimiser: clipping by global norm, then Adam with a warm-up and cosine decay."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import optax
+
+
+@dataclass(frozen=True)
+class Recipe:
+    steps: int
+    learning_rate: float
+    warmup_steps: int
+    max_gradient_norm: float | None
+    decay: Literal["cosine", "step"] = "cosine"
+
+    def schedule(self) -> optax.Schedule:
+        if self.decay == "step":  # CRW's: 0.3 of the rate for the last fifth
+            return optax.piecewise_constant_schedule(self.learning_rate, {self.steps * 4 // 5: 0.3})
+        # A run shorter than the warm-up ends inside it.
+        steps = max(self.steps, self.warmup_steps + 1)
+        return optax.warmup_cosine_decay_schedule(0, self.learning_rate, self.warmup_steps, steps)
+
+    def optimiser(self) -> optax.GradientTransformation:
+        # On one flat vector, Adam is a few kernels to compile rather than a few for each weight.
+        return optax.chain(optax.stateless(self._clip), optax.flatten(optax.adam(self.schedule())))
+
+    def _clip(self, gradients: dict[str, Any], _: Any) -> dict[str, Any]:
+        """The readout has a norm of its own, or box labels would scale the model's update."""
+        if self.max_gradient_norm is None:
+            return gradients
+        clipped = {}
+        for is_readout in (False, True):
+            group = {n: g for n, g in gradients.items() if n.startswith("readout/") == is_readout}
+            factor = jnp.minimum(1, self.max_gradient_norm / (optax.tree.norm(group) + 1e-6))
+            clipped |= jax.tree.map(lambda gradient, factor=factor: gradient * factor, group)
+        return clipped

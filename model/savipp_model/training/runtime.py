@@ -1,0 +1,72 @@
+"""How a run uses its machines. None of it changes what is learned, beyond rounding."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from pydantic import Field
+
+from savipp_core.errors import SavippError
+from savipp_core.params import Record
+from savipp_core.progress import say
+from savipp_model.backend import on_accelerator
+from savipp_model.nn.interface import Batch
+
+
+class RuntimeParams(Record, frozen=True):
+    workers: int | None = Field(default=None, ge=0)  # loader processes; by default none on a CPU
+    accumulate: int = Field(default=1, ge=1)
+    rematerialise: bool = False
+    checkpoint_every: int = Field(default=1000, ge=1)  # steps
+    validation_batches: int = Field(default=4, ge=1)
+
+    def loader_workers(self) -> int:
+        if self.workers is not None:
+            return self.workers
+        return min(8, (os.cpu_count() or 1) - 1) if on_accelerator() else 0
+
+
+class Devices:
+    """Data parallelism: every device holds the weights, and a share of each batch."""
+
+    def __init__(self, batch_size: int, accumulate: int) -> None:
+        if batch_size % accumulate:
+            raise SavippError(
+                f"A batch of {batch_size} cannot be taken in {accumulate} equal parts"
+            )
+        self.host, self.hosts = jax.process_index(), jax.process_count()
+        devices = sorted(jax.devices(), key=lambda device: device.process_index)
+        part = batch_size // accumulate
+        used = max(n for n in range(1, len(devices) + 1) if part % n == 0)
+        if used < len(devices):
+            message = f"{part} clips at a time do not divide among {len(devices)} devices"
+            if self.hosts > 1:
+                raise SavippError(message)
+            say(f"{message}: using {used}")
+        mesh = Mesh(np.array(devices[:used]), "batch")
+        self.replicated = NamedSharding(mesh, PartitionSpec())
+        self.split = NamedSharding(mesh, PartitionSpec("batch"))
+
+    def put(self, share: Batch) -> Batch:
+        """From this host's share of a batch to the whole one."""
+        return jax.tree.map(lambda x: jax.make_array_from_process_local_data(self.split, x), share)
+
+
+@contextmanager
+def stop_requests() -> Iterator[Callable[[int], bool]]:
+    """Whether SIGTERM has asked us to save and stop after a step. All hosts name the same step."""
+    if jax.process_count() > 1:
+        yield multihost_utils.reached_preemption_sync_point  # JAX holds the signal on a cluster
+        return
+    asked = threading.Event()
+    previous = signal.signal(signal.SIGTERM, lambda *_: asked.set())
+    try:
+        yield lambda _: asked.is_set()
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,89 @@
+"""One training step, as a pure function."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from savipp_model.nn.interface import Batch, Losses, Trainable
+from savipp_model.nn.models import Architecture, Weights
+from savipp_model.training.optimiser import Recipe
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Float, PRNGKeyArray, UInt32
+
+
+class State(NamedTuple):
+    weights: Weights
+    optimiser: Any
+    step: Array
+    seed: UInt32[Array, ""]
+
+
+class Report(NamedTuple):
+    losses: Losses
+    gradient_norm: Float[Array, ""]
+
+
+@dataclass(frozen=True)
+class Trainer:
+    architecture: Architecture
+    recipe: Recipe
+    accumulate: int = 1  # the batch is taken in this many parts, to save memory
+
+    def initial_state(self, weights: Weights, seed: int | Array) -> State:
+        optimiser = self.recipe.optimiser().init(weights)
+        return State(weights, optimiser, jnp.int32(0), jnp.uint32(seed))
+
+    def step(self, state: State, batch: Batch) -> tuple[State, Report]:
+        gradients, losses = self._gradients(state.weights, batch, _key(state))
+        updates, optimiser = self.recipe.optimiser().update(gradients, state.optimiser)
+        weights = optax.apply_updates(state.weights, updates)
+        report = Report(losses, optax.tree.norm(gradients))
+        return State(weights, optimiser, state.step + 1, state.seed), report
+
+    def losses(self, state: State, batch: Batch) -> Losses:
+        def of_part(part: Batch) -> Losses:
+            return self._objective(state.weights, part, _key(state))[1]
+
+        return _join(jax.lax.map(of_part, self._split(batch)))
+
+    def _objective(
+        self, weights: Weights, batch: Batch, key: PRNGKeyArray
+    ) -> tuple[Float[Array, ""], Losses]:
+        model: Trainable = self.architecture.with_weights(weights)
+        losses = model.losses(batch, key)
+        return jnp.mean(sum(losses.terms.values())), losses
+
+    def _gradients(
+        self, weights: Weights, batch: Batch, key: PRNGKeyArray
+    ) -> tuple[Weights, Losses]:
+        gradient = jax.grad(self._objective, has_aux=True)
+        if self.accumulate == 1:
+            return gradient(weights, batch, key)
+
+        def add(total: Weights, part: tuple[Batch, PRNGKeyArray]) -> tuple[Weights, Losses]:
+            gradients, losses = gradient(weights, *part)
+            return optax.tree.add_scale(total, 1 / self.accumulate, gradients), losses
+
+        parts = self._split(batch), jax.random.split(key, self.accumulate)
+        total, losses = jax.lax.scan(add, optax.tree.zeros_like(weights), parts)
+        return total, _join(losses)
+
+    def _split(self, batch: Batch) -> Batch:
+        """Parts take every n-th clip, so that each part is spread over all devices."""
+        return jax.tree.map(
+            lambda x: x.reshape(-1, self.accumulate, *x.shape[1:]).swapaxes(0, 1), batch
+        )
+
+
+def _join(losses: Losses) -> Losses:
+    return jax.tree.map(lambda x: x.T.reshape(-1), losses)
+
+
+def _key(state: State) -> PRNGKeyArray:
+    return jax.random.fold_in(jax.random.key(state.seed), state.step)
