@@ -9,17 +9,17 @@ import pandas as pd
 from savipp_core import storage
 from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError, some_of
-from savipp_core.params import given, read_row, read_section, validate
-from savipp_evaluation.scores import OBJECTS, SCORES, Learning, Scores, Variant
+from savipp_core.params import read_row
+from savipp_evaluation.records.scores import OBJECTS, SCORES, Learning, Scores, Variant
+from savipp_evaluation.records.spreadsheet import write_csv
 from savipp_evaluation.scoring.baselines import TRACKERS
 from savipp_evaluation.scoring.clips import Windows
 from savipp_evaluation.scoring.forecasting import FORECASTERS, score_forecaster
 from savipp_evaluation.scoring.learned import tracker_of
-from savipp_evaluation.scoring.params import EvaluateParams
+from savipp_evaluation.scoring.params import EvaluateParams, evaluate_params
 from savipp_evaluation.scoring.tracking import score_tracker
-from savipp_evaluation.spreadsheet import write_csv
 from savipp_model.nn.config import ForecasterConfig
-from savipp_model.trained import TrainedModel, load_model
+from savipp_model.runs.trained import TrainedModel, load_model
 
 _PAPER_OBJECTS = 10
 
@@ -32,10 +32,28 @@ class Evaluation(NamedTuple):
         write_csv(pd.DataFrame() if self.objects is None else self.objects, out / OBJECTS, 3)
         storage.write_bytes(summary or out / SCORES, self.scores.model_dump_json().encode() + b"\n")
 
-
-def evaluate_params(params: Path | None, row: str, **flags: Any) -> EvaluateParams:
-    layers = read_section(params, "evaluate") | read_row(params, row).evaluate | given(**flags)
-    return validate(EvaluateParams, layers, "evaluate settings")
+    def describe(self) -> str:
+        scores = self.scores
+        lines = {scores.model: scores.headline}
+        if scores.tracking and len(scores.tracking.by_class) > 1:
+            lines |= {f"  {name}": values for name, values in scores.tracking.by_class.items()}
+        if scores.learning and scores.learning.untrained:
+            lines["untrained"] = scores.learning.untrained
+        text = [
+            f"{label}: "
+            + ", ".join(f"{k} {round(v, 2):g}" for k, v in values.items() if v is not None)
+            for label, values in lines.items()
+        ]
+        if tracking := scores.tracking:
+            text.append(
+                f"{tracking.windows} windows; {tracking.frames_outside_windows} frames fit in none"
+            )
+            if tracking.masked_frames:
+                text.append(
+                    f"FG-ARI scored {tracking.masked_frames} frames, and left out "
+                    f"{tracking.windows_without_foreground} windows with no foreground"
+                )
+        return "\n".join(text)
 
 
 def evaluate(
@@ -114,16 +132,8 @@ def _score_model(
 ) -> Evaluation:
     config = model.config
     if isinstance(config, ForecasterConfig):
-        if dataset.manifest.parameters.map_classes != model.record.data.parameters.map_classes:
-            raise SavippError(f"{dataset.folder} has other classes than the model was trained on")
-        if params.context < config.context:
-            raise SavippError(f"This model needs a context of {config.context} maps")
-        return _forecasts(
-            lambda past, n: model.forecast(past[None, -config.context :], n)[0],
-            blank,
-            dataset,
-            params,
-        )
+        classes = dataset.manifest.parameters.map_classes
+        return _forecasts(lambda past, n: model.forecast(past, n, classes), blank, dataset, params)
     if dataset.size != model.size:
         sizes = ["x".join(map(str, size)) for size in (model.size, dataset.size)]
         raise SavippError(

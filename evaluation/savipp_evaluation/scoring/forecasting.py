@@ -10,7 +10,7 @@ from savipp_core import shard
 from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError
 from savipp_core.progress import progress
-from savipp_evaluation.scores import ForecastScores
+from savipp_evaluation.records.scores import ForecastScores
 from savipp_evaluation.scoring.baselines import optical_flow
 from savipp_evaluation.scoring.params import EvaluateParams
 from savipp_model.data.windows import window_starts
@@ -56,7 +56,7 @@ def score_forecaster(
     size = len(names) + 1  # the last row and column are for "no class"
     confusion = np.zeros((len(horizons), size, size), np.int64)
     with progress("Evaluating", len(dataset)) as bar:
-        for done, past, future in _moments(dataset, params.context, horizons[0], horizons[-1]):
+        for done, _, past, future in moments(dataset, params.context, horizons[0], horizons[-1]):
             predicted = forecast(past, horizons[-1])
             for counts, horizon in zip(confusion, horizons, strict=True):
                 if horizon <= len(future):
@@ -79,9 +79,10 @@ def score_forecaster(
     )
 
 
-def _moments(
+def moments(
     dataset: Dataset, context: int, least: int, most: int
-) -> Iterator[tuple[int, Maps, Maps]]:
+) -> Iterator[tuple[int, int, Maps, Maps]]:
+    """Each video's number, a start in it, the past maps, and from `least` to `most` future ones."""
     for done, video in enumerate(dataset if dataset.manifest.parameters.map_classes else ()):
         ticks, masked = video.index.ticks, video.index.masked
         for start in window_starts(ticks, masked, context + least, 1):
@@ -93,7 +94,7 @@ def _moments(
                 video.read(start, start + int(np.cumprod(unbroken).sum())), "class_map"
             )
             assert maps is not None
-            yield done, maps[:context], maps[context:]
+            yield done, start, maps[:context], maps[context:]
 
 
 def _mean_iou(confusion: np.ndarray) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from savipp_evaluation.scoring.clips import Clip
 from savipp_evaluation.scoring.trackers import Prediction, Tracker, of_boxes
-from savipp_model.trained import TrainedModel
+from savipp_model.runs.trained import TrainedModel
 
 
 def tracker_of(model: TrainedModel, batch_size: int) -> Tracker:

@@ -1,8 +1,11 @@
 """How clips are scored."""
 
+from pathlib import Path
+from typing import Any
+
 from pydantic import Field, PositiveInt
 
-from savipp_core.params import Record
+from savipp_core.params import Record, given, read_row, read_section, validate
 
 
 class EvaluateParams(Record, frozen=True):
@@ -13,3 +16,8 @@ class EvaluateParams(Record, frozen=True):
     batch_size: int = Field(default=4, ge=1)
     workers: int = Field(default=0, ge=0)
     untrained: bool = False  # also score the model's initial weights
+
+
+def evaluate_params(params: Path | None, row: str, **flags: Any) -> EvaluateParams:
+    layers = read_section(params, "evaluate") | read_row(params, row).evaluate | given(**flags)
+    return validate(EvaluateParams, layers, "evaluate settings")

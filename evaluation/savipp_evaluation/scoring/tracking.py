@@ -8,7 +8,7 @@ import pandas as pd
 
 from savipp_core import boxes
 from savipp_core.progress import progress
-from savipp_evaluation.scores import METRICS, OBJECT_COLUMNS, TrackingScores
+from savipp_evaluation.records.scores import METRICS, OBJECT_COLUMNS, TrackingScores
 from savipp_evaluation.scoring import metrics
 from savipp_evaluation.scoring.clips import Clip, Windows
 from savipp_evaluation.scoring.params import EvaluateParams

@@ -15,8 +15,8 @@ from pydantic import Field
 from savipp_core.errors import SavippError
 from savipp_core.params import Record
 from savipp_core.progress import say
-from savipp_model.backend import on_accelerator
 from savipp_model.nn.interface import Batch
+from savipp_model.runs.backend import on_accelerator
 
 
 class RuntimeParams(Record, frozen=True):

@@ -12,12 +12,12 @@ from savipp_core.errors import SavippError
 from savipp_core.hashing import json_digest, source_digests
 from savipp_core.locking import exclusive
 from savipp_core.progress import say
-from savipp_model import run
-from savipp_model.backend import on_accelerator
 from savipp_model.data.clips import Clips
 from savipp_model.nn.config import ForecasterConfig, SaviConfig
 from savipp_model.nn.models import Architecture
-from savipp_model.settings import Settings
+from savipp_model.runs import folder as run
+from savipp_model.runs.backend import on_accelerator
+from savipp_model.runs.settings import Settings
 from savipp_model.training.checkpoints import Checkpoints
 from savipp_model.training.curves import Curves
 from savipp_model.training.loop import Loop

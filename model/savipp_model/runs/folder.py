@@ -12,7 +12,7 @@ from savipp_core.errors import SavippError
 from savipp_core.hashing import file_digest
 from savipp_core.manifest import Parameters
 from savipp_core.params import Record, parse_json
-from savipp_model.settings import TrainParams
+from savipp_model.runs.settings import TrainParams
 
 FORMAT_VERSION = 1
 RECORD, WEIGHTS, CHECKPOINTS = "run.json", "weights.safetensors", "checkpoints"

@@ -1,5 +1,6 @@
 """A trained model, ready for use."""
 
+import dataclasses
 import functools
 import os
 from collections.abc import Iterable, Iterator
@@ -16,8 +17,8 @@ from savipp_model.data.class_order import renumbering
 from savipp_model.nn.config import ForecasterConfig
 from savipp_model.nn.interface import Tracking, Tracks
 from savipp_model.nn.models import Architecture, Weights
-from savipp_model.run import RunRecord, read_record, read_weights
-from savipp_model.settings import model_config
+from savipp_model.runs.folder import RunRecord, read_record, read_weights
+from savipp_model.runs.settings import model_config
 
 CHUNK = 6  # frames decoded at once
 
@@ -73,14 +74,28 @@ class TrainedModel:
         return jax.tree.map(lambda *arrays: np.concatenate(arrays, axis=1), *parts)
 
     def forecast(
-        self, past: UInt8[np.ndarray, "batch context h w"], horizon: int
-    ) -> UInt8[np.ndarray, "batch horizon h w"]:
-        """The next class maps. Classes have their original numbers, in and out."""
+        self,
+        past: UInt8[np.ndarray, "time height width"],
+        horizon: int,
+        classes: tuple[str, ...] | None = None,
+    ) -> UInt8[np.ndarray, "horizon height width"]:
+        """The class maps that follow `past`, of any size and any set of classes.
+
+        No weight depends on either. `classes` defaults to those that the model was trained on.
+        """
         if not isinstance(self.config, ForecasterConfig):
             raise SavippError(f"{self.record.name} is a tracker, and does not forecast")
-        table = renumbering(self.record.data.parameters.map_classes, self.record.train.class_order)
-        future = _forecast(self.architecture, self.weights, table[past], horizon)
-        return np.argsort(table).astype(np.uint8)[np.asarray(future)]
+        if len(past) < self.config.context:
+            raise SavippError(f"This model needs {self.config.context} maps, and got {len(past)}")
+        classes = classes or self.record.data.parameters.map_classes
+        # The grid of cells stays about as fine as it was in training.
+        stride = max(round(self.config.stride * past.shape[1] / self.size[0]), 1)
+        config = dataclasses.replace(self.config, classes=len(classes), stride=stride)
+        table = renumbering(classes, self.record.train.class_order)
+        future = _forecast(
+            Architecture(config), self.weights, table[past[None, -config.context :]], horizon
+        )
+        return np.argsort(table).astype(np.uint8)[np.asarray(future)[0]]
 
     @functools.cached_property
     def streams(self) -> bool:

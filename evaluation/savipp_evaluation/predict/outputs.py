@@ -1,0 +1,110 @@
+"""Writing predictions as they come, in the input's own coordinates."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+import PIL.Image
+from jaxtyping import Integer
+
+from savipp_core import boxes
+from savipp_core.errors import SavippError
+from savipp_core.images import resize_labels
+from savipp_evaluation import pictures
+from savipp_evaluation.predict.frames import InputFrame
+from savipp_evaluation.scoring.trackers import of_boxes
+from savipp_model.nn.interface import Tracks
+
+DEPTH_STEPS_A_METRE = 256  # as in KITTI's depth maps
+
+
+@contextmanager
+def new_folder(out: Path) -> Iterator[Path]:
+    """A folder that takes the name `out` only when it is whole. Nothing is overwritten."""
+    if out.exists() and any(out.iterdir()):
+        raise SavippError(f"{out} is not empty. Choose another --out.")
+    out.absolute().parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".savipp-", dir=out.absolute().parent) as scratch:
+        yield Path(scratch)
+        out.mkdir(exist_ok=True)
+        for entry in Path(scratch).iterdir():
+            shutil.move(entry, out)
+
+
+def save_indexed(ids: Integer[np.ndarray, "height width"], path: Path) -> None:
+    image = PIL.Image.fromarray(ids.astype(np.uint8))
+    image.putpalette(pictures.PALETTE.tobytes())
+    image.save(path)
+
+
+class TrackWriter(ExitStack):
+    def __init__(
+        self, folder: Path, size: tuple[int, int], fps: float, track_ids: Sequence[int]
+    ) -> None:
+        super().__init__()
+        self._folder, self._size, self._track_ids, self._last = folder, size, track_ids, 0
+        self.frames = 0
+        self._text = self.enter_context((folder / "tracks.txt").open("w"))
+        self._video = self.enter_context(av.open(str(folder / "overlay.mp4"), "w"))
+        self._stream = self._video.add_stream(
+            "libx264", Fraction(fps).limit_denominator(1001), {"preset": "veryfast"}
+        )
+        # H.264 needs even sides.
+        self._stream.height, self._stream.width = (side + side % 2 for side in size)
+        self.callback(lambda: self._video.mux(self._stream.encode(None)))
+
+    def add(self, frame: InputFrame, tracks: Tracks) -> None:
+        """`tracks` holds one frame's arrays, with no time axis."""
+        corners = None if tracks.boxes is None else np.asarray(tracks.boxes)
+        if tracks.masks is None:
+            assert corners is not None
+            masks = of_boxes(corners[None], self._size).masks[0]
+        else:
+            masks = resize_labels(np.asarray(tracks.masks), self._size)
+        if self._track_ids:
+            masks = masks * (masks <= len(self._track_ids))  # spare slots are background
+        else:
+            masks = masks + 1  # an unconditional model has no background slot
+        track_ids = self._track_ids or range(1, int(masks.max()) + 1)
+        if corners is None:
+            corners = _boxes_of(masks, len(track_ids))
+        overlay = pictures.draw_boxes(
+            pictures.blend(frame.image, pictures.mask_layer(masks)), corners
+        )
+        even = np.pad(overlay, [(0, self._size[0] % 2), (0, self._size[1] % 2), (0, 0)], "edge")
+        self._video.mux(self._stream.encode(av.VideoFrame.from_ndarray(even, "rgb24")))
+        if frame.number == self._last:
+            return  # the model saw this frame twice
+        self._last, self.frames = frame.number, self.frames + 1
+        save_indexed(masks, self._file("masks", frame, "png"))
+        if tracks.depth is not None:
+            metres = cv2.resize(np.asarray(tracks.depth), self._size[::-1])
+            steps = np.rint(np.clip(metres * DEPTH_STEPS_A_METRE, 0, 65535)).astype(np.uint16)
+            PIL.Image.fromarray(steps).save(self._file("depth", frame, "png"), compress_level=1)
+        if tracks.slots is not None:
+            np.save(self._file("slots", frame, "npy"), tracks.slots)
+        for track, (left, top, right, bottom) in zip(
+            track_ids, boxes.to_pixels(corners, self._size), strict=True
+        ):
+            if right > left:  # MOTChallenge counts frames and pixels from 1
+                box = f"{left + 1:.2f},{top + 1:.2f},{right - left:.2f},{bottom - top:.2f}"
+                self._text.write(f"{frame.number},{track},{box},1,-1,-1,-1\n")
+
+    def _file(self, kind: str, frame: InputFrame, suffix: str) -> Path:
+        (self._folder / kind).mkdir(exist_ok=True)
+        return self._folder / kind / f"{frame.number:06d}.{suffix}"
+
+
+def _boxes_of(masks: Integer[np.ndarray, "height width"], objects: int) -> boxes.Boxes:
+    """For a model with no box readout: the extent of each mask."""
+    extents = np.array(
+        [cv2.boundingRect((masks == k + 1).astype(np.uint8)) for k in range(objects)]
+    )
+    extents[:, 2:] += extents[:, :2]
+    return boxes.from_pixels(extents, (masks.shape[0], masks.shape[1]))

@@ -1,0 +1,1 @@
+"""`savipp report`: one self-contained page for a study."""

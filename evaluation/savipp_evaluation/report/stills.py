@@ -1,0 +1,58 @@
+"""Clips as picture files, for places that cannot run the player."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import PIL.Image
+
+from savipp_core.images import Image
+from savipp_evaluation import pictures
+from savipp_evaluation.report.clips import Showcase
+
+_WIDTH = 192
+
+
+def save_animation(clips: Sequence[Showcase], path: Path, fps: float) -> None:
+    """A column a clip: the video, and below it the masks."""
+    shown = [clip for clip in clips if "Second" not in clip.rank]
+    frames = [
+        PIL.Image.fromarray(
+            pictures.grid(
+                [[_cell(c, t, None, c.rank) for c in shown], [_cell(c, t, "Masks") for c in shown]]
+            )
+        )
+        for t in range(len(shown[0].frames))
+    ]
+    durations = [*[round(1000 / fps)] * (len(frames) - 1), 1000]
+    frames[0].save(path, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
+
+
+def save_strips(clips: Sequence[Showcase], path: Path, horizons: Sequence[int]) -> None:
+    """A column a horizon: the truth, the forecast and their difference."""
+    rows = [
+        [
+            _cell(clip, t, layer, f"{layer or clip.rank + ': truth'}" if t == 0 else f"+{t}")
+            for t in (0, *horizons)
+        ]
+        for clip in clips
+        if clip.rank in ("Median", "Worst") or len(clips) == 1
+        for layer in (None, "Forecast", "Difference")
+    ]
+    PIL.Image.fromarray(pictures.grid(rows)).save(path, "PNG")
+
+
+def _cell(clip: Showcase, time: int, layer: str | None, label: str = "") -> Image:
+    image = (
+        clip.frames[time]
+        if layer is None
+        else pictures.blend(clip.frames[time], clip.layers[layer][time])
+    )
+    image = pictures.enlarge(image, (round(_WIDTH * image.shape[0] / image.shape[1]), _WIDTH))
+    if label:
+        (width, _), _ = cv2.getTextSize(label, cv2.FONT_HERSHEY_SIMPLEX, 0.4, 1)
+        image[:16, : width + 8] = 0
+        cv2.putText(
+            image, label, (4, 12), cv2.FONT_HERSHEY_SIMPLEX, 0.4, (255, 255, 255), 1, cv2.LINE_AA
+        )
+    return image

@@ -1,0 +1,1 @@
+"""`savipp tables`: from the scores of a study's runs to tables and figures."""

@@ -1,0 +1,98 @@
+"""A table for reading: in Markdown, in LaTeX, or as plain cells."""
+
+import re
+
+import pandas as pd
+
+from savipp_evaluation.tables.build import Table
+
+HEADINGS = {
+    "noise_cm": "Noise (cm)",
+    "points_percent": "Points (%)",
+    "com": "CoM",
+    "box_miou": "B. mIoU",
+    "box_recall": "B. Recall",
+    "miou": "mIoU",
+    "fg_ari": "FG-ARI",
+}
+_ORIGINS = {
+    "simulated": "simulated scenes",
+    "waymo": "the Waymo Open Dataset",
+    "kitti": "KITTI",
+    "movi": "MOVi",
+    "labelmaps": "label maps",
+}
+_LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {"±": r"$\pm$", "\\": r"\textbackslash{}", "[": "{[}"}
+_LATEX |= {"~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}"}
+
+
+def cells(frame: pd.DataFrame) -> list[list[str]]:
+    """The headings and then the lines, with each standard error joined to its mean."""
+    columns = [str(name) for name in frame.columns if not name.endswith("_se")]
+    rows = [[HEADINGS.get(name, name.replace("_", " ").capitalize()) for name in columns]]
+    for line in frame.to_dict("records"):
+        rows.append(
+            [
+                " ± ".join(filter(None, (_text(line[c]), _text(line.get(f"{c}_se")))))
+                for c in columns
+            ]
+        )
+    return rows
+
+
+def caption(table: Table) -> str:
+    scores = [run.scores for run in table.runs]
+    origins = " and ".join(sorted({_ORIGINS[each.origin] for each in scores}))
+    sentences = [f"{table.title}. Scores are in per cent, on {origins}."]
+    if truths := sorted(
+        {
+            "the simulator's own" if s.origin == "simulated" else str(s.forecast.truth)
+            for s in scores
+            if s.forecast
+        }
+    ):
+        sentences.append(f"Ground truth: {'; '.join(truths)}.")
+    if any(name.endswith("_se") for name in table.lines[0][0]):
+        sentences.append("Mean ± standard error over seeds.")
+    if any(each.seen_in_training for each in scores):
+        sentences.append("Some runs were scored on their own training data.")
+    if revisions := sorted({record.revision for run in table.runs for record in run.provenance}):
+        sentences.append(f"Runs made at commit {', '.join(revisions)}.")
+    return " ".join(sentences)
+
+
+def markdown(table: Table) -> str:
+    heading, *lines = ([_in_markdown(cell) for cell in row] for row in cells(table.frame))
+    rows = [f"| {' | '.join(row)} |" for row in (heading, ["---"] * len(heading), *lines)]
+    return "\n".join([_in_markdown(caption(table)), "", *rows, ""])
+
+
+def latex(table: Table) -> str:
+    heading, *lines = (" & ".join(map(_in_latex, row)) + r" \\" for row in cells(table.frame))
+    alignment = "l" * len(table.keys) + "r" * (len(cells(table.frame)[0]) - len(table.keys))
+    return "\n".join(
+        [
+            r"\begin{table}",
+            rf"\caption{{{_in_latex(caption(table))}}}",
+            rf"\begin{{tabular}}{{{alignment}}}",
+            *(r"\toprule", heading, r"\midrule", *lines, r"\bottomrule"),
+            r"\end{tabular}",
+            "\\end{table}\n",
+        ]
+    )
+
+
+def _text(value: object) -> str:
+    if pd.isna(value):
+        return ""
+    return f"{value:.2f}" if isinstance(value, float) else str(value)
+
+
+def _in_markdown(text: str) -> str:
+    # An underscore inside a word is no emphasis.
+    return re.sub(r"[\\`*\[\]<>|&~$]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
+
+
+def _in_latex(text: str) -> str:
+    return "".join(_LATEX.get(character, character) for character in " ".join(text.split()))

@@ -1,0 +1,43 @@
+# The demo: `dvc repro`. savipp_lite against box copy, on simulated streets, at four noise levels.
+# It needs no download and no accelerator. docs/results.md has its time and its table.
+
+study:
+  name: demo
+  title: savipp_lite on simulated streets
+  featured: savipp_lite-0-0  # the run whose clips the report shows
+
+simulate:
+  seed: 0
+  training_scenes: 400
+  validation_scenes: 150
+  frames: 20
+
+prepare:
+  size: 32x48
+  camera: front
+  fps: 5
+
+verify:
+  segments: 8
+  frames: 3
+
+train:
+  steps: 1000
+
+evaluate:
+  frames: 10
+  objects: 6
+
+rows:
+  savipp_lite:
+    model: {preset: savipp_lite}
+  box_copy:
+    model: {baseline: box_copy}
+
+sweeps:
+  noise:
+    rows: [savipp_lite]
+    noise_cm: [0, 10, 20, 40]
+    seeds: [0]
+  baselines:
+    rows: [box_copy]

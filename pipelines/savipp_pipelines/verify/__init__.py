@@ -1,0 +1,1 @@
+"""`savipp verify`: our shards against Waymo's own toolkit."""

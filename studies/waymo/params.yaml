@@ -1,0 +1,107 @@
+# The paper's Waymo experiments: `dvc repro studies/waymo/dvc.yaml`. Set data.path, and nothing else.
+# Each learned run takes days on 8 TPU chips (docs/tpu.md). The paper has SAVi++ at CoM 4.4 and
+# B. mIoU 49.7. To run a subset, shorten the lists under `sweeps`.
+
+data:
+  path: data/waymo  # holds training/ and validation/; it may be gs://
+  training_segments: 798
+  validation_segments: 202
+  sizes: [128x192, 256x384]  # the second is for savipp_hr
+
+study:
+  name: waymo
+  title: SAVi++ on the Waymo Open Dataset
+  featured: savipp-128x192-0-100-0
+
+prepare:
+  camera: front
+  fps: 5
+  bucket: null  # a gs:// prefix for the shards; Dataflow needs one
+
+beam: {}  # any Beam flags, such as `runner: DataflowRunner` (docs/dataflow.md)
+
+verify:
+  segments: 8
+  frames: 3
+
+train:
+  steps: 500000
+  batch_size: 64
+  frames: 6
+  learning_rate: 2e-4
+  warmup_steps: 2500
+  max_gradient_norm: 0.05
+  crop_cover: 0.75
+
+runtime:
+  rematerialise: true
+  accumulate: 1
+  checkpoint_every: 1000
+
+evaluate:
+  frames: 10
+  objects: 10
+
+rows:
+  savipp:
+    model: {preset: savipp, slots: 11}
+  savipp_hr:
+    model: {preset: savipp_hr}
+  savipp_anchored:  # ours, not the paper's
+    model: {preset: savipp, anchored: true}
+  savi_rgb:
+    model: {preset: savi_l, slots: 11, decoder: {targets: [rgb]}, readout: {}}
+    train: {crop_cover: 1}
+  savi_depth:
+    model: {preset: savi_l, slots: 11, decoder: {targets: [depth]}, readout: {}}
+    train: {crop_cover: 1}
+  supervised:
+    model: {preset: savipp, decoder: null}
+  box_propagation:
+    model: {preset: savipp, encoder: null, decoder: null}
+  unconditional:
+    model: {preset: savipp, init: learned, readout: null, encoder: {transformer: {layers: 0}}}
+    evaluate: {frames: 12}
+  simone_rgb:
+    model: {preset: simone, target: rgb}
+    train: {crop_cover: 1}
+    evaluate: {frames: 12}
+  simone_depth:
+    model: {preset: simone, target: depth}
+    train: {crop_cover: 1}
+    evaluate: {frames: 12}
+  box_copy:
+    model: {baseline: box_copy}
+  box_flow:  # ours, not the paper's
+    model: {baseline: box_flow}
+  kmeans_depth:
+    model: {baseline: kmeans_depth}
+
+sweeps:
+  noise:
+    rows: [savipp]
+    data: [128x192]
+    noise_cm: [0, 10, 20, 40]
+    points_percent: [100]
+    seeds: [0, 1, 2]
+  sparsity:
+    rows: [savipp]
+    data: [128x192]
+    noise_cm: [0]
+    points_percent: [50, 25, 10]
+    seeds: [0, 1, 2]
+  rows:
+    rows: [box_propagation, savi_rgb, savi_depth, supervised, savipp_anchored, unconditional, simone_rgb, simone_depth]
+    data: [128x192]
+    noise_cm: [0]
+    points_percent: [100]
+    seeds: [0, 1, 2]
+  high_resolution:
+    rows: [savipp_hr]
+    data: [256x384]
+    noise_cm: [0]
+    points_percent: [100]
+    seeds: [0, 1, 2]
+  baselines:
+    rows: [box_copy, box_flow, kmeans_depth]
+    data: [128x192]
