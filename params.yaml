@@ -22,7 +22,11 @@ verify:
   frames: 3
 
 train:
-  steps: 1000
+  steps: 1800
+  batch_size: 4
+  frames: 6
+  optimiser: muon
+  learning_rate: 0.015
 
 evaluate:
   frames: 10

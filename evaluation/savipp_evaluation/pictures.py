@@ -31,7 +31,9 @@ def mask_layer(masks: Integer[np.ndarray, "*time height width"], opacity: float 
 def depth_layer(metres: Float[np.ndarray, "*time height width"]) -> Layer:
     """Red is near and blue is far. Pixels with no depth are clear."""
     far = np.log(np.clip(metres, _NEAR_M, _FAR_M) / _NEAR_M) / np.log(_FAR_M / _NEAR_M)
-    ramp = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_TURBO)[::-1, 0, ::-1]
+    ramp = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], cv2.COLORMAP_TURBO)[
+        ::-1, 0, ::-1
+    ]
     colours = ramp[(np.nan_to_num(far) * 255).astype(np.uint8)]
     return np.concatenate([colours, (metres > 0)[..., None] * np.uint8(255)], axis=-1)
 

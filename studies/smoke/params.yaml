@@ -21,6 +21,9 @@ train:
   steps: 6
   batch_size: 2
 
+runtime:
+  checkpoint_every: 2
+
 evaluate:
   objects: 6
 

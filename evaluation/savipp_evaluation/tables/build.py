@@ -87,7 +87,7 @@ def build_tables(runs: Sequence[Run]) -> list[Table]:
         Table(
             "details/learning",
             "What training changed",
-            ("model", "dataset"),
+            ("model", "dataset", "metric"),
             list(_learning(groups)),
         ),
         Table(
@@ -187,22 +187,18 @@ def _learning(groups: list[list[Run]]) -> Iterator[Line]:
         if not learned or learned[0].untrained is None:
             continue
         scores = group[0].scores
-        preferred = ("miou", "fg_ari") if scores.source == "movi" else ("com",)
-        metric = next(
-            (m for m in preferred if scores.headline.get(m) is not None), list(scores.headline)[-1]
-        )
-        columns = {
-            "first_loss": [each.first_loss for each in learned],
-            "last_loss": [each.last_loss for each in learned],
-            "untrained": [(each.untrained or {})[metric] for each in learned],
-            "trained": [run.scores.headline[metric] for run in group],
-        }
-        labels = _labels(group, ("model", "dataset")) | {
-            "seeds": len(group),
-            "steps": learned[0].steps,
-            "metric": metric,
-        }
-        yield labels | pd.DataFrame(columns, dtype=float).mean(skipna=False).to_dict(), group
+        judged = MASK_METRICS if scores.source == "movi" else BOX_METRICS[:2]
+        for metric in scores.headline if scores.forecast else judged:
+            columns = {
+                "first_loss": [each.first_loss for each in learned],
+                "last_loss": [each.last_loss for each in learned],
+                "untrained": [(each.untrained or {})[metric] for each in learned],
+                "trained": [run.scores.headline[metric] for run in group],
+            }
+            labels = _labels(group, ("model", "dataset")) | {"metric": metric, "seeds": len(group)}
+            means = pd.DataFrame(columns, dtype=float).mean(skipna=False)
+            if means[["untrained", "trained"]].notna().any():
+                yield labels | {"steps": learned[0].steps} | means.to_dict(), group
 
 
 def _horizons(groups: list[list[Run]]) -> Iterator[Line]:

@@ -16,7 +16,7 @@ from savipp_model.data.windows import choose_tracks, pad_tracks, window_starts
 from savipp_model.nn.config import ForecasterConfig, ModelConfig
 from savipp_model.nn.interface import Batch
 
-_IN_MEMORY_PIXELS = 30_000_000  # a dataset this small is read once
+IN_MEMORY_PIXELS = 30_000_000  # a dataset this small is read once
 
 
 class Clips:
@@ -27,7 +27,7 @@ class Clips:
         self._forecasts = isinstance(model, ForecasterConfig)
         self._sensor = Sensor(params.seed, params.noise_cm, params.points_percent)
         self._numbers = renumbering(dataset.manifest.parameters.map_classes, params.class_order)
-        self._small = dataset.manifest.total("frames") * np.prod(dataset.size) < _IN_MEMORY_PIXELS
+        self._small = dataset.manifest.total("frames") * np.prod(dataset.size) < IN_MEMORY_PIXELS
         self._memory: dict[str, list[shard.StoredFrame]] = {}
         self._check_settings()
         self.windows = self._find_windows()

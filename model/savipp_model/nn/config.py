@@ -73,6 +73,7 @@ class DecoderConfig:
     widths: tuple[int, ...] = (64, 64, 64, 64)
     strides: tuple[Literal[1, 2], ...] = (2, 2, 2, 2)
     targets: tuple[Target, ...] = ("depth",)
+    first_depth: float = 0  # the metres predicted before any training
 
     def __post_init__(self) -> None:
         require_positive(self, "widths")
@@ -114,8 +115,8 @@ class SaviConfig:
             raise ValueError("a model with no decoder and no readout has nothing to learn from")
         if self.encoder is None and (self.decoder or self.anchored):
             raise ValueError("a decoder and anchors need an encoder")
-        if self.init == "learned" and (self.anchored or self.readout):
-            raise ValueError("learned slots have no boxes: set anchored: false and readout: null")
+        if self.init == "learned" and self.readout:
+            raise ValueError("learned slots have no boxes to read out: set readout: null")
         if self.predictor.layers != 1:
             raise ValueError("the predictor has one layer")
 
@@ -147,6 +148,8 @@ class SimoneConfig:
     sigma: float = 0.08
     object_kl: float = 1e-5
     frame_kl: float = 1e-4
+    # Ours: normalise each slot's mask logits apart, so that no slot can win every pixel.
+    level_slots: bool = False
 
     conditional = False
 
@@ -197,7 +200,7 @@ class RandomWalkConfig:
 class ForecasterConfig:
     classes: int = 2  # set from the dataset; no weight depends on it
     context: int = 4  # maps seen
-    stride: int = 2  # pixels to a cell of the grid on which motion is measured
+    stride: int = 1  # pixels to a cell of the grid on which motion is measured
     width: int = 24
 
     slots = 1

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import jax.numpy as jnp
 from flax import nnx
 
-from savipp_model.nn.anchors import Anchors
+from savipp_model.nn.anchors import ATTENTION, Anchors
 from savipp_model.nn.config import CorrectorConfig
 from savipp_model.nn.layers import Builder, Mlp
 
@@ -65,7 +65,7 @@ class Corrector(nnx.Module):
             queries = self.query(self.slot_norm(vectors)) @ self.key.kernel[...].T
             logits = jnp.einsum("bkc,bhwc->bkhw", queries * self.key.out_features**-0.5, tokens)
             if anchors:
-                logits += anchors.bias(*tokens.shape[1:3])
+                logits += anchors.bias(ATTENTION, *tokens.shape[1:3])
             attention = nnx.softmax(logits, axis=1)
             weights = attention / (attention.sum(axis=(2, 3), keepdims=True) + 1e-8)
             vectors = self.gru(self.value(jnp.einsum("bkhw,bhwc->bkc", weights, tokens)), vectors)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, NamedTuple
 
 import jax.numpy as jnp
 from flax import nnx
 
+from savipp_model.nn.anchors import MASKS
 from savipp_model.nn.config import DecoderConfig, Target
 from savipp_model.nn.corrector import Slots
 from savipp_model.nn.layers import Builder, UpConv, interleave, position_grid
@@ -34,6 +36,8 @@ class Decoder(nnx.Module):
         self.heads = nnx.Dict(
             {t: make.dense(config.widths[-1], pixels * CHANNELS[t]) for t in config.targets}
         )
+        if "depth" in config.targets:
+            self.heads["depth"].bias[...] += math.log1p(config.first_depth)
 
     def __call__(self, slots: Slots, size: tuple[int, int]) -> Decoded:
         frames, count, _ = slots.vectors.shape
@@ -42,7 +46,7 @@ class Decoder(nnx.Module):
         decode = self._patches if self.config.kind == "patches" else self._convolutions
         logits, *channels = (plane.reshape(frames, count, *size) for plane in decode(vectors, grid))
         if slots.anchors:
-            logits += slots.anchors.bias(*size)
+            logits += slots.anchors.bias(MASKS, *size)
         masks = nnx.softmax(logits, axis=1)
         mixed = (jnp.sum(masks * channel, axis=1) for channel in channels)
         predictions = {

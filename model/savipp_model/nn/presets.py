@@ -37,16 +37,16 @@ def _cnn(width: int, first_stride: int) -> BackboneConfig:
 
 _LITE = SaviConfig(
     slots=7,
-    slot_width=48,
+    slot_width=32,
     init_hidden=64,
     encoder=EncoderConfig(
-        backbone=BackboneConfig(kind="patches", widths=(24, 32), strides=(2, 2), blocks=(0, 1)),
-        mlp=48,
+        backbone=BackboneConfig(kind="patches", widths=(24,), strides=(2,), blocks=(1,)),
+        mlp=24,
         transformer=replace(_NO_TRANSFORMER, qkv=32, mlp=64),
     ),
-    corrector=CorrectorConfig(qkv=32),
+    corrector=CorrectorConfig(qkv=24),
     predictor=TransformerConfig(layers=1, heads=2, qkv=32, mlp=64),
-    decoder=DecoderConfig(kind="patches", widths=(32, 32, 32), strides=(2, 2, 1)),
+    decoder=DecoderConfig(kind="patches", widths=(32, 32), strides=(2, 2), first_depth=20),
     readout=ReadoutConfig(hidden=128, loss="l1"),
     anchored=True,
 )
@@ -70,7 +70,8 @@ PRESETS: dict[str, ModelConfig] = {
         convolutions=(24, 32),
         transformer=TransformerConfig(layers=1, heads=1, qkv=32, mlp=64),
         latent=16,
-        decoder=(32, 32, 32),
+        decoder=(32, 32),
+        level_slots=True,
     ),
     "crw": RandomWalkConfig(),
     "crw_lite": RandomWalkConfig(

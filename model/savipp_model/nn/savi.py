@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 from savipp_model.nn import losses
-from savipp_model.nn.anchors import Anchors
+from savipp_model.nn.anchors import Anchors, tiling
 from savipp_model.nn.config import SaviConfig
 from savipp_model.nn.corrector import Corrector, Slots
 from savipp_model.nn.decoder import Decoded, Decoder
@@ -56,14 +56,17 @@ class Savi(nnx.Module):
 
     def start(self, boxes: Float[Array, "batch objects 4"], size: tuple[int, int]) -> Slots:
         """The slots before the first frame. Slot 0 is the background, made from a zero box."""
-        if not self.config.conditional:
-            return Slots(jnp.tile(self.learned_slots[...], (len(boxes), 1, 1)), None)
+        config, batch = self.config, len(boxes)
+        if not config.conditional:
+            boxes = jnp.tile(tiling(config.slots - 1), (batch, 1, 1))  # for anchors only
         boxes = jnp.pad(boxes, ((0, 0), (1, 0), (0, 0)))
         anchors = None
-        if self.config.anchored and self.config.encoder:
-            stride = self.config.encoder.backbone.stride
+        if config.anchored and config.encoder:
+            stride = config.encoder.backbone.stride
             anchors = Anchors.of_boxes(boxes, (size[0] // stride, size[1] // stride))
-        return Slots(self.initializer(boxes), anchors)
+        if config.conditional:
+            return Slots(self.initializer(boxes), anchors)
+        return Slots(jnp.tile(self.learned_slots[...], (batch, 1, 1)), anchors)
 
     def __call__(self, video: Video, state: Slots) -> Outputs:
         time, height, width = video.shape[1:4]

@@ -131,4 +131,5 @@ class Simone(nnx.Module):
             return self.out(x)
 
         out = over_frames(pixels, latents, frame_by_frame)
-        return jax.nn.standardize(out[..., 0], axis=(1, 2, 3, 4)), out[..., 1:]
+        axes = (1, 3, 4) if self.config.level_slots else (1, 2, 3, 4)
+        return jax.nn.standardize(out[..., 0], axis=axes), out[..., 1:]

@@ -15,6 +15,7 @@ from savipp_model.nn.presets import PRESETS
 
 class TrainParams(ClipParams, frozen=True):
     steps: int = Field(default=500_000, ge=0)
+    optimiser: Literal["adam", "muon"] = "adam"
     learning_rate: float = Field(default=2e-4, gt=0)
     warmup_steps: int = Field(default=2500, ge=0)
     decay: Literal["cosine", "step"] = "cosine"
@@ -22,13 +23,21 @@ class TrainParams(ClipParams, frozen=True):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"  # auto: bfloat16 on accelerators
 
 
-_SMALL = {"batch_size": 8, "steps": 1000, "learning_rate": 3e-3, "warmup_steps": 50, "flip": True}
+_SMALL = {
+    "steps": 1000,
+    "batch_size": 4,
+    "optimiser": "muon",
+    "learning_rate": 0.01,
+    "warmup_steps": 50,
+    "crop_cover": 1,
+    "flip": True,
+}
 # Where a preset's usual recipe is not the paper's Waymo one.
 _RECIPES: dict[str, dict[str, Any]] = {
-    "savipp_lite": _SMALL | {"shuffle_colours": True},
-    "simone_lite": _SMALL,
-    "crw_lite": _SMALL,
-    "forecaster": _SMALL | {"frames": 14, "batch_size": 4, "max_gradient_norm": 1.0},
+    "savipp_lite": _SMALL | {"steps": 1800, "learning_rate": 0.015, "shuffle_colours": True},
+    "simone_lite": _SMALL | {"learning_rate": 0.005},
+    "crw_lite": _SMALL | {"learning_rate": 0.003},
+    "forecaster": _SMALL | {"frames": 14, "max_gradient_norm": 1.0},
 }
 
 

@@ -9,6 +9,8 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from savipp_model.training.muon import scale_by_muon
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -17,6 +19,7 @@ class Recipe:
     warmup_steps: int
     max_gradient_norm: float | None
     decay: Literal["cosine", "step"] = "cosine"
+    method: Literal["adam", "muon"] = "adam"
 
     def schedule(self) -> optax.Schedule:
         if self.decay == "step":  # CRW's: 0.3 of the rate for the last fifth
@@ -27,7 +30,12 @@ class Recipe:
 
     def optimiser(self) -> optax.GradientTransformation:
         # On one flat vector, Adam is a few kernels to compile rather than a few for each weight.
-        return optax.chain(optax.stateless(self._clip), optax.flatten(optax.adam(self.schedule())))
+        direction = (
+            scale_by_muon() if self.method == "muon" else optax.flatten(optax.scale_by_adam())
+        )
+        return optax.chain(
+            optax.stateless(self._clip), direction, optax.scale_by_learning_rate(self.schedule())
+        )
 
     def _clip(self, gradients: dict[str, Any], _: Any) -> dict[str, Any]:
         """The readout has a norm of its own, or box labels would scale the model's update."""

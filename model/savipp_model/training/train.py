@@ -28,7 +28,11 @@ from savipp_model.training.step import Trainer
 # The code that decides what a step does.
 _CODE = (
     *("savipp_model/nn", "savipp_model/data"),
-    *("savipp_model/training/step.py", "savipp_model/training/optimiser.py"),
+    *(
+        "savipp_model/training/step.py",
+        "savipp_model/training/optimiser.py",
+        "savipp_model/training/muon.py",
+    ),
     *("savipp_core/boxes.py", "savipp_core/images.py", "savipp_core/points.py"),
 )
 _UNAUGMENTED = {"crop_cover": 1, "flip": False, "shuffle_colours": False}
@@ -99,6 +103,7 @@ def make_trainer(settings: Settings, runtime: RuntimeParams) -> Trainer:
         params.warmup_steps,
         params.max_gradient_norm,
         params.decay,
+        params.optimiser,
     )
     return Trainer(
         Architecture(settings.model, dtype, runtime.rematerialise), recipe, runtime.accumulate

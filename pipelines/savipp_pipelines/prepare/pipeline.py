@@ -1,6 +1,7 @@
 """The Beam graph and its options."""
 
 import argparse
+import importlib
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,6 +18,7 @@ from savipp_pipelines.prepare.worker import Job, process
 _SECONDS_FOR_WORKERS = 20
 _BYTES_A_SECOND = 250e6
 _SECONDS_A_UNIT = 0.025
+_DASK = "apache_beam.runners.dask.dask_runner"
 
 
 def build(units: Sequence[Unit], job: Job, options: PipelineOptions) -> beam.Pipeline:
@@ -33,6 +35,8 @@ def build(units: Sequence[Unit], job: Job, options: PipelineOptions) -> beam.Pip
 
 def split_arguments(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
     """The inputs, and the Beam options that were set. Beam itself would ignore a mistyped flag."""
+    if any("dask" in argument.lower() and argument.startswith("--") for argument in arguments):
+        importlib.import_module(_DASK)  # which registers its flags
     parser = argparse.ArgumentParser(
         add_help=False, allow_abbrev=False, exit_on_error=False, conflict_handler="resolve"
     )
@@ -60,9 +64,13 @@ def as_flags(settings: Mapping[str, Any]) -> list[str]:
     return flags
 
 
-def with_local_defaults(settings: Mapping[str, Any], units: Sequence[Unit]) -> dict[str, Any]:
+def with_runner_defaults(settings: Mapping[str, Any], units: Sequence[Unit]) -> dict[str, Any]:
+    runner = settings.get("runner", "direct").rpartition(".")[2].lower().removesuffix("runner")
+    if runner == "dask":  # by default it would give 128 segments at a time to one worker
+        spread = {} if "npartitions" in settings else {"partition_size": 1}
+        return spread | dict(settings) | {"runner": f"{_DASK}.DaskRunner"}
     # DirectRunner would first download another runner, Prism, and hang if it cannot.
-    if settings.get("runner", "direct").lower().removesuffix("runner") not in ("direct", "fnapi"):
+    if runner not in ("direct", "fnapi"):
         return dict(settings)
     workers = settings.get("direct_num_workers")
     if workers is None:

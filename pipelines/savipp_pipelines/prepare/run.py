@@ -47,7 +47,7 @@ def prepare(
     job, units = plan(source, inputs, out, params)
     folders = list(dict.fromkeys([job.out, storage.absolute(out)]))
     with ExitStack() as stack:
-        settings = pipeline.with_local_defaults(beam_settings or {}, units)
+        settings = pipeline.with_runner_defaults(beam_settings or {}, units)
         if dataflow.is_dataflow(settings):
             staging = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             settings = dataflow.with_our_code(settings, [job.out, *inputs], staging)

@@ -1,0 +1,42 @@
+# `make` runs the demo, `make test` checks the code, and `make setup` only installs.
+
+PYTHON ?= $(shell for p in python3 python3.12 python3.11; do \
+	$$p -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 13))' 2>/dev/null \
+	&& echo $$p && break; done)
+export VIRTUAL_ENV := $(CURDIR)/.venv
+export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
+
+.PHONY: demo setup test lint lock proto
+
+demo: setup
+	$(BIN)/dvc repro
+
+setup: .venv/.installed
+
+.venv/.installed: pyproject.toml requirements.txt
+	@test -n "$(PYTHON)" || { echo "savipp needs Python 3.11 or 3.12" >&2; exit 1; }
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet --constraint requirements.txt uv
+	$(INSTALL) --requirement requirements.txt --editable .
+# Waymo's toolkit exists for one platform, and its own pins resolve beside nothing current.
+	test "$$(uname -sm)" != "Linux x86_64" || $(INSTALL) --no-deps waymo-open-dataset-tf-2-12-0==1.6.7
+	touch $@
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+
+test: lint
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+
+lock: setup
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --universal --python-version 3.11 \
+		--no-annotate --custom-compile-command "make lock" --output-file requirements.txt
+
+proto: setup
+	$(BIN)/python -m grpc_tools.protoc --proto_path=pipelines --python_out=pipelines \
+		--pyi_out=pipelines pipelines/savipp_pipelines/formats/*.proto

@@ -1,0 +1,52 @@
+"""The loader on 128x192 clips of full-size segments, with crop, noise and rasterising."""
+
+import itertools
+import tempfile
+
+from common import full_size_segment, measure, report, savipp
+
+from savipp import open_dataset
+from savipp_model.data import clips
+from savipp_model.data.loader import iterate, training_batches
+from savipp_model.data.params import ClipParams
+from savipp_model.nn.presets import PRESETS
+
+BATCHES, PARAMS = 40, ClipParams(batch_size=16, noise_cm=20)
+
+
+def main() -> None:
+    clips.IN_MEMORY_PIXELS = 0  # read every window from its shard, as with all of Waymo
+    frames, costs = BATCHES * PARAMS.batch_size * PARAMS.frames, {}
+    with tempfile.TemporaryDirectory() as folder:
+        savipp("prepare", "waymo", full_size_segment("loader", 40), "--out", folder)
+        dataset = open_dataset(folder)
+        batches = training_batches(clips.Clips(dataset, PRESETS["savipp"], PARAMS))
+        for workers in (0, 1, 2):
+            with iterate(batches, workers) as stream:
+
+                def take(count: int = BATCHES) -> None:
+                    for _ in itertools.islice(stream, count):  # noqa: B023
+                        pass
+
+                take(10)  # until the workers have started, and their buffers are drained
+                costs[workers] = measure(take, 1 if workers else 3)
+    points = dataset.manifest.total("points") // dataset.manifest.total("frames")
+    rates = {workers: frames / cost.wall_s for workers, cost in costs.items()}
+    rows = {
+        "Points a frame": f"{points:,}",
+        "Frames a CPU second": f"{frames / costs[0].cpu_s:.0f}",
+    }
+    rows |= {
+        f"Frames a second, {workers} workers": f"{rate:.0f}" for workers, rate in rates.items()
+    }
+    report(
+        rows,
+        frames_per_cpu_s=frames / costs[0].cpu_s,
+        points_per_frame=points,
+        frames_per_s_1_worker=rates[1],
+        frames_per_s_2_workers=rates[2],
+    )
+
+
+if __name__ == "__main__":
+    main()

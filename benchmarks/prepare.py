@@ -1,0 +1,76 @@
+"""A full-size Waymo segment to a shard, beside the route in Waymo's tutorial.
+
+python benchmarks/prepare.py            the cost of a kept frame
+python benchmarks/prepare.py --large    also 1 worker against 2, and peak memory (needs 14 GB of disk)
+"""
+
+import argparse
+import itertools
+import tempfile
+from pathlib import Path
+
+from common import full_size_segment, measure, report, savipp
+
+from savipp_pipelines.prepare.options import PrepareParams
+from savipp_pipelines.prepare.run import prepare
+
+FRAMES = 198
+TOOLKIT_FRAMES = 3
+
+
+def ours(path: Path) -> None:
+    """The whole Beam job: checksums, reading every frame, and writing the shard and the manifest."""
+    with tempfile.TemporaryDirectory() as out:
+        prepare("waymo", [str(path)], out, PrepareParams())
+
+
+def tutorial(path: Path) -> None:
+    """Every second frame to an image and to points with their camera pixels. It writes nothing."""
+    import numpy as np
+    import tensorflow as tf
+    from waymo_open_dataset import dataset_pb2
+
+    from savipp_pipelines.verify.toolkit import frame_utils
+
+    for record in itertools.islice(tf.data.TFRecordDataset(str(path)), 0, 2 * TOOLKIT_FRAMES, 2):
+        frame = dataset_pb2.Frame.FromString(record.numpy())
+        ranges, pixels, _, poses = frame_utils.parse_range_image_and_camera_projection(frame)
+        for echo in (0, 1):
+            points, seen = frame_utils.convert_range_image_to_point_cloud(
+                frame, ranges, pixels, poses, echo
+            )
+            in_front = np.concatenate(seen)[:, 0] == dataset_pb2.CameraName.FRONT
+            np.linalg.norm(np.concatenate(points)[in_front], axis=-1)
+        tf.image.resize(tf.image.decode_jpeg(frame.images[0].image), (128, 192), "area")
+
+
+def large_job(segments: int, workers: int) -> tuple[float, float, float]:
+    paths = [full_size_segment(f"segment{number}", FRAMES) for number in range(segments)]
+    with tempfile.TemporaryDirectory() as out:
+        return savipp("prepare", "waymo", *paths, "--out", out, f"--direct_num_workers={workers}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--large", action="store_true")
+    large, path = parser.parse_args().large, full_size_segment("segment0", FRAMES)
+    mine = measure(lambda: ours(path), 3).cpu_s / (FRAMES // 2)
+    theirs = measure(lambda: tutorial(path), 2).cpu_s / TOOLKIT_FRAMES
+    rows = {
+        "Waymo's tutorial": f"{theirs:.2f} CPU s a kept frame",
+        "savipp prepare": f"{mine:.4f} CPU s a kept frame: {theirs / mine:.0f} times as fast",
+    }
+    figures = {"speedup": theirs / mine, "cpu_s_per_frame": mine, "toolkit_cpu_s_per_frame": theirs}
+    if large:
+        jobs = {job: large_job(*job) for job in ((1, 1), (10, 1), (10, 2))}
+        for (segments, workers), (cpu, wall, peak) in jobs.items():
+            rows[f"{segments} segments, {workers} workers"] = (
+                f"{wall:.1f} s, {cpu:.1f} CPU s, {peak:.0f} MB"
+            )
+        figures |= {"two_workers": jobs[10, 1][1] / jobs[10, 2][1]}
+        figures |= {"peak_mb_1_segment": jobs[1, 1][2], "peak_mb_10_segments": jobs[10, 1][2]}
+    report(rows, **figures)
+
+
+if __name__ == "__main__":
+    main()

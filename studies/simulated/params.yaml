@@ -1,0 +1,156 @@
+# Every kind of row of the paper, small, on simulated scenes: `dvc repro studies/simulated/dvc.yaml`.
+# Each learned row is a narrow stand-in for the paper's model of that name. docs/results.md has the
+# time and the tables. To run a subset, shorten the lists under `sweeps`.
+
+study:
+  name: simulated
+  title: Every row, small, on simulated scenes
+  featured: savipp_lite-street-0-100-0
+
+data:
+  high_resolution: 64x96
+  blocks: [moving, still, camera]  # in place of MOVi-C, D and E
+  block_size: 32x32
+  block_scenes: {training-scenes: 240, validation-scenes: 60, frames: 24}
+
+simulate:
+  seed: 0
+  training_scenes: 400
+  validation_scenes: 150
+  frames: 20
+
+prepare:
+  size: 32x48
+
+verify:
+  segments: 4
+  frames: 2
+
+train:
+  steps: 1200
+
+evaluate:
+  objects: 6
+  untrained: true
+
+rows:
+  # Streets, as in the paper's Table 2.
+  box_copy:
+    model: {baseline: box_copy}
+  box_flow:
+    model: {baseline: box_flow}
+  kmeans_depth:
+    model: {baseline: kmeans_depth}
+  savipp_lite:
+    model: {preset: savipp_lite}
+  savipp_lite_unanchored:
+    model: {preset: savipp_lite, anchored: false}
+  savipp_lite_hr:
+    model:
+      preset: savipp_lite
+      encoder: {backbone: {strides: [4]}}
+      decoder: {widths: [32, 32, 32], strides: [2, 2, 2]}
+    train: {steps: 800}
+  box_propagation:
+    model: {preset: savipp_lite, anchored: false, encoder: null, decoder: null}
+    train: {steps: 800}
+  savi_rgb:
+    model: {preset: savipp_lite, anchored: false, decoder: {targets: [rgb]}}
+    train: {steps: 800}
+  savi_depth:  # SAVi's plain CNN
+    model:
+      preset: savipp_lite
+      anchored: false
+      encoder: {backbone: {kind: cnn, widths: [12, 24], strides: [2, 2], blocks: [0, 0]}}
+    train: {steps: 800}
+  supervised:
+    model: {preset: savipp_lite, decoder: null}
+  unconditional:
+    model: {preset: savipp_lite, init: learned, readout: null, contrast: 10}
+    train: {steps: 800}
+  simone_rgb:
+    model: {preset: simone_lite, target: rgb}
+    train: {steps: 600}
+  simone_depth:
+    model: {preset: simone_lite, target: depth}
+    train: {steps: 600}
+
+  # Blocks, as in the paper's Table 1 and Figure 4b.
+  blocks_box_copy: {name: box_copy, model: {baseline: box_copy}, evaluate: &whole {frames: 24}}
+  blocks_box_flow: {name: box_flow, model: {baseline: box_flow}, evaluate: *whole}
+  blocks_kmeans_depth: {name: kmeans_depth, model: {baseline: kmeans_depth}, evaluate: *whole}
+  blocks_kmeans_flow: {name: kmeans_flow, model: {baseline: kmeans_flow}, evaluate: *whole}
+  blocks_kmeans_both: {name: kmeans_flow_depth, model: {baseline: kmeans_flow_depth}, evaluate: *whole}
+  blocks_box_propagation:
+    name: box_propagation
+    model: {preset: savipp_lite, anchored: false, encoder: null, decoder: null}
+    train: &uncropped {steps: 600}
+    evaluate: *whole
+  crw:
+    model: {preset: crw_lite}
+    train: *uncropped
+    evaluate: *whole
+  savi:
+    model: &plain
+      preset: savipp_lite
+      anchored: false
+      encoder: {backbone: &coarse {widths: [16, 32], strides: [2, 2], blocks: [0, 1]}}
+      decoder: {targets: [flow]}
+      readout: null
+    train: *uncropped
+    evaluate: *whole
+  blocks_savipp_lite:
+    name: savipp_lite
+    model: &full
+      preset: savipp_lite
+      encoder: {backbone: *coarse, transformer: {layers: 1, heads: 2}}
+      decoder: {targets: [depth, flow]}
+      readout: null
+    train: &cropped {steps: 600, crop_cover: 0.6}
+    evaluate: *whole
+  no_transformer:
+    model: {<<: *full, encoder: {backbone: *coarse}}
+    train: *cropped
+    evaluate: *whole
+  no_transformer_crop:
+    model: {<<: *full, encoder: {backbone: *coarse}}
+    train: *uncropped
+    evaluate: *whole
+  no_transformer_crop_depth:
+    model: {<<: *plain, anchored: true}
+    train: *uncropped
+    evaluate: *whole
+  no_flow:
+    model: {<<: *full, decoder: {targets: [depth]}}
+    train: *cropped
+    evaluate: *whole
+  blocks_unconditional:
+    name: unconditional
+    model: {preset: savipp_lite, init: learned, readout: null, contrast: 30, decoder: {targets: [flow, rgb]}}
+    train: {steps: 1000}
+    evaluate: *whole
+
+sweeps:
+  baselines:
+    rows: [box_copy, box_flow, kmeans_depth]
+    data: [street]
+  rows:
+    <<: &street {data: [street], noise_cm: [0], points_percent: [100], seeds: [0]}
+    rows: [box_propagation, savi_rgb, savi_depth, supervised, unconditional, simone_rgb, simone_depth]
+  anchors: {<<: *street, rows: [savipp_lite_unanchored], seeds: [0, 1, 2]}
+  high_resolution: {<<: *street, rows: [savipp_lite_hr], data: [street_hr]}
+  noise: {<<: *street, rows: [savipp_lite], noise_cm: [0, 40], seeds: [0, 1, 2]}
+  mild_noise: {<<: *street, rows: [savipp_lite], noise_cm: [10, 20]}
+  sparsity: {<<: *street, rows: [savipp_lite], points_percent: [50, 25, 10]}
+  block_baselines:
+    rows: [blocks_box_copy, blocks_box_flow, blocks_kmeans_depth, blocks_kmeans_flow, blocks_kmeans_both]
+    data: [moving, still, camera]
+  blocks:
+    <<: *street
+    rows: [blocks_box_propagation, crw, savi, blocks_savipp_lite]
+    data: [moving, still, camera]
+  ablations:
+    <<: *street
+    rows: [no_transformer, no_transformer_crop, no_transformer_crop_depth, no_flow]
+    data: [camera]
+  unconditional: {<<: *street, rows: [blocks_unconditional], data: [moving]}

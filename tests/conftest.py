@@ -1,0 +1,77 @@
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+# Keep Google's clients and DVC off the network, and everything out of the user's home.
+os.environ |= {
+    "NO_GCE_CHECK": "true",
+    "GOOGLE_APPLICATION_CREDENTIALS": "/nonexistent",
+    "DVC_NO_ANALYTICS": "1",
+    "JAX_PLATFORMS": os.environ.get("JAX_PLATFORMS", "cpu"),
+    "TF_CPP_MIN_LOG_LEVEL": "3",
+    "UV_CACHE_DIR": os.environ.get("UV_CACHE_DIR", str(Path.home() / ".cache/uv")),
+    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    **{f"GIT_{role}_NAME": "Test" for role in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{role}_EMAIL": "test@example.com" for role in ("AUTHOR", "COMMITTER")},
+}
+if "SAVIPP_TEST_CACHE" not in os.environ:  # pytest's workers inherit it, and share compilations
+    _cache = tempfile.TemporaryDirectory(prefix="savipp-tests-")
+    os.environ["SAVIPP_TEST_CACHE"] = _cache.name
+os.environ["XDG_CACHE_HOME"] = os.environ["SAVIPP_TEST_CACHE"]
+
+from hypothesis import settings
+
+from tests.commands import savipp
+
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+# The lite model with next to no width, for tests of the trainer rather than of learning.
+TINY = """
+rows:
+  tiny:
+    model:
+      preset: savipp_lite
+      slots: 3
+      slot_width: 8
+      init_hidden: 8
+      encoder: {backbone: {widths: [8], strides: [4], blocks: [0]}, mlp: 8}
+      corrector: {qkv: 8}
+      predictor: {heads: 1, qkv: 8, mlp: 8}
+      decoder: {widths: [8, 8]}
+      readout: {hidden: 8}
+train: {steps: 6, batch_size: 8, frames: 3, optimiser: adam, learning_rate: 0.003, warmup_steps: 1, crop_cover: 0.75, noise_cm: 10}
+runtime: {checkpoint_every: 2, validation_batches: 2}
+"""
+
+
+@pytest.fixture(scope="session")
+def streets(tmp_path_factory):
+    """Simulated segments under raw/, and their shards under training/ and validation/."""
+    root = tmp_path_factory.mktemp("streets")
+    savipp(
+        "simulate", "--out", root / "raw", "--training-scenes=4", "--validation-scenes=3", "--masks"
+    )
+    for split in ("training", "validation"):
+        savipp("prepare", "waymo", root / "raw" / split, "--out", root / split, "--size=16x24")
+    return root
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The flags that choose the tiny model."""
+    path = tmp_path_factory.mktemp("params") / "params.yaml"
+    path.write_text(TINY)
+    return ["--params", path, "--model", "tiny"]
+
+
+@pytest.fixture(scope="session")
+def tiny_run(streets, tiny, tmp_path_factory):
+    run = tmp_path_factory.mktemp("tiny_run")
+    savipp(
+        "train", streets / "training", "--out", run, *tiny, "--validation", streets / "validation"
+    )
+    return run

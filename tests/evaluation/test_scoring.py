@@ -1,0 +1,149 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from savipp import open_dataset
+from savipp_evaluation.scoring import baselines, forecasting
+from savipp_evaluation.scoring.clips import Clip, Windows
+from tests import waymo_files as w
+from tests.commands import savipp
+from tests.shared_data import need
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_each_window_is_seen_exactly_once(streets, workers):
+    """Field report 21."""
+    windows = Windows(open_dataset(streets / "validation"), 2, 3)
+    windows.starts = windows.starts[:10]
+    batches = list(windows.batches(4, workers))
+    assert [len(batch) for batch in batches] == [4, 4, 2]
+    assert len({(clip.video, clip.start) for batch in batches for clip in batch}) == 10
+
+
+def test_box_copy_on_paper_with_a_name_that_stays_text(tmp_path):
+    """A car moves 3 pixels right after frame 0, and a walker stands still. All pixels have depth."""
+    frames = [w.frame(2 * t, "=1+1") for t in range(3)]
+    for t, frame in enumerate(frames):
+        w.add_box(frame, "-car", x=6 + 3 * (t > 0), y=4, across=6, down=4)
+        w.add_box(frame, "walker", x=20, y=12, across=2, down=4, kind=2)
+        w.add_laser(frame, w.TOP, w.CAMERA_AT)
+        frame.context.laser_calibrations[0].ClearField("beam_inclinations")
+        echo, cells = frame.lasers[0].ri_return1, np.ones((16, 24, 1))
+        echo.range_image_compressed = w.compressed(w.pb.MatrixFloat, cells.repeat(4, axis=2) * 9)
+        pixels = np.dstack([cells, *np.indices((16, 24))[::-1], np.zeros((16, 24, 3))])
+        echo.camera_projection_compressed = w.compressed(w.pb.MatrixInt32, pixels.astype(int))
+        w.add_mask(frame, np.full((16, 24), 20_000))
+    savipp(
+        "prepare",
+        "waymo",
+        w.write(tmp_path / "a.tfrecord", frames),
+        "--out",
+        tmp_path / "data",
+        "--size=16x24",
+    )
+    savipp("evaluate", "box_copy", tmp_path / "data", "--frames=3", "--out", tmp_path)
+    tracking = json.loads((tmp_path / "scores.json").read_text())["tracking"]
+    car = tracking["by_class"]["vehicle"]
+    assert (car["com"], car["box_miou"]) == pytest.approx(
+        (300 / np.hypot(16, 24), 100 / 3), abs=1e-3
+    )
+    assert tracking["overall"]["box_miou"] == pytest.approx(200 / 3, abs=1e-3)
+    # Field report 33: a clip with no foreground is counted, and does not score 100.
+    assert (tracking["overall"]["fg_ari"], tracking["windows_without_foreground"]) == (None, 1)
+    assert pd.read_csv(tmp_path / "objects.csv").loc[0, ["video", "track"]].tolist() == [
+        "'=1+1",
+        "'-car",
+    ]
+
+
+def sliding_square():
+    texture = (
+        np.random.default_rng(0)
+        .integers(255, size=(8, 8, 1), dtype=np.uint8)
+        .repeat(3, 0)
+        .repeat(3, 1)
+    )
+    frames, masks = np.zeros((4, 48, 64, 3), np.uint8), np.zeros((4, 48, 64), np.uint16)
+    for t in range(4):
+        frames[t, 12:36, 8 + 2 * t : 32 + 2 * t], masks[t, 12:36, 8 + 2 * t : 32 + 2 * t] = (
+            texture,
+            1,
+        )
+    boxes = np.array([[[12 / 48, (8 + 2 * t) / 64, 36 / 48, (32 + 2 * t) / 64]] for t in range(4)])
+    flow = np.stack([0 * masks, 2 * masks], axis=-1).astype(np.float32)
+    return Clip(
+        "a",
+        0,
+        frames,
+        50 - 45.0 * masks,
+        flow,
+        boxes,
+        ["1"],
+        ["object"],
+        masks,
+        np.ones(4, bool),
+        True,
+    )
+
+
+def test_the_baselines_follow_a_sliding_square():
+    clip = sliding_square()
+    np.testing.assert_allclose(baselines.box_flow(clip).boxes, clip.boxes, atol=0.01)
+    for name in ("kmeans_depth", "kmeans_flow", "kmeans_flow_depth"):
+        np.testing.assert_array_equal(baselines.TRACKERS[name].predict([clip])[0].masks, clip.masks)
+    maps = (clip.frames[..., 0] // 64).astype(np.uint8)
+    errors = [
+        np.mean(forecast(maps[:2], 2)[-1] != maps[3])
+        for forecast in (forecasting.flow_warp, forecasting.copy_last)
+    ]
+    assert errors[0] < errors[1] / 3
+
+
+def test_copy_last_on_camvid_gives_the_known_values(tmp_path):
+    savipp("prepare", "labelmaps", need("camvid"), "--classes=camvid", "--out", tmp_path / "data")
+    (params := tmp_path / "params.yaml").write_text("evaluate: {context: 1}")
+    savipp("evaluate", "copy_last", tmp_path / "data", "--params", params, "--out", tmp_path)
+    miou = json.loads((tmp_path / "scores.json").read_text())["forecast"]["miou"]
+    assert {horizon: round(value, 2) for horizon, value in miou.items()} == {
+        "1": 73.55,
+        "2": 63.62,
+        "5": 51.07,
+        "10": 42.16,
+    }
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "{preset: crw_lite}",
+        "{preset: simone_lite, slot_grid: [2, 2], target: depth}",
+        "{preset: savipp_lite, anchored: false, encoder: null, decoder: null}",
+        "{preset: forecaster, width: 8}",
+    ],
+)
+def test_each_family_trains_is_scored_and_is_reported(streets, tmp_path, model):
+    (params := tmp_path / "params.yaml").write_text(
+        f"rows: {{mine: {{model: {model}}}}}\ntrain: {{steps: 30, batch_size: 2, frames: 5, optimiser: adam, "
+        "learning_rate: 0.003, warmup_steps: 0}\nevaluate: {frames: 5, horizons: [1, 2], untrained: true}"
+    )
+    run, data = tmp_path / "runs/mine", streets / "validation"
+    savipp("train", streets / "training", "--model=mine", "--params", params, "--out", run)
+    savipp("evaluate", run, data, "--params", params, "--out", run)
+    savipp("tables", tmp_path)
+    savipp(
+        "report",
+        tmp_path,
+        "--params",
+        params,
+        "--run",
+        run,
+        "--data",
+        data,
+        "--picture",
+        tmp_path / "clips",
+    )
+    learning = pd.read_csv(tmp_path / "details/learning.csv")
+    assert (learning["trained"] != learning["untrained"]).any()
+    assert "Worst: simulated_validation" in (tmp_path / "report.html").read_text()

@@ -1,0 +1,117 @@
+import json
+
+import pandas as pd
+import pytest
+
+from savipp_evaluation.records.scores import Scores, TrackingScores, Variant
+from savipp_evaluation.report.page import _table
+from savipp_evaluation.tables.build import build_tables
+from savipp_evaluation.tables.study import load_study
+from tests.commands import run, savipp
+
+
+def add_run(results, com, model="savipp", origin="simulated", digest="0", **variant):
+    """Two segments with one object each, whose CoM lie 1 either side of `com`."""
+    values = {"objects": 2, "com": com, "box_miou": 50, "box_recall": None, "miou": None}
+    tracking = TrackingScores(
+        windows=2,
+        frames_outside_windows=0,
+        masked_frames=0,
+        windows_without_foreground=0,
+        overall=values | {"fg_ari": None},
+        by_class={"vehicle": values},
+        sums_by_video={"com": [com - 1, com + 1], "box_miou": [50, 50]},
+        counts_by_video={"com": [1, 1], "box_miou": [1, 1]},
+    )
+    scores = Scores(
+        model=model,
+        variant=Variant(row=model, **variant),
+        origin=origin,
+        source="waymo",
+        data_digest=digest,
+        seen_in_training=0,
+        learning=None,
+        tracking=tracking,
+    )
+    folder = results / "runs" / "-".join(map(str, ["run", *variant.values()]))
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "scores.json").write_text(scores.model_dump_json())
+
+
+def test_means_errors_and_paired_differences_on_paper(tmp_path):
+    for seed, com in enumerate([2, 4, 9]):
+        add_run(tmp_path, com, noise_cm=0, seed=seed)
+    add_run(tmp_path, 4.5, noise_cm=40, seed=1)
+    savipp("tables", tmp_path)
+    assert (tmp_path / "tracking.csv").read_text().splitlines() == [
+        "model,noise_cm,seeds,com,com_se,box_miou,box_miou_se,box_recall,box_recall_se",
+        "savipp,0,3,5.00,2.08,50.00,0.00,,",
+        "savipp,40,1,4.50,,50.00,,,",
+    ]
+    assert "| savipp | 0 | 3 | 5.00 ± 2.08 |" in (tmp_path / "tracking.md").read_text()
+    assert r"5.00 $\pm$ 2.08" in (tmp_path / "tracking.tex").read_text()
+    assert "simulated" in (tmp_path / "tracking.md").read_text()
+    assert (
+        json.loads((tmp_path / "metrics.json").read_text())["tracking"]["savipp/40"]["com"] == 4.5
+    )
+    # Each segment is worse by exactly 0.5, so pairing leaves no spread.
+    assert (
+        pd.read_csv(tmp_path / "details/differences.csv")
+        .loc[0, ["difference", "low", "high"]]
+        .tolist()
+        == [0.5] * 3
+    )
+
+
+def test_a_missing_seed_or_other_data_is_an_error(tmp_path):
+    add_run(tmp_path, 2, seed=0)
+    (params := tmp_path / "params.yaml").write_text(
+        "sweeps: {all: {rows: [savipp], seeds: [0, 1]}}"
+    )
+    assert "savipp (seed 1)" in savipp("tables", tmp_path, "--params", params, fails=True)
+    add_run(tmp_path, 2, digest="other", seed=1)
+    assert "other data" in savipp("tables", tmp_path, "--params", params, fails=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "in_csv", "in_markdown", "in_latex"),
+    [
+        ("=1+1", "'=1+1", "=1+1", "=1+1"),
+        (
+            "<script>|$x_%$",
+            "<script>|$x_%$",
+            r"\<script\>\|\$x\_%\$",
+            r"\textless{}script\textgreater{}\textbar{}\$x\_\%\$",
+        ),
+    ],
+)
+def test_names_stay_text(tmp_path, name, in_csv, in_markdown, in_latex):
+    add_run(tmp_path, 2, name)
+    savipp("tables", tmp_path)
+    for suffix, expected in (
+        ("csv", f"\n{in_csv},"),
+        ("md", f"| {in_markdown} |"),
+        ("tex", f"\n{in_latex} &"),
+    ):
+        assert expected in (tmp_path / f"tracking.{suffix}").read_text()
+
+
+@pytest.mark.parametrize("origin", ["waymo", "simulated", "kitti"])
+def test_the_papers_figures_stand_beside_waymo_results_only(tmp_path, origin):
+    add_run(tmp_path, 2, origin=origin)
+    assert bool(_table(build_tables(load_study(tmp_path, None).runs)[0])["published"]) == (
+        origin == "waymo"
+    )
+
+
+def test_revisions_are_compared_cell_by_cell(tmp_path):
+    run("git", "init", tmp_path)
+    for com in (2, 3):
+        add_run(tmp_path / "study", com)
+        savipp("tables", tmp_path / "study")
+        run("git", "add", ".", cwd=tmp_path)
+        run("git", "commit", "-m", "Results", cwd=tmp_path)
+    assert "tracking.csv: savipp,0: com 2.00 -> 3.00" in savipp(
+        "tables", tmp_path / "study", "--compare=HEAD~1..HEAD"
+    )
+    assert "No cell differs" in savipp("tables", tmp_path / "study", "--compare=HEAD")

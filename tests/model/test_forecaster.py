@@ -1,0 +1,57 @@
+import jax
+import numpy as np
+import pytest
+
+from savipp_core.label_maps import CLASS_SETS
+from savipp_model.data.class_order import reordered
+from savipp_model.nn import motion
+from savipp_model.nn.config import ForecasterConfig
+from savipp_model.nn.models import Architecture
+
+ARCHITECTURE = Architecture(ForecasterConfig(classes=5, stride=2, width=8))
+
+
+def sliding_blobs(down=0, across=1):
+    blobs = (
+        np.random.default_rng(0).integers(5, size=(4, 6), dtype=np.uint8).repeat(8, 0).repeat(8, 1)
+    )
+    return np.array([[np.roll(blobs, (t * down, t * across), (0, 1)) for t in range(4)]])
+
+
+def test_reordering_the_classes_only_reorders_the_output():
+    rng = np.random.default_rng(1)
+    weights = {
+        name: 0.3 * rng.standard_normal(w.shape, np.float32)
+        for name, w in ARCHITECTURE.weight_shapes().items()
+    }
+    scores = jax.jit(lambda past: ARCHITECTURE.with_weights(weights).scores(past, 3))
+    past, numbers = sliding_blobs(), np.uint8([3, 0, 4, 1, 2])
+    original = scores(past)
+    np.testing.assert_allclose(scores(numbers[past])[:, :, numbers], original, atol=1e-4)
+    assert np.mean(original.argmax(axis=2) != past[:, -1:]) > 0.05
+
+
+def test_untrained_it_copies_the_last_map_to_any_horizon():
+    model, past = ARCHITECTURE.with_weights(ARCHITECTURE.initial_weights(0)), sliding_blobs()
+    assert (jax.jit(lambda past: model(past, 25))(past) == past[:, -1:]).all()
+
+
+def test_measured_motion_is_the_true_one():
+    velocity, _ = jax.jit(motion.measure)(jax.nn.one_hot(sliding_blobs(-1, 1), 5, axis=2))
+    assert np.median(velocity[0, 2], axis=(1, 2)) == pytest.approx([-1, 1], abs=0.25)
+
+
+def test_the_supplements_reorderings():
+    names = CLASS_SETS["bdd100k"].names
+    first, second = ([names[i] for i in reordered(names, order)] for order in ("first", "second"))
+    assert sorted(first) == sorted(second) == sorted(names)
+    # The places that the supplement's text gives, counted from 1.
+    assert [
+        first.index(n) + 1 for n in ("road", "car", "sidewalk", "rider", "person", "motorcycle")
+    ] == [5, 16, 9, 17, 11, 19]
+    assert [second.index(n) + 1 for n in ("rider", "person", "motorcycle", "road")] == [
+        5,
+        13,
+        11,
+        8,
+    ]

@@ -1,0 +1,124 @@
+"""More devices, more hosts and less memory must not change what is learned."""
+
+import shutil
+import signal
+
+import jax
+import numpy as np
+import pytest
+
+from savipp_model.nn.interface import Batch
+from savipp_model.runs.settings import load_settings
+from savipp_model.training.runtime import RuntimeParams
+from savipp_model.training.train import make_trainer
+from tests.commands import finish, free_port, kill, run, savipp, start, wait_for
+from tests.shared_data import ROOT
+
+
+@pytest.fixture
+def command(streets, tiny, tmp_path):
+    return (
+        "train",
+        streets / "training",
+        "--validation",
+        streets / "validation",
+        "--out",
+        tmp_path,
+        *tiny,
+    )
+
+
+def assert_same_losses(first, second, rtol=1e-4):
+    for name in ("loss", "gradient_norm", "validation_loss"):
+        curves = [
+            np.loadtxt(folder / f"curves/plots/metrics/{name}.tsv", skiprows=1)
+            for folder in (first, second)
+        ]
+        np.testing.assert_allclose(*curves, rtol=rtol)
+
+
+def two_hosts(*command):
+    cluster = f"--coordinator=127.0.0.1:{free_port()}", "--hosts=2"
+    return [
+        start("savipp", *command, *cluster, f"--host={host}", GLOO_SOCKET_IFNAME="lo")
+        for host in (0, 1)
+    ]
+
+
+def test_eight_devices_agree_with_one_and_their_checkpoint_restores_on_one(
+    command, tiny_run, tmp_path
+):
+    """Field report 29."""
+    run("savipp", *command, JAX_NUM_CPU_DEVICES="8")
+    assert_same_losses(tmp_path, tiny_run)
+    shutil.rmtree(next(tmp_path.glob("checkpoints/*/6")))
+    assert "Resuming from step 4" in savipp(*command)
+    assert_same_losses(tmp_path, tiny_run)
+
+
+def test_two_hosts_agree_with_one(command, tiny_run, tmp_path):
+    """Field report 30: both save to one folder, and both take the validation steps."""
+    hosts = two_hosts(*command)
+    try:
+        for process in hosts:
+            finish(process)
+    finally:
+        [kill(process) for process in hosts if process.poll() is None]
+    assert_same_losses(tmp_path, tiny_run)
+    assert len(list(tmp_path.glob("checkpoints/*/6/state/ocdbt.process_*"))) == 2
+
+
+def test_sigterm_to_one_host_stops_both_at_one_step(command, tmp_path):
+    hosts = two_hosts(*command, "--steps=100000")
+    try:
+        wait_for(lambda: any(tmp_path.glob("checkpoints/*/4")), hosts[0])
+        hosts[1].send_signal(signal.SIGTERM)
+        endings = [
+            finish(process, 143).partition("Saved at step ")[2].split()[0] for process in hosts
+        ]
+    finally:
+        [kill(process) for process in hosts if process.poll() is None]
+    assert endings[0] == endings[1]
+    assert any(tmp_path.glob(f"checkpoints/*/{endings[0]}"))
+
+
+def test_accumulation_and_rematerialisation_agree_with_neither(command, tiny_run, tmp_path):
+    savipp(*command, "--accumulate=4", "--rematerialise")
+    assert_same_losses(tmp_path, tiny_run)
+
+
+def paper_batch(batch, frames=6, size=(128, 192), objects=10):
+    shapes = (batch, frames, *size, 3), (batch, frames, objects, 4), (batch, frames, *size)
+    return Batch(*(jax.ShapeDtypeStruct(shape, np.float32) for shape in shapes))
+
+
+def test_the_paper_size_step_lowers_for_tpu_in_bfloat16():
+    settings = load_settings(ROOT / "studies/waymo/params.yaml", "savipp", precision="bfloat16")
+    trainer = make_trainer(settings, RuntimeParams(rematerialise=True))
+    state = jax.eval_shape(trainer.initial_state, trainer.architecture.weight_shapes(), 0)
+    leaves, structure = jax.tree.flatten((state, paper_batch(settings.train.batch_size)))
+
+    def step(*flat):
+        return jax.tree.leaves(trainer.step(*structure.unflatten(flat)))
+
+    exported = jax.export.export(jax.jit(step), platforms=["tpu"])(*leaves)
+    convolutions = [
+        line for line in exported.mlir_module().splitlines() if "stablehlo.convolution" in line
+    ]
+    assert exported.platforms == ("tpu",)
+    assert convolutions
+    assert all("xbf16>" in line for line in convolutions)
+    assert {out.dtype for out in exported.out_avals} <= {
+        np.dtype(t) for t in ("float32", "int32", "uint32")
+    }
+
+
+def test_bfloat16_stays_close_to_float32(command, tiny, tiny_run, tmp_path):
+    (params := tmp_path / "params.yaml").write_text(
+        tiny[1].read_text().replace("train: {", "train: {precision: bfloat16, ")
+    )
+    savipp(*command, "--params", params)
+    assert_same_losses(tmp_path, tiny_run, rtol=0.1)
+    assert (tmp_path / "weights.safetensors").read_bytes() != (
+        tiny_run / "weights.safetensors"
+    ).read_bytes()

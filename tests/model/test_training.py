@@ -1,0 +1,194 @@
+import os
+import random
+import shutil
+import signal
+import time
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+import pytest
+
+from savipp import load_model, open_dataset
+from savipp_core.errors import SavippError
+from savipp_evaluation.scoring.evaluate import evaluate
+from savipp_model.data.clips import Clips
+from savipp_model.data.loader import clips_at, training_batches
+from savipp_model.nn import losses
+from savipp_model.runs.settings import load_settings
+from savipp_model.training import loop
+from savipp_model.training import train as training
+from savipp_model.training.runtime import RuntimeParams
+from tests.commands import finish, kill, run, savipp, start, wait_for
+
+KILLS = int(os.environ.get("SAVIPP_TEST_KILLS", "2"))
+
+
+@pytest.fixture
+def command(streets, tiny):
+    return lambda out, *flags: ("train", streets / "training", "--out", out, *tiny, *flags)
+
+
+def saved_steps(run_folder):
+    return sorted(
+        int(path.name) for path in run_folder.glob("checkpoints/*/*") if path.name.isdigit()
+    )
+
+
+def outputs(run_folder):
+    return {
+        name: (run_folder / name).read_bytes()
+        for name in ("weights.safetensors", "run.json", "curves/plots/metrics/loss.tsv")
+    }
+
+
+def test_box_labels_after_frame_0_move_no_model_weight(streets, tiny):
+    settings = load_settings(tiny[1], "tiny", warmup_steps=0)
+    trainer = training.make_trainer(settings, RuntimeParams())
+    batch = training_batches(
+        Clips(open_dataset(streets / "training"), settings.model, settings.train)
+    )[0]
+    relabelled = batch.boxes.copy()
+    relabelled[:, 1:] = np.sqrt(relabelled[:, 1:])
+    step, results = jax.jit(trainer.step), []
+    for boxes in (batch.boxes, relabelled):
+        state = trainer.initial_state(trainer.architecture.initial_weights(0), 0)
+        for _ in range(3):
+            state, _ = step(state, batch._replace(boxes=boxes))
+        results.append(state.weights)
+    moved = {
+        name.split("/")[0] for name in results[0] if (results[0][name] != results[1][name]).any()
+    }
+    assert moved == {"readout"}
+
+
+def test_killed_at_any_moment_it_ends_with_the_same_weights(command, tmp_path):
+    """Field report 28. Every second kill comes while a checkpoint is half written."""
+    flags, moments = [f"--steps={12 * KILLS + 8}"], random.Random(0)
+    savipp(*command(tmp_path / "unbroken", *flags))
+    out = tmp_path / "killed"
+    for number in range(KILLS):
+        before = saved_steps(out)[-1:]
+        process = start("savipp", *command(out, *flags))
+        wait_for(lambda before=before: saved_steps(out)[-1:] > before, process)
+        if number % 2:
+            wait_for(lambda: any(out.glob("checkpoints/*/*tmp*")), process)
+        else:
+            time.sleep(moments.uniform(0, 0.3))
+        kill(process)
+        assert not (out / "run.json").exists()
+    assert "Resuming from step" in savipp(*command(out, *flags))
+    assert outputs(out) == outputs(tmp_path / "unbroken")
+
+
+def test_sigterm_saves_and_exits(command, tmp_path):
+    process = start("savipp", *command(tmp_path, "--steps=100000"))
+    wait_for(lambda: saved_steps(tmp_path), process)
+    assert "Another process" in savipp(*command(tmp_path), fails=True)
+    process.send_signal(signal.SIGTERM)
+    output = finish(process, 143)
+    assert f"Saved at step {saved_steps(tmp_path)[-1]} " in output
+    assert not (tmp_path / "run.json").exists()
+
+
+def test_other_settings_data_or_code_neither_resume_nor_destroy(
+    command, tiny_run, streets, tiny, tmp_path, monkeypatch
+):
+    """Field report 24."""
+    out = shutil.copytree(tiny_run, tmp_path / "run")
+    other_data = ("train", streets / "validation", "--out", out, *tiny)
+    assert "Resuming" not in savipp(*command(out, "--noise-cm=20")) + savipp(*other_data)
+    with monkeypatch.context() as patch:
+        patch.setattr(training, "source_digests", lambda *_: {"edited.py": "0"})
+        assert "Resuming" not in savipp(*command(out))
+    assert "Resuming from step 6" in savipp(*command(out))
+    assert len(list((out / "checkpoints").iterdir())) == 4
+    assert outputs(out) == outputs(tiny_run)
+
+
+def test_a_failed_save_fails_the_run(command, tmp_path, monkeypatch):
+    """Field report 28."""
+
+    def full_disk(*_, **__):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(ocp.JsonCheckpointHandler, "finalize", full_disk)
+    assert "No space left" in savipp(*command(tmp_path, "--steps=1"), fails=True)
+    assert not (tmp_path / "run.json").exists()
+
+
+def test_a_non_finite_loss_names_the_step_and_clip_and_keeps_the_checkpoint(
+    command, streets, tiny, tmp_path, monkeypatch
+):
+    def poisoned(*arguments):
+        def spoil(step, batch):
+            batch.video[5] *= np.nan if step == 4 else 1
+            return batch
+
+        return training_batches(*arguments).map_with_index(spoil)
+
+    monkeypatch.setattr(loop, "training_batches", poisoned)
+    settings = load_settings(tiny[1], "tiny")
+    clip = clips_at(Clips(open_dataset(streets / "training"), settings.model, settings.train), 4)[5]
+    assert f"not finite at step 5, on {clip}. The checkpoint of step 4 is kept" in savipp(
+        *command(tmp_path), fails=True
+    )
+    assert saved_steps(tmp_path) == [2, 4]
+
+
+def test_slot_usage_is_logged_and_collapse_is_announced(command, tiny_run, tmp_path, monkeypatch):
+    """Field report 32."""
+    assert (
+        np.loadtxt(tiny_run / "curves/plots/metrics/slots_in_use.tsv", skiprows=1)[:, 1].min() > 1.5
+    )
+    in_use = losses.slots_in_use
+    monkeypatch.setattr(losses, "slots_in_use", lambda logits: in_use(logits.at[:, :, 0].set(1e9)))
+    assert "may have collapsed" in savipp(*command(tmp_path, "--steps=2"))
+
+
+def test_a_tiny_scene_is_overfitted_to_a_high_ari(tmp_path):
+    """Field report 32, with no boxes to help."""
+    savipp(
+        "simulate",
+        "--out",
+        tmp_path,
+        "--scenes=moving",
+        "--training-scenes=1",
+        "--validation-scenes=0",
+        "--frames=6",
+    )
+    savipp("prepare", "movi", tmp_path / "training", "--out", tmp_path / "data", "--size=32x32")
+    (params := tmp_path / "params.yaml").write_text(
+        "rows: {savipp_lite: {model: {init: learned, readout: null, decoder: {targets: [flow, rgb]}}}}\n"
+        "train: {steps: 300, batch_size: 1, flip: false, shuffle_colours: false}\nevaluate: {frames: 6, untrained: true}"
+    )
+    savipp("train", tmp_path / "data", "--out", tmp_path, "--params", params)
+    scores = evaluate(
+        str(tmp_path), open_dataset(tmp_path / "data"), params, on_training_data=True
+    ).scores
+    assert scores.headline["fg_ari"] > max(75, scores.learning.untrained["fg_ari"])
+
+
+def test_training_leaves_the_users_git_repository_alone(command, tmp_path, monkeypatch):
+    run("git", "init", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    savipp(*command("run"))
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".git", "run"]
+
+
+def test_a_run_folder_needs_only_its_two_files_and_checks_them(tiny_run, tmp_path):
+    for name in ("run.json", "weights.safetensors"):
+        shutil.copy(tiny_run / name, tmp_path)
+    assert load_model(tmp_path).size == (16, 24)
+    (tmp_path / "weights.safetensors").write_bytes(
+        (tiny_run / "weights.safetensors").read_bytes()[:-1] + b"?"
+    )
+    with pytest.raises(SavippError, match="is not the file"):
+        load_model(tmp_path)
+
+
+def test_fine_tuning_starts_from_the_given_weights(command, tiny_run, tmp_path):
+    savipp(*command(tmp_path, "--start-from", tiny_run, "--steps=0", "--seed=5"))
+    assert (tmp_path / "weights.safetensors").read_bytes() == (
+        tiny_run / "weights.safetensors"
+    ).read_bytes()

@@ -1,0 +1,229 @@
+"""The same shards from every runner and through a bucket, and the Dataflow job graph."""
+
+import os
+import pickle
+import random
+import sys
+import time
+
+import pytest
+from apache_beam.internal import pickler
+from apache_beam.internal.gcp import auth
+from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.dataflow import dataflow_runner
+
+from savipp import open_dataset
+from savipp_core import storage
+from savipp_pipelines.prepare import dataflow, pipeline, worker
+from savipp_pipelines.prepare import run as launcher
+from savipp_pipelines.prepare.options import PrepareParams
+from savipp_pipelines.prepare.source import File, Unit
+from tests.commands import free_port, kill, run, savipp, shard_bytes, start, wait_for
+from tests.shared_data import ROOT
+
+KILLS = int(os.environ.get("SAVIPP_TEST_KILLS", "2"))
+
+
+def arguments(source, out):
+    return "prepare", "waymo", source, "--out", out, "--size=16x24"
+
+
+def planned(streets, out):
+    return launcher.plan(
+        "waymo", [str(streets / "raw/training")], str(out), PrepareParams(size="16x24")
+    )
+
+
+@pytest.fixture
+def bucket(streets, monkeypatch):
+    """A storage emulator on loopback, with the training segments under gs://test/raw."""
+    from gcp_storage_emulator.server import create_server
+
+    port = free_port()
+    monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"http://127.0.0.1:{port}")
+    monkeypatch.setattr(auth._Credentials, "_credentials_init", True)
+    server = create_server("127.0.0.1", port, in_memory=True, default_bucket="test")
+    server.start()
+    storage._client.cache_clear()
+    for path in (streets / "raw/training").iterdir():
+        storage.copy(str(path), f"gs://test/raw/{path.name}")
+    yield "gs://test"
+    server.stop()
+    storage._client.cache_clear()
+
+
+def test_two_workers_write_the_same_files_as_one(streets, tmp_path):
+    """Field reports 18 and 27."""
+    output = run("savipp", *arguments(streets / "raw/training", tmp_path), "--direct_num_workers=2")
+    assert "Kept 40 of 80 frames" in output
+    assert shard_bytes(tmp_path) == shard_bytes(streets / "training")
+    assert (tmp_path / "manifest.json").read_bytes() == (
+        streets / "training/manifest.json"
+    ).read_bytes()
+
+
+def test_no_usable_segment_on_two_workers_is_a_clear_error(tmp_path):
+    """Field report 19."""
+    (tmp_path / "a.tfrecord").write_text("<html>Please sign in</html>")
+    output = run("savipp", *arguments(tmp_path, tmp_path / "out"), "--direct_num_workers=2", code=1)
+    assert "no usable segment" in output
+    assert "Traceback" not in output
+
+
+def test_the_local_runner_is_named_and_workers_start_for_big_jobs_only():
+    """Field report 18."""
+    for size, workers in ((1 << 20, 1), (1 << 30, min(os.cpu_count(), 20))):
+        units = [Unit(str(i), (File("a.tar", "member", 0, size),)) for i in range(20)]
+        settings = pipeline.with_runner_defaults({"runner": "DirectRunner"}, units)
+        assert (settings["runner"], settings["direct_num_workers"]) == ("FnApiRunner", workers)
+
+
+def test_dask_writes_the_same_shards(streets, tmp_path):
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
+        flags = (
+            "--runner=DaskRunner",
+            f"--dask_client_address={cluster.scheduler_address}",
+        )
+        run("savipp", *arguments(streets / "raw/training", tmp_path), *flags)
+    assert shard_bytes(tmp_path) == shard_bytes(streets / "training")
+
+
+def test_a_bucket_gets_the_same_shards_and_a_local_manifest_watches_them(
+    bucket, streets, tmp_path, monkeypatch
+):
+    """Field reports 20 and 26."""
+    monkeypatch.chdir(tmp_path)
+    command = *arguments(f"{bucket}/raw/*.tfrecord", "local"), f"--bucket={bucket}/prepared"
+    savipp(*command)
+    shards = storage.files_in(f"{bucket}/prepared/local/shards")
+    assert {p.rpartition("/")[2]: storage.read_bytes(p) for p in shards} == shard_bytes(
+        streets / "training"
+    )
+    assert [path.name for path in (tmp_path / "local").glob("[!.]*")] == ["manifest.json"]
+    for folder in ("local", f"{bucket}/prepared/local"):
+        assert (
+            open_dataset(folder)[0].frames == open_dataset(streets / "training")[0].frames
+        ).all()
+    assert "agree" in savipp("verify", "local", "--segments=1", "--frames=1")
+
+    storage.delete(shards[0])
+    storage.write_bytes(shards[1], storage.read_bytes(shards[1])[::-1])
+    output = savipp("check", "local", fails=True)
+    assert f"{shards[0]} is missing" in output
+    assert f"{shards[1]} was altered" in output
+    assert "Reused 2" in savipp(*command)
+    savipp("check", "local")
+
+
+def test_a_retried_bundle_writes_nothing_twice(streets, tmp_path):
+    """Field report 20."""
+    job, units = planned(streets, tmp_path)
+    os.makedirs(job.work)
+    worker.process((0, units[0]), job)
+    (shard,) = (tmp_path / "shards").iterdir()
+    written = shard.stat().st_mtime_ns
+    worker.process((0, units[0]), job)
+    assert [path.stat().st_mtime_ns for path in (tmp_path / "shards").iterdir()] == [written]
+
+
+def test_only_paths_travel_and_a_shuffle_comes_before_the_work(streets, tmp_path):
+    """Field reports 16 and 17."""
+    job, units = planned(streets, tmp_path)
+    assert max(len(pickle.dumps(unit)) for unit in units) < 2000
+    graph = pipeline.build(units, job, PipelineOptions([], runner="FnApiRunner")).to_runner_api()
+    steps = {step.unique_name: step for step in graph.components.transforms.values()}
+    assert steps["Spread over workers"].spec.urn == "beam:transform:reshuffle:v1"
+    assert list(steps["Convert"].inputs.values()) == list(
+        steps["Spread over workers"].outputs.values()
+    )
+
+
+def test_the_dataflow_job_graph_builds_offline(bucket, tmp_path, monkeypatch):
+    seen = []
+    build = dataflow_runner.DataflowRunner.run_pipeline
+    monkeypatch.setattr(
+        dataflow_runner.DataflowRunner,
+        "run_pipeline",
+        lambda *a, **k: seen.append(a) or build(*a, **k),
+    )
+    (tmp_path / "params.yaml").write_text(
+        f"beam: {{runner: DataflowRunner, project: test-project, region: us-central1, no_auth: true,\n"
+        f"  temp_location: '{bucket}/tmp', max_num_workers: 50}}"
+    )
+    command = *arguments(f"{bucket}/raw", f"{bucket}/out"), "--params", tmp_path / "params.yaml"
+    assert "graph was built" in savipp(*command, "--job_name", "trial", "--dry_run=True")
+    ((runner, _, options),) = seen
+    settings = options.get_all_options()
+    assert (runner.job.proto.name, settings["max_num_workers"]) == ("trial", 50)
+    assert settings["extra_packages"][0].endswith(".whl")
+    assert "cannot reach" in savipp(
+        *arguments(f"{bucket}/raw", tmp_path / "out"), "--runner=DataflowRunner", fails=True
+    )
+
+
+WORKER = """
+import importlib.util, os, sys
+from apache_beam.internal import pickler
+function, job, units = pickler.loads(open(sys.argv[1], "rb").read())
+os.makedirs(job.work)
+for numbered in enumerate(units):
+    function(numbered, job)
+assert "site-packages" in sys.modules["savipp_pipelines"].__file__
+assert not any(map(importlib.util.find_spec, ["jax", "tensorflow", "waymo_open_dataset"]))
+"""
+
+
+@pytest.mark.parametrize("kind", ["released", "staged"])
+def test_a_wheel_with_no_extras_runs_the_workers_code(streets, tmp_path, kind):
+    """Field report 13 too. The staged wheel is the one that a Dataflow launch builds."""
+    if kind == "released":
+        run("uv", "build", "--wheel", "--out-dir", tmp_path, ROOT)
+    else:
+        dataflow.build_worker_wheel(tmp_path)
+    python = tmp_path / "venv/bin/python"
+    run("uv", "venv", "--python", sys.executable, tmp_path / "venv")
+    run(
+        "uv",
+        "pip",
+        "install",
+        "--python",
+        python,
+        "--constraint",
+        ROOT / "requirements.txt",
+        *tmp_path.glob("*.whl"),
+    )
+    (tmp_path / "work").write_bytes(
+        pickler.dumps((worker.process, *planned(streets, tmp_path / "out")))
+    )
+    run(python, "-c", WORKER, tmp_path / "work", cwd=tmp_path)
+    assert shard_bytes(tmp_path / "out") == shard_bytes(streets / "training")
+
+
+def test_killed_at_random_moments_it_ends_with_the_same_files(tmp_path):
+    savipp(
+        "simulate",
+        "--out",
+        tmp_path,
+        f"--training-scenes={8 * KILLS + 8}",
+        "--validation-scenes=0",
+        "--frames=6",
+    )
+    savipp(*arguments(tmp_path / "training", tmp_path / "unbroken"))
+    out, moments = tmp_path / "killed", random.Random(0)
+    for _ in range(KILLS):
+        done = len(list(out.glob("receipts/*")))
+        process = start("savipp", *arguments(tmp_path / "training", out))
+        wait_for(lambda done=done: len(list(out.glob("receipts/*"))) > done, process)
+        time.sleep(moments.uniform(0, 0.03))
+        kill(process)
+        assert not (out / "manifest.json").exists()
+    assert "Reused" in savipp(*arguments(tmp_path / "training", out))
+
+    def files(folder):
+        return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+    assert files(out) == files(tmp_path / "unbroken")

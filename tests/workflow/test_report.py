@@ -1,0 +1,63 @@
+"""The report in headless Chromium, with no network."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests import waymo_files as w
+from tests.commands import savipp
+
+NAMES = ["</script><script>alert(1)</script>", "=1+1", "<img src=x onerror=alert(2)>"]
+OFFLINE = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+]
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
+def test_the_player_works_offline_and_names_stay_text(streets, tiny_run, tmp_path):
+    for name, path in zip(NAMES, sorted((streets / "raw/validation").iterdir()), strict=True):
+        frames = w.read(path)
+        for frame in frames:
+            frame.context.name = name
+        w.write(tmp_path / "raw" / path.name, frames)
+    data, run = tmp_path / "data", shutil.copytree(tiny_run, tmp_path / "runs/tiny")
+    (params := tmp_path / "params.yaml").write_text("study: {title: '<script>alert(3)</script>'}")
+    savipp("prepare", "waymo", tmp_path / "raw", "--out", data, "--size=16x24")
+    savipp("evaluate", run, data, "--out", run)
+    savipp("report", tmp_path, "--run", run, "--data", data, "--params", params)
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+        page, trouble = browser.new_context(offline=True).new_page(), []
+        for event in ("dialog", "pageerror", "console"):
+            page.on(event, lambda what: trouble.append(what))
+        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or trouble.append(r.url))
+        page.goto((tmp_path / "report.html").as_uri())
+
+        def screen():
+            return page.evaluate("document.getElementById('screen').toDataURL()")
+
+        assert page.inner_text("h1") == "<script>alert(3)</script>"
+        titles = page.locator("#clip option").all_inner_texts()
+        assert all(any(name in title for title in titles) for name in NAMES)
+        assert (titles[0][:4], titles[-1][:5]) == ("Best", "Worst")
+        assert "Waymo's terms" in page.inner_text("body")
+        screens = [screen()]
+        page.locator("#time").fill("7")
+        screens.append(screen())
+        for switch in page.locator("#switches input").all():
+            switch.click()
+            screens.append(screen())
+        page.select_option("#clip", index=2)
+        assert len({*screens, screen()}) == 8
+        page.click("#play")
+        page.locator("#position", has_text="frame 9").wait_for()
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        assert trouble == []
