@@ -25,7 +25,7 @@ def main() -> None:
             with iterate(batches, workers) as stream:
 
                 def take(count: int = BATCHES) -> None:
-                    for _ in itertools.islice(stream, count):  # noqa: B023
+                    for _ in itertools.islice(stream, count):
                         pass
 
                 take(10)  # until the workers have started, and their buffers are drained

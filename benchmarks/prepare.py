@@ -1,7 +1,7 @@
 """A full-size Waymo segment to a shard, beside the route in Waymo's tutorial.
 
 python benchmarks/prepare.py            the cost of a kept frame
-python benchmarks/prepare.py --large    also 1 worker against 2, and peak memory (needs 14 GB of disk)
+python benchmarks/prepare.py --large    also 1 worker against 2, and memory (14 GB of disk)
 """
 
 import argparse
@@ -19,7 +19,7 @@ TOOLKIT_FRAMES = 3
 
 
 def ours(path: Path) -> None:
-    """The whole Beam job: checksums, reading every frame, and writing the shard and the manifest."""
+    """The whole Beam job: checksums, reading every frame, writing the shard and the manifest."""
     with tempfile.TemporaryDirectory() as out:
         prepare("waymo", [str(path)], out, PrepareParams())
 

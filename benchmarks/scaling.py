@@ -40,13 +40,9 @@ def main() -> None:
         small, large = (costs(Path(folder, str(scale)), scale) for scale in (1, 10))
     rows, figures = {}, {}
     for stage, (cpu, _, peak) in small.items():
-        rows[stage] = (
-            f"{cpu:.1f} to {large[stage].cpu_s:.1f} CPU s, {peak:.0f} to {large[stage].peak_mb:.0f} MB"
-        )
-        figures |= {
-            f"{stage}_time": large[stage].cpu_s / cpu,
-            f"{stage}_memory": large[stage].peak_mb / peak,
-        }
+        more_cpu, _, more_peak = large[stage]
+        rows[stage] = f"{cpu:.1f} to {more_cpu:.1f} CPU s, {peak:.0f} to {more_peak:.0f} MB"
+        figures |= {f"{stage}_time": more_cpu / cpu, f"{stage}_memory": more_peak / peak}
     report(rows, **figures)
 
 

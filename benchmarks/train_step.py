@@ -1,6 +1,6 @@
 """One training step of the paper's Waymo model, beside a large matrix product.
 
-python benchmarks/train_step.py           on a CPU: batch 1, 2 frames, float32, and memory at 6 frames
+python benchmarks/train_step.py           on a CPU: batch 1, 2 frames, float32, and memory
                                           on an accelerator: batch 64, 6 frames, bfloat16
 python benchmarks/train_step.py --stock   also the stock formulation, which on a CPU takes minutes
 

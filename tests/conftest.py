@@ -43,7 +43,8 @@ rows:
       predictor: {heads: 1, qkv: 8, mlp: 8}
       decoder: {widths: [8, 8]}
       readout: {hidden: 8}
-train: {steps: 6, batch_size: 8, frames: 3, optimiser: adam, learning_rate: 0.003, warmup_steps: 1, crop_cover: 0.75, noise_cm: 10}
+train: {steps: 6, batch_size: 8, frames: 3, optimiser: adam, learning_rate: 0.003,
+  warmup_steps: 1, crop_cover: 0.75, noise_cm: 10}
 runtime: {checkpoint_every: 2, validation_batches: 2}
 """
 

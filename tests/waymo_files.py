@@ -52,7 +52,7 @@ def compressed(kind, values):
 
 
 def add_laser(made, name, position, *returns, inclination=0.0, flag=-1):
-    """A laser with one cell, which looks straight ahead. A return is (range, six projection values)."""
+    """A laser with one cell, looking straight ahead. A return is (range, its projection)."""
     made.context.laser_calibrations.add(
         name=name, beam_inclinations=[inclination], extrinsic=placed(position)
     )

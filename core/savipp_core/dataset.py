@@ -84,10 +84,7 @@ class Video:
         return np.zeros(self.size, np.float32) if frame.dense_depth is None else frame.dense_depth
 
     def _stack(self, part: str, missing: int = 0) -> np.ndarray:
-        stacked = shard.stack(self.read(0, len(self)), part, missing)
-        if stacked is None:
-            raise SavippError(f"{self.name} has no {part.replace('_', ' ')}")
-        return stacked
+        return shard.stack(self.read(0, len(self)), part, missing)
 
     def read(self, start: int, stop: int) -> list[shard.StoredFrame]:
         """A window of frames, without reading the rest of the shard."""

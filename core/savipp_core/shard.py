@@ -94,12 +94,12 @@ def read_frames(path: Path, positions: Sequence[int]) -> list[StoredFrame]:
     return frames
 
 
-def stack(frames: Sequence[StoredFrame], part: str, missing: int = 0) -> np.ndarray | None:
-    """One part of several frames, filled with `missing` where a frame lacks it; None if all do."""
+def stack(frames: Sequence[StoredFrame], part: str, missing: int = 0) -> np.ndarray:
+    """One part of several frames, filled with `missing` where a frame lacks it."""
     arrays = [getattr(frame, part) for frame in frames]
     sample = next((array for array in arrays if array is not None), None)
     if sample is None:
-        return None
+        raise SavippError(f"These frames have no {part.replace('_', ' ')}")
     return np.stack([np.full_like(sample, missing) if a is None else a for a in arrays])
 
 

@@ -62,9 +62,7 @@ def main() -> None:
     except ModuleNotFoundError as error:
         if error.name not in _EXTRAS:
             raise
-        _fail(
-            f"This command needs {error.name}. Install savipp with the [{_EXTRAS[error.name]}] extra."
-        )
+        _fail(f"This needs {error.name}. Install savipp with its [{_EXTRAS[error.name]}] extra.")
 
 
 def _fail(message: str, exit_code: int = 1) -> None:

@@ -53,7 +53,8 @@ def test_flags_beat_the_row_which_beats_the_study(tmp_path):
 def test_a_mistake_is_one_line_with_no_traceback(tmp_path):
     output = run("savipp", "inspect", tmp_path, code=1)
     assert output.splitlines() == [
-        f"savipp: {tmp_path} is not a finished dataset: it has no manifest.json. Run `savipp prepare`."
+        f"savipp: {tmp_path} is not a finished dataset: it has no manifest.json. "
+        "Run `savipp prepare`."
     ]
     assert "No such file" in savipp(
         "simulate", "--out", tmp_path, "--params", tmp_path / "none.yaml", fails=True

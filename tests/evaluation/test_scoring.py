@@ -23,7 +23,7 @@ def test_each_window_is_seen_exactly_once(streets, workers):
 
 
 def test_box_copy_on_paper_with_a_name_that_stays_text(tmp_path):
-    """A car moves 3 pixels right after frame 0, and a walker stands still. All pixels have depth."""
+    """A car moves 3 pixels right after frame 0, and a walker stands. All pixels have depth."""
     frames = [w.frame(2 * t, "=1+1") for t in range(3)]
     for t, frame in enumerate(frames):
         w.add_box(frame, "-car", x=6 + 3 * (t > 0), y=4, across=6, down=4)
@@ -125,8 +125,10 @@ def test_copy_last_on_camvid_gives_the_known_values(tmp_path):
 )
 def test_each_family_trains_is_scored_and_is_reported(streets, tmp_path, model):
     (params := tmp_path / "params.yaml").write_text(
-        f"rows: {{mine: {{model: {model}}}}}\ntrain: {{steps: 30, batch_size: 2, frames: 5, optimiser: adam, "
-        "learning_rate: 0.003, warmup_steps: 0}\nevaluate: {frames: 5, horizons: [1, 2], untrained: true}"
+        f"rows: {{mine: {{model: {model}}}}}\n"
+        "train: {steps: 30, batch_size: 2, frames: 5, optimiser: adam, "
+        "learning_rate: 0.003, warmup_steps: 0}\n"
+        "evaluate: {frames: 5, horizons: [1, 2], untrained: true}"
     )
     run, data = tmp_path / "runs/mine", streets / "validation"
     savipp("train", streets / "training", "--model=mine", "--params", params, "--out", run)

@@ -33,10 +33,13 @@ def digests(folder, start, workers):
 
 def test_a_new_process_with_workers_resumes_with_the_same_batches(streets):
     """Field reports 22 and 23."""
-    script = f"from tests.model.test_loader import digests; print(*digests({str(streets / 'training')!r}, 3, 2))"
+    script = "import sys, tests.model.test_loader as t; print(*t.digests(sys.argv[1], 3, 2))"
     unbroken = digests(streets / "training", 0, 0)
     assert len(set(unbroken)) == 8
-    assert run(sys.executable, "-c", script, cwd=ROOT).splitlines()[-1].split() == unbroken[3:]
+    assert (
+        run(sys.executable, "-c", script, streets / "training", cwd=ROOT).splitlines()[-1].split()
+        == unbroken[3:]
+    )
 
 
 def test_hosts_share_each_batch_and_an_epoch_has_each_window_once(streets):

@@ -159,8 +159,10 @@ def test_a_tiny_scene_is_overfitted_to_a_high_ari(tmp_path):
     )
     savipp("prepare", "movi", tmp_path / "training", "--out", tmp_path / "data", "--size=32x32")
     (params := tmp_path / "params.yaml").write_text(
-        "rows: {savipp_lite: {model: {init: learned, readout: null, decoder: {targets: [flow, rgb]}}}}\n"
-        "train: {steps: 300, batch_size: 1, flip: false, shuffle_colours: false}\nevaluate: {frames: 6, untrained: true}"
+        "rows: {savipp_lite: {model: {init: learned, readout: null, "
+        "decoder: {targets: [flow, rgb]}}}}\n"
+        "train: {steps: 300, batch_size: 1, flip: false, shuffle_colours: false}\n"
+        "evaluate: {frames: 6, untrained: true}"
     )
     savipp("train", tmp_path / "data", "--out", tmp_path, "--params", params)
     scores = evaluate(

@@ -151,8 +151,8 @@ def test_the_dataflow_job_graph_builds_offline(bucket, tmp_path, monkeypatch):
         lambda *a, **k: seen.append(a) or build(*a, **k),
     )
     (tmp_path / "params.yaml").write_text(
-        f"beam: {{runner: DataflowRunner, project: test-project, region: us-central1, no_auth: true,\n"
-        f"  temp_location: '{bucket}/tmp', max_num_workers: 50}}"
+        f"beam: {{runner: DataflowRunner, project: test-project, region: us-central1,\n"
+        f"  no_auth: true, temp_location: '{bucket}/tmp', max_num_workers: 50}}"
     )
     command = *arguments(f"{bucket}/raw", f"{bucket}/out"), "--params", tmp_path / "params.yaml"
     assert "graph was built" in savipp(*command, "--job_name", "trial", "--dry_run=True")

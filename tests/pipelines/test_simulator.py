@@ -87,7 +87,7 @@ def test_flow_carries_the_masks_of_blocks(tmp_path, case):
             around = (
                 np.array([cv2.dilate(each.astype(np.uint8), np.ones((3, 3))) for each in block]) > 0
             )
-            if np.isin(masks[around], (0, number)).all() and 0 < track.min() and track.max() < 64:
+            if np.isin(masks[around], (0, number)).all() and track.min() > 0 and track.max() < 64:
                 travelled = sum(flow[t][block[t]].mean(axis=0) for t in range(1, len(masks)))
                 moved = np.argwhere(block[-1]).mean(axis=0) - np.argwhere(block[0]).mean(axis=0)
                 np.testing.assert_allclose(travelled, moved, atol=0.5)

@@ -40,7 +40,7 @@ class Audit(Record, frozen=True):
         elif self.complete:
             ending = "Passed: every stage matches its record"
         else:
-            ending = "Nothing was altered, but absent files could not be checked. `dvc pull` fetches them."
+            ending = "Nothing was altered, but some files are absent. `dvc pull` fetches them."
         return "\n".join([*lines, ending])
 
 
@@ -91,7 +91,8 @@ def _departures(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
         for entry in entries:
             path = Path(entry.fs_path)
             if path.exists() and pipeline.hash_now(path) != entry.hash_info.value:
-                yield f"{role} altered: {some_of(map(str, _altered_files(pipeline, stage, entry) or [path]))}"
+                files = _altered_files(pipeline, stage, entry) or [path]
+                yield f"{role} altered: {some_of(map(str, files))}"
             elif not path.exists() and role == "input" and path.parent.exists() and _is_code(path):
                 yield f"code missing: {path}"
     recorded_outputs = {

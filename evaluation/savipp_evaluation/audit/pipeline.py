@@ -58,7 +58,7 @@ class Pipeline:
             return None  # the check of the stage's outputs reports it
 
     def hash_now(self, path: Path) -> str:
-        """DVC's hash, from the bytes. DVC itself trusts a file whose time and size are unchanged."""
+        """DVC's hash, from the bytes. DVC itself trusts a file's unchanged time and size."""
         if not path.is_dir():
             return self._md5(path)
         listing = [

@@ -41,7 +41,8 @@ class Rerun(Record, frozen=True):
         standard = (
             "The hardware is the recorded one, so outputs must match bit for bit."
             if self.same_hardware
-            else f"The hardware differs, so figures must match within {RELATIVE_TOLERANCE:.0%} or {ABSOLUTE_TOLERANCE}."
+            else f"The hardware differs, so figures must match within {RELATIVE_TOLERANCE:.0%} "
+            f"or {ABSOLUTE_TOLERANCE}."
         )
         groups = self.model_dump(
             include={"identical", "within_tolerance", "not_compared", "different"}

@@ -67,10 +67,8 @@ class TrackWriter(ExitStack):
             masks = of_boxes(corners[None], self._size).masks[0]
         else:
             masks = resize_labels(np.asarray(tracks.masks), self._size)
-        if self._track_ids:
-            masks = masks * (masks <= len(self._track_ids))  # spare slots are background
-        else:
-            masks = masks + 1  # an unconditional model has no background slot
+        # Spare slots are background, but an unconditional model has no background slot.
+        masks = masks * (masks <= len(self._track_ids)) if self._track_ids else masks + 1
         track_ids = self._track_ids or range(1, int(masks.max()) + 1)
         if corners is None:
             corners = _boxes_of(masks, len(track_ids))

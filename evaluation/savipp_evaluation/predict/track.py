@@ -25,9 +25,7 @@ def track_video(
     if fps is not None and not fps > 0:
         raise SavippError("--fps must be above 0")
     if video.is_dir() and fps is None:
-        say(
-            f"Taking the frames to be {model.fps:g} a second, the model's rate. --fps says otherwise."
-        )
+        say(f"Taking the frames to be at the model's {model.fps:g} fps. Pass --fps if not.")
     frames = at_rate(
         read_folder(video, fps or model.fps) if video.is_dir() else read_video(video, fps),
         model.fps,

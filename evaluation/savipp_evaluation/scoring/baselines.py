@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable
+from typing import Any
 
 import cv2
 import numpy as np
@@ -47,7 +48,8 @@ def optical_flow(
     """Where each point of `source` is in `target`, as (row, column) fractions of the frame."""
     scale = -(-_FLOW_SIDE // min(source.shape))
     first, second = (cv2.resize(image, None, fx=scale, fy=scale) for image in (source, target))
-    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(first, second, None)
+    method: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    flow = method.calc(first, second, None)
     return flow[..., ::-1] / np.array(first.shape, np.float32)
 
 

@@ -54,7 +54,8 @@ class Windows:
         video, window = self.dataset[position], slice(start, start + self.length)
         index, stored = video.index, video.read(start, start + self.length)
         chosen = choose_tracks(index.boxes[start], self.objects, index.masks_follow_tracks)
-        masks = shard.stack(stored, "mask")
+        masked = index.masked[window]
+        masks = shard.stack(stored, "mask") if masked.any() else None
         if masks is not None and index.masks_follow_tracks:
             masks = masks * (
                 masks <= self.objects
@@ -62,14 +63,14 @@ class Windows:
         return Clip(
             video=video.name,
             start=start,
-            frames=np.stack([frame.image for frame in stored]),
+            frames=shard.stack(stored, "image"),
             depth=np.stack([video.depth_of(frame) for frame in stored]),
-            flow=shard.stack(stored, "flow"),
+            flow=None if stored[0].flow is None else shard.stack(stored, "flow"),
             boxes=pad_tracks(index.boxes[window][:, chosen], self.objects),
             track_ids=[index.track_ids[track] for track in chosen],
             classes=[index.classes[track] for track in chosen],
             masks=masks,
-            masked=index.masked[window],
+            masked=masked,
             masks_follow_tracks=index.masks_follow_tracks,
         )
 

@@ -69,17 +69,18 @@ def evaluate(
     dataset.check()
     row = read_row(params_file, subject)
     baseline = row.model.get("baseline", subject)
-    describe = {"origin": dataset.manifest.origin, "source": dataset.manifest.parameters.source}
-    describe["data_digest"] = dataset.manifest.digest
+    manifest = dataset.manifest
+    blank = Scores(
+        model=row.name or subject,
+        variant=Variant(row=subject, data=data_name),
+        origin=manifest.origin,
+        source=manifest.parameters.source,
+        data_digest=manifest.digest,
+        seen_in_training=0,
+        learning=None,
+    )
     if baseline in TRACKERS | FORECASTERS:
         params = evaluate_params(params_file, subject, **flags)
-        blank = Scores(
-            model=row.name or subject,
-            variant=Variant(row=subject, data=data_name),
-            seen_in_training=0,
-            learning=None,
-            **describe,
-        )
         return _score_baseline(baseline, blank, dataset, params)
     if not Path(subject).is_dir():
         raise SavippError(
@@ -99,8 +100,8 @@ def evaluate(
     variant = Variant(
         row=record.row, data=data_name, **train.model_dump(include=set(Variant.model_fields))
     )
-    blank = Scores(
-        model=record.name, variant=variant, seen_in_training=len(seen), learning=None, **describe
+    blank = blank.model_copy(
+        update={"model": record.name, "variant": variant, "seen_in_training": len(seen)}
     )
     scores, objects = _score_model(model, blank, dataset, params)
     untrained = (

@@ -93,7 +93,6 @@ def moments(
             maps = shard.stack(
                 video.read(start, start + int(np.cumprod(unbroken).sum())), "class_map"
             )
-            assert maps is not None
             yield done, start, maps[:context], maps[context:]
 
 

@@ -19,11 +19,11 @@ def tracker_of(model: TrainedModel, batch_size: int) -> Tracker:
         masks, boxes, _, _ = model.track_batch(
             np.stack([clip.frames for clip in full]), first_boxes
         )
-        kept = (
-            [None] * len(clips) if boxes is None else np.asarray(boxes)[: len(clips), :, :objects]
-        )
+        if boxes is None:
+            return [Prediction(each) for each in np.asarray(masks)[: len(clips)]]
+        kept = boxes[: len(clips), :, :objects]
         if masks is None:
             return [of_boxes(each, clips[0].frames.shape[1:3]) for each in kept]
-        return [Prediction(*pair) for pair in zip(np.asarray(masks), kept, strict=False)]
+        return [Prediction(*pair) for pair in zip(masks, kept, strict=False)]
 
     return Tracker(predict, model.config.conditional)

@@ -109,7 +109,7 @@ def _centroids(masks: Masks, has_return: np.ndarray, ids: int) -> Float[np.ndarr
 
 def _distances(centroids: np.ndarray, truth: boxes.Boxes, shape: tuple[int, ...]) -> np.ndarray:
     return np.linalg.norm(centroids - boxes.centre(truth) * shape[1:], axis=-1) / np.hypot(
-        *shape[1:]
+        shape[1], shape[2]
     )
 
 

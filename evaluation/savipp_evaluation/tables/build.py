@@ -107,7 +107,8 @@ def build_tables(runs: Sequence[Run]) -> list[Table]:
 
 
 def _over_seeds(runs: Sequence[Run]) -> list[list[Run]]:
-    groups, digests = defaultdict(list), {}
+    groups = defaultdict(list)
+    digests: dict[str, str] = {}
     for run in runs:
         groups[run.scores.variant.model_copy(update={"seed": 0})].append(run)
         if (

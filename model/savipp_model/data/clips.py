@@ -62,7 +62,7 @@ class Clips:
             depth = self._depth(video, frames, crop)[:, :, across]
         if "flow" in self.model.targets:
             moved = crop_frames(shard.stack(frames, "flow"), crop, is_flow=True)[:, :, across]
-            flow = flow_to_rgb(moved * np.float32([1, -1 if mirror else 1]))
+            flow = flow_to_rgb(moved * np.array([1, -1 if mirror else 1], np.float32))
         return Batch(crop_frames(images, crop)[:, :, across] / 255, corners, depth, flow)
 
     def _read(self, video: Video, start: int) -> list[shard.StoredFrame]:
@@ -88,18 +88,18 @@ class Clips:
         return pad_tracks(crop_boxes(window[:, chosen], crop, video.size), count)
 
     def _depth(self, video: Video, frames: list[shard.StoredFrame], crop: Crop) -> np.ndarray:
-        if frames[0].points is None:
+        if not (points := [frame.points for frame in frames if frame.points]):
             return crop_frames(shard.stack(frames, "dense_depth"), crop)
         return np.stack(
-            [rasterise(f.points, video.index.camera_size, video.size, crop) for f in frames]
+            [rasterise(each, video.index.camera_size, video.size, crop) for each in points]
         )
 
     def _check_settings(self) -> None:
         folder, source = self.dataset.folder, self.dataset.manifest.parameters.source
         if any(side % self.model.size_multiple for side in self.dataset.size):
             raise SavippError(
-                f"This model needs a height and width that are multiples of {self.model.size_multiple}, "
-                f"and {folder} is {self.dataset.size[0]}x{self.dataset.size[1]}. Prepare it with another --size."
+                f"This model needs sides that are multiples of {self.model.size_multiple}, and "
+                f"{folder} is {self.dataset.size}. Prepare it with another --size."
             )
         if source == "labelmaps" and not self._forecasts:
             raise SavippError(

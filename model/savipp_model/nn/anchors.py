@@ -40,7 +40,9 @@ class Anchors(NamedTuple):
         half_size = jnp.maximum((high - low) / 2, 0.5 / jnp.array(grid))
         return Anchors((low + high) / 2, (low + high) / 2, half_size, jnp.all(high > low, axis=-1))
 
-    def squared_offsets(self, axis: int, centres: Float[Array, " n"]) -> Float[Array, "*slots n"]:
+    def squared_offsets(
+        self, axis: int, centres: Float[np.ndarray, " n"]
+    ) -> Float[Array, "*slots n"]:
         return ((centres - self.position[..., axis, None]) / self.half_size[..., axis, None]) ** 2
 
     def bias(

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Backbone(nnx.Module):
     """A sequence of stages, each of which ends at one of the config's widths."""
 
-    def __init__(self, config: BackboneConfig, make: Builder):
+    def __init__(self, config: BackboneConfig, make: Builder) -> None:
         self.kind = config.kind
         if config.kind == "resnet":
             self.root_conv = make.conv(3, config.widths[0], 3, config.root_stride, use_bias=False)
@@ -40,7 +40,7 @@ class Backbone(nnx.Module):
 
 
 class ResidualBlock(nnx.Module):
-    def __init__(self, inputs: int, width: int, stride: int, make: Builder):
+    def __init__(self, inputs: int, width: int, stride: int, make: Builder) -> None:
         self.conv1 = make.conv(inputs, width, 3, stride, use_bias=False)
         self.norm1 = make.group_norm(width)
         self.conv2 = make.conv(width, width, 3, use_bias=False)
@@ -56,7 +56,7 @@ class ResidualBlock(nnx.Module):
 
 
 class ConvLayer(nnx.Module):
-    def __init__(self, inputs: int, width: int, size: int, stride: int, make: Builder):
+    def __init__(self, inputs: int, width: int, size: int, stride: int, make: Builder) -> None:
         self.conv = make.conv(inputs, width, size, stride)
 
     def __call__(self, x: Maps) -> Maps:
@@ -66,7 +66,7 @@ class ConvLayer(nnx.Module):
 class PatchLayer(nnx.Module):
     """A convolution whose patches do not overlap, which is one matrix product."""
 
-    def __init__(self, inputs: int, width: int, side: int, make: Builder):
+    def __init__(self, inputs: int, width: int, side: int, make: Builder) -> None:
         self.side = side
         self.dense = make.dense(side * side * inputs, width)
 
@@ -80,7 +80,7 @@ class PatchLayer(nnx.Module):
 class LightBlock(nnx.Module):
     """A residual block with one 3x3 convolution and no norm."""
 
-    def __init__(self, width: int, make: Builder):
+    def __init__(self, width: int, make: Builder) -> None:
         self.conv = make.conv(width, width, 3)
         self.out = make.dense(width, width)
 

@@ -25,7 +25,7 @@ class Slots(NamedTuple):
 class Gru(nnx.Module):
     """Unlike Flax's cell, it has a bias on the hidden side of the candidate."""
 
-    def __init__(self, inputs: int, width: int, make: Builder):
+    def __init__(self, inputs: int, width: int, make: Builder) -> None:
         orthogonal = make.orthogonal
         self.input_reset = make.dense(inputs, width)
         self.input_update = make.dense(inputs, width)
@@ -44,7 +44,7 @@ class Gru(nnx.Module):
 
 
 class Corrector(nnx.Module):
-    def __init__(self, channels: int, width: int, config: CorrectorConfig, make: Builder):
+    def __init__(self, channels: int, width: int, config: CorrectorConfig, make: Builder) -> None:
         self.iterations = config.iterations
         self.input_norm = make.layer_norm(channels)
         self.slot_norm = make.layer_norm(width)

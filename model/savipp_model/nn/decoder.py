@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax.numpy as jnp
 from flax import nnx
@@ -25,7 +25,7 @@ class Decoded(NamedTuple):
 
 
 class Decoder(nnx.Module):
-    def __init__(self, slot_width: int, config: DecoderConfig, make: Builder):
+    def __init__(self, slot_width: int, config: DecoderConfig, make: Builder) -> None:
         self.config = config
         self.dtype = make.dtype
         self.pos_proj = make.dense(2, slot_width)
@@ -33,7 +33,7 @@ class Decoder(nnx.Module):
         self.layers = nnx.List([self._layer(*size, make) for size in sizes])
         pixels = config.stride**2 if config.kind == "patches" else 1
         self.alpha = make.dense(config.widths[-1], pixels)
-        self.heads = nnx.Dict(
+        self.heads: Any = nnx.Dict(
             {t: make.dense(config.widths[-1], pixels * CHANNELS[t]) for t in config.targets}
         )
         if "depth" in config.targets:
@@ -55,7 +55,7 @@ class Decoder(nnx.Module):
         }
         return Decoded(logits, predictions)
 
-    def _layer(self, inputs: int, width: int, stride: int, make: Builder) -> nnx.Module:
+    def _layer(self, inputs: int, width: int, stride: int, make: Builder) -> Any:
         if self.config.kind == "patches":
             return make.dense(inputs, width)
         return UpConv(inputs, width, make) if stride == 2 else make.conv(inputs, width, 5)
@@ -89,8 +89,8 @@ class Decoder(nnx.Module):
         return [plane.swapaxes(2, 3) for plane in jnp.unstack(out, axis=3)]
 
     def _apply_heads(self, x: Float[Array, "*cells width"]) -> Float[Array, "*cells outputs"]:
-        """The mask logits, then each target. bfloat16 is too coarse for depth, so sum in float32."""
-        heads = [self.alpha, *(self.heads[target] for target in self.config.targets)]
+        """The mask logits, then each target. In float32: bfloat16 is too coarse for depth."""
+        heads: list[Any] = [self.alpha, *(self.heads[target] for target in self.config.targets)]
         kernel = jnp.concatenate([head.kernel[...] for head in heads], axis=1).astype(x.dtype)
         bias = jnp.concatenate([head.bias[...] for head in heads])
         return jnp.matmul(x, kernel, preferred_element_type=jnp.float32) + bias

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Encoder(nnx.Module):
-    def __init__(self, config: EncoderConfig, make: Builder):
+    def __init__(self, config: EncoderConfig, make: Builder) -> None:
         channels, transformer = config.backbone.widths[-1], config.transformer
         self.width = transformer.qkv if transformer.layers else channels
         self.backbone = Backbone(config.backbone, make)

@@ -39,7 +39,9 @@ class _Step(NamedTuple):
 
 
 class Forecaster(nnx.Module):
-    def __init__(self, config: ForecasterConfig, make: Builder, rematerialise: bool = False):
+    def __init__(
+        self, config: ForecasterConfig, make: Builder, rematerialise: bool = False
+    ) -> None:
         self.config = config
         width, make = config.width, make.precise
         self.embed = make.dense(_FEATURES, width)
@@ -109,12 +111,12 @@ class Forecaster(nnx.Module):
         self, last: Float[Array, "batch classes _ _"], velocity: Array, evidence: Array
     ) -> Float[Array, "batch rows columns width"]:
         batch, _, rows, columns = evidence.shape
-        grid = np.moveaxis(position_grid(rows, columns), -1, 0)
+        grid = jnp.moveaxis(position_grid(rows, columns), -1, 0)
         # What kind of thing is here is told by its class's size and place, never by its number.
         here = motion.pool(last, 2)
         area = here.mean(axis=(2, 3)) + 1e-4
         height = (here * grid[0]).mean(axis=(2, 3)) / area
-        spread = (here * np.abs(grid[1])).mean(axis=(2, 3)) / area
+        spread = (here * jnp.abs(grid[1])).mean(axis=(2, 3)) / area
         traits = jnp.einsum(
             "bchw,tbc->bthw", here, jnp.stack([jnp.log(area) / 2 + 1, 2 * height, spread])
         )
@@ -139,7 +141,7 @@ class Forecaster(nnx.Module):
     ) -> Float[Array, "batch n h w"]:
         """The probability of the `wanted` class at every `spacing`-th pixel."""
         stride, size = self.config.stride, wanted.shape[2:]
-        pixels = np.indices(size, np.float32) * spacing + spacing // 2
+        pixels = jnp.indices(size, jnp.float32) * spacing + spacing // 2
         moved = pixels - motion.resize(steps.shift, size)
         clip = jnp.arange(len(last))[:, None, None, None]
 
@@ -158,7 +160,7 @@ class Forecaster(nnx.Module):
             (last[:, None, spacing // 2 :: spacing, spacing // 2 :: spacing] == wanted),
         ]
         mixture = motion.resize(nnx.softmax(steps.mixture, axis=2), size)
-        return sum(mixture[:, :, i] * source for i, source in enumerate(sources))
+        return jnp.sum(mixture * jnp.stack(sources, axis=2), axis=2)
 
 
 def _bilinear(

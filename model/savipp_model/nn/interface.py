@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 if TYPE_CHECKING:
     from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8
 
+    AnyArray = Any  # NumPy's on the host, and JAX's on a device
+
 
 class Batch(NamedTuple):
     """Training clips. What a model does not use is None."""
 
-    video: Float[Array, "batch time height width 3"] | None = None  # in 0..1
-    boxes: Float[Array, "batch time objects 4"] | None = None
-    depth: Float[Array, "batch time height width"] | None = None  # metres; 0 for no return
-    flow: Float[Array, "batch time height width 3"] | None = None  # as colours
-    class_maps: UInt8[Array, "batch time height width"] | None = None
+    video: Float[AnyArray, "batch time height width 3"] | None = None  # in 0..1
+    boxes: Float[AnyArray, "batch time objects 4"] | None = None
+    depth: Float[AnyArray, "batch time height width"] | None = None  # metres; 0 for no return
+    flow: Float[AnyArray, "batch time height width 3"] | None = None  # as colours
+    class_maps: UInt8[AnyArray, "batch time height width"] | None = None
 
 
 class Losses(NamedTuple):
@@ -28,10 +30,10 @@ class Losses(NamedTuple):
 class Tracks(NamedTuple):
     """Slot 0 is the background, and slot k follows the k-th first-frame box."""
 
-    masks: Int[Array, "batch time height width"] | None = None
-    boxes: Float[Array, "batch time objects 4"] | None = None
-    depth: Float[Array, "batch time height width"] | None = None  # metres
-    slots: Float[Array, "batch time slots width"] | None = None
+    masks: Int[AnyArray, "batch time height width"] | None = None
+    boxes: Float[AnyArray, "batch time objects 4"] | None = None
+    depth: Float[AnyArray, "batch time height width"] | None = None  # metres
+    slots: Float[AnyArray, "batch time slots width"] | None = None
 
 
 class Trainable(Protocol):

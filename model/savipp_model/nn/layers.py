@@ -71,7 +71,9 @@ class Builder:
 
 
 class Mlp(nnx.Module):
-    def __init__(self, inputs: int, hidden: int, outputs: int, make: Builder, norm: bool = False):
+    def __init__(
+        self, inputs: int, hidden: int, outputs: int, make: Builder, norm: bool = False
+    ) -> None:
         self.norm = make.layer_norm(inputs) if norm else None
         self.hidden = make.dense(inputs, hidden)
         self.out = make.dense(hidden, outputs)
@@ -81,7 +83,9 @@ class Mlp(nnx.Module):
 
 
 class TransformerLayer(nnx.Module):
-    def __init__(self, width: int, config: TransformerConfig, make: Builder, pre_norm: bool):
+    def __init__(
+        self, width: int, config: TransformerConfig, make: Builder, pre_norm: bool
+    ) -> None:
         self.pre_norm = pre_norm
         self.attn_norm = make.layer_norm(width)
         self.attn = nnx.MultiHeadAttention(
@@ -104,7 +108,7 @@ class UpConv(nnx.Module):
     The stock form multiplies mostly zeros, and XLA's gradient for it is very slow on a CPU.
     """
 
-    def __init__(self, inputs: int, outputs: int, make: Builder):
+    def __init__(self, inputs: int, outputs: int, make: Builder) -> None:
         self.kernel = nnx.Param(make.lecun_normal(None, (5, 5, inputs, outputs)))
         self.bias = nnx.Param(jnp.zeros(outputs))
 
@@ -136,10 +140,10 @@ def interleave(phases: list[Float[Array, "n h w c"]]) -> Float[Array, "n 2*h 2*w
     return jnp.stack(rows, axis=2).reshape(count, 2 * height, 2 * width, channels)
 
 
-def position_grid(*sides: int) -> Float[np.ndarray, "*sides axes"]:
+def position_grid(*sides: int) -> Float[Array, "*sides axes"]:
     """Each cell's coordinates, from -1 to 1 with the ends included."""
     axes = [np.linspace(-1, 1, side, dtype=np.float32) for side in sides]
-    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+    return jnp.asarray(np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1))
 
 
 def cell_centres(side: int) -> Float[np.ndarray, " side"]:

@@ -25,7 +25,9 @@ _NEVER = -1e9
 class RandomWalk(nnx.Module):
     streams = False
 
-    def __init__(self, config: RandomWalkConfig, make: Builder, rematerialise: bool = False):
+    def __init__(
+        self, config: RandomWalkConfig, make: Builder, rematerialise: bool = False
+    ) -> None:
         self.config, self.rematerialise = config, rematerialise
         self.backbone = Backbone(config.backbone, make)
         self.embed = make.precise.dense(

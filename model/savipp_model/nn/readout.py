@@ -43,7 +43,9 @@ class BoxGuess(NamedTuple):
 
 
 class Readout(nnx.Module):
-    def __init__(self, slot_width: int, config: ReadoutConfig, anchored: bool, make: Builder):
+    def __init__(
+        self, slot_width: int, config: ReadoutConfig, anchored: bool, make: Builder
+    ) -> None:
         self.mlp = Mlp(slot_width + 6 * anchored, config.hidden, 4 + anchored, make)
 
     def __call__(self, slots: Slots) -> BoxGuess:

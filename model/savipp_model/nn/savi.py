@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -37,7 +37,7 @@ class Outputs(NamedTuple):
 class Savi(nnx.Module):
     streams = True
 
-    def __init__(self, config: SaviConfig, make: Builder, rematerialise: bool = False):
+    def __init__(self, config: SaviConfig, make: Builder, rematerialise: bool = False) -> None:
         self.config, self.rematerialise = config, rematerialise
         # The recurrence is cheap and its errors add up, so it stays in float32.
         width, precise = config.slot_width, make.precise
@@ -101,7 +101,7 @@ class Savi(nnx.Module):
         terms, notes = {}, {}
         if outputs.decoded:
             notes["slots_in_use"] = losses.slots_in_use(outputs.decoded.logits)
-            truth = {"rgb": batch.video, "flow": batch.flow, "depth": batch.depth}
+            truth: dict[str, Any] = {"rgb": batch.video, "flow": batch.flow, "depth": batch.depth}
             for target, predicted in outputs.decoded.predictions.items():
                 terms[str(target)] = (
                     losses.sparse_depth_loss(predicted[..., 0], truth[target])

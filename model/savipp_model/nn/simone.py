@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import TYPE_CHECKING
 
 import jax
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class SpaceTimeTransformer(nnx.Module):
-    def __init__(self, inputs: int, config: SimoneConfig, make: Builder):
+    def __init__(self, inputs: int, config: SimoneConfig, make: Builder) -> None:
         width, layers = config.transformer.qkv, range(config.transformer.layers)
         self.embed = make.dense(inputs, width)
         self.pos_proj = make.dense(3, width)
@@ -41,7 +42,7 @@ class SpaceTimeTransformer(nnx.Module):
 class Simone(nnx.Module):
     streams = False
 
-    def __init__(self, config: SimoneConfig, make: Builder, rematerialise: bool = False):
+    def __init__(self, config: SimoneConfig, make: Builder, rematerialise: bool = False) -> None:
         self.config, self.rematerialise = config, rematerialise
         width, widths = config.transformer.qkv, config.decoder
         sizes = zip((3, *config.convolutions), config.convolutions, strict=False)
@@ -55,9 +56,7 @@ class Simone(nnx.Module):
         # Together these are the decoder's first layer, on (object, frame, time, position).
         self.from_latents = make.dense(2 * config.latent + 1, widths[0])
         self.from_position = make.dense(2, widths[0], use_bias=False)
-        self.decoder = nnx.List(
-            [make.dense(a, b) for a, b in zip(widths, widths[1:], strict=False)]
-        )
+        self.decoder = nnx.List([make.dense(a, b) for a, b in itertools.pairwise(widths)])
         self.out = make.precise.dense(widths[-1], 1 + CHANNELS[config.target])
 
     def losses(self, batch: Batch, key: PRNGKeyArray) -> Losses:
@@ -76,10 +75,11 @@ class Simone(nnx.Module):
         offset = jax.random.randint(pixel_key, (2,), 0, config.subsample)
         rows = offset[0] + jnp.arange(0, height, config.subsample)[:, None]
         columns = offset[1] + jnp.arange(0, width, config.subsample)
-        grid = jnp.asarray(position_grid(height, width))[rows, columns]
+        grid = position_grid(height, width)[rows, columns]
         logits, means = self._decode(samples[0], samples[1], grid, self.rematerialise)
         target, valid = batch.video, jnp.ones(batch.video.shape[:4], bool)
         if config.target == "depth":
+            assert batch.depth is not None
             depth, valid = losses.log_depth(batch.depth)
             target = depth[..., None]
         target, valid = target[:, :, None, rows, columns], valid[:, :, rows, columns]

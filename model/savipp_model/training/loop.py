@@ -63,9 +63,7 @@ class Loop:
                         and step > steps / 5
                         and point.get("slots_in_use", math.inf) < _COLLAPSED
                     ):
-                        say(
-                            f"Step {step}: one slot covers whole frames. The model may have collapsed."
-                        )
+                        say(f"Step {step}: one slot wins every pixel. It may have collapsed.")
                         warned = True
                 stopping = must_stop(step) and step < steps
                 if stopping or step % self.runtime.checkpoint_every == 0 or step == steps:

@@ -41,7 +41,7 @@ class Recipe:
         """The readout has a norm of its own, or box labels would scale the model's update."""
         if self.max_gradient_norm is None:
             return gradients
-        clipped = {}
+        clipped: dict[str, Any] = {}
         for is_readout in (False, True):
             group = {n: g for n, g in gradients.items() if n.startswith("readout/") == is_readout}
             factor = jnp.minimum(1, self.max_gradient_norm / (optax.tree.norm(group) + 1e-6))

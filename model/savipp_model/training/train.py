@@ -82,8 +82,8 @@ def train(
         )
         checkpoints.close()  # a failed save must not leave a run that looks finished
         if leads:
-            losses = [point["loss"] for point in curves.points] or [None]
-            summary = {"first_loss": losses[0], "last_loss": losses[-1]}
+            losses = [point["loss"] for point in curves.points]
+            summary = {"first_loss": losses[0], "last_loss": losses[-1]} if losses else {}
             run.write_run(out, record.model_copy(update=summary), jax.device_get(state.weights))
 
 

@@ -43,7 +43,7 @@ def prepare(
     params: PrepareParams,
     beam_settings: Mapping[str, Any] | None = None,
 ) -> Prepared | None:
-    """Convert `inputs` into the dataset `out`. A Dataflow dry run writes nothing, and gives None."""
+    """Convert `inputs` into the dataset `out`. A dry run writes nothing, and gives None."""
     job, units = plan(source, inputs, out, params)
     folders = list(dict.fromkeys([job.out, storage.absolute(out)]))
     with ExitStack() as stack:

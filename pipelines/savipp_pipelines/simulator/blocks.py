@@ -33,7 +33,7 @@ def make_blocks(rng: np.random.Generator, case: Case, seconds: float) -> tuple[S
         # The block passes (x, y) halfway through the video.
         path = [x, y] + (times - seconds / 2) * speed * np.array([np.cos(heading), np.sin(heading)])
         if all(np.linalg.norm(path - other, axis=1).min() > _CLEARANCE for other in paths):
-            things.append(Thing(shapes.block(rng), *path[0], heading, speed))
+            things.append(Thing(shapes.block(rng), path[0, 0], path[0, 1], heading, speed))
             paths.append(path)
         if len(things) == count:
             break

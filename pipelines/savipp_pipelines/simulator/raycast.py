@@ -53,7 +53,7 @@ class Hits(NamedTuple):
     cuboid: Int[np.ndarray, " rays"]
 
 
-def rotate(vectors: np.ndarray, yaw: np.ndarray | float) -> np.ndarray:
+def rotate(vectors: np.ndarray, yaw: np.ndarray | np.floating) -> np.ndarray:
     """Turn (3, ...) vectors about the vertical."""
     x, y, z = vectors
     cos, sin = np.cos(yaw), np.sin(yaw)

@@ -47,7 +47,7 @@ def verify(dataset: Dataset, params: VerifyParams) -> Verified:
         )
     rng = np.random.default_rng(0)
     videos = [dataset[int(i)] for i in rng.permutation(len(dataset))[: params.segments]]
-    results = []
+    results: list[tuple[int, int, float, float]] = []
     with progress("Verifying", len(videos)) as bar:
         for done, video in enumerate(videos, 1):
             results += _verify_video(dataset, video, rng.permutation(len(video))[: params.frames])
@@ -99,7 +99,7 @@ def _verify_video(
         if (image_error := float(np.abs(image - stored.image).max())) > IMAGE_TOLERANCE:
             raise SavippError(f"{where}: the image is off by up to {image_error:.0f} levels")
         yield (
-            np.count_nonzero(ours),
+            int(np.count_nonzero(ours)),
             _compare_boxes(video, t, reference.frame, camera, where),
             depth_error,
             image_error,

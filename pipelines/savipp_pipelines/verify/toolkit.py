@@ -1,6 +1,5 @@
 """Frames decoded by Waymo's toolkit and TensorFlow, sharing no decoding code with ours."""
 
-import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -100,7 +99,7 @@ def _as_local_file(file: InputFile) -> Iterator[str]:
         return
     with tempfile.NamedTemporaryFile() as copy, storage.open_read(file.path) as stream:
         stream.seek(file.offset)
-        while chunk := stream.read(min(shutil.COPY_BUFSIZE, file.bytes - copy.tell())):
+        while chunk := stream.read(min(1 << 20, file.bytes - copy.tell())):
             copy.write(chunk)
         copy.flush()
         yield copy.name

@@ -1,5 +1,7 @@
 """Reading v1's compressed matrices, touching as little of them as possible."""
 
+from typing import Any
+
 import deflate
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -40,9 +42,8 @@ def _inflate(compressed: bytes) -> waymo_pb2.Matrix:
     # libdeflate wants a bound on the size, which zlib's format does not record.
     for bound in (_USUAL_BYTES, MAX_MATRIX_BYTES):
         try:
-            return waymo_pb2.Matrix.FromString(
-                memoryview(deflate.zlib_decompress(compressed, bound))
-            )
+            data: Any = memoryview(deflate.zlib_decompress(compressed, bound))  # not a copy
+            return waymo_pb2.Matrix.FromString(data)
         except (deflate.DeflateError, DecodeError):
             continue
     raise SavippError(f"a LiDAR matrix is corrupt, or over the limit of {MAX_MATRIX_BYTES:,} bytes")

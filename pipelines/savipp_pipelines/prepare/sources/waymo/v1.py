@@ -69,7 +69,7 @@ def _parse(payload: bytes, offset: int) -> waymo_pb2.Frame:
     named = isinstance(frame.context.name, str) and frame.context.name
     if not (named and frame.HasField("timestamp_micros") and frame.context.camera_calibrations):
         raise SavippError(
-            f"not a Perception frame at offset {offset}. Motion records and tf.Examples are not read."
+            f"not a Perception frame at offset {offset}. Is it Motion data, or a tf.Example?"
         )
     return frame
 
