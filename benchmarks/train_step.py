@@ -11,7 +11,7 @@ import argparse
 import json
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack
 from typing import Any
 from unittest import mock
 
@@ -20,8 +20,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from savipp_core.allocator import keep_freed_memory
+from savipp_model.nn import layers
+from savipp_model.nn.convolution import stock_convolve
 from savipp_model.nn.interface import Batch
-from savipp_model.nn.layers import UpConv
 from savipp_model.nn.models import Architecture
 from savipp_model.nn.presets import PRESETS
 from savipp_model.training.optimiser import Recipe
@@ -46,7 +47,7 @@ def matmul_rate(side: int, dtype: str) -> float:
     return 2 * side**3 / seconds(lambda: product(matrix, matrix), 5)
 
 
-def stock_phases(layer: UpConv, x: jax.Array) -> list[jax.Array]:
+def stock_phases(layer: layers.UpConv, x: jax.Array) -> list[jax.Array]:
     whole = jax.lax.conv_transpose(x, layer.kernel[...], (2, 2), "SAME") + layer.bias[...]
     return [whole[:, row::2, column::2] for row in (0, 1) for column in (0, 1)]
 
@@ -66,7 +67,10 @@ def compile_step(
     architecture = Architecture(PRESETS["savipp"], dtype, rematerialise)
     trainer = Trainer(architecture, Recipe(500_000, 2e-4, 2500, 0.05), accumulate)
     state = jax.jit(trainer.initial_state)(architecture.initial_weights(0), 0)
-    with mock.patch.object(UpConv, "phases", stock_phases) if stock else nullcontext():
+    with ExitStack() as patches:
+        if stock:
+            patches.enter_context(mock.patch.object(layers.UpConv, "phases", stock_phases))
+            patches.enter_context(mock.patch.object(layers, "convolve", stock_convolve))
         step = (
             jax.jit(lambda *given: trainer.step(*given), donate_argnums=0)
             .lower(state, batch)

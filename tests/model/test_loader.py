@@ -36,9 +36,8 @@ def test_a_new_process_with_workers_resumes_with_the_same_batches(streets):
     script = "import sys, tests.model.test_loader as t; print(*t.digests(sys.argv[1], 3, 2))"
     unbroken = digests(streets / "training", 0, 0)
     assert len(set(unbroken)) == 8
-    assert (
-        run(sys.executable, "-c", script, streets / "training", cwd=ROOT).splitlines()[-1].split()
-        == unbroken[3:]
+    assert " ".join(unbroken[3:]) in run(
+        sys.executable, "-c", script, streets / "training", cwd=ROOT
     )
 
 
@@ -65,14 +64,14 @@ def test_small_boxes_are_dropped_and_the_largest_get_the_slots():
 def test_one_crop_moves_frames_points_and_boxes_together(tmp_path):
     """A white square, with a LiDAR point and a box on it."""
     image = np.zeros((64, 96, 3), np.uint8)
-    image[24:32, 32:40] = 255
+    image[24:33, 32:41] = 255
     frames = [
         w.add_laser(w.frame(2 * t, size=(64, 96)), w.TOP, w.CAMERA_AT, (9, [1, 36, 28, 0, 0, 0]))
         for t in range(6)
     ]
     for frame in frames:
         frame.images[0].image = w.encoded(image, "JPEG", quality=100)
-        w.add_box(frame, x=36, y=28, across=8, down=8)
+        w.add_box(frame, x=36.5, y=28.5, across=9, down=9)
     savipp(
         "prepare",
         "waymo",

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from savipp_model.nn.anchors import ATTENTION, Anchors
+from savipp_model.nn.convolution import convolve, stock_convolve
 from savipp_model.nn.layers import Builder, UpConv
 from savipp_model.nn.losses import slot_contrast_loss, slots_in_use, sparse_depth_loss
 
@@ -54,6 +55,19 @@ def test_phases_equal_the_stock_transposed_convolution():
 def test_kernels_start_as_flax_draws_them():
     ours = Builder(np.random.default_rng(0)).lecun_normal(None, (3, 3, 64, 128))
     theirs = jax.nn.initializers.lecun_normal()(jax.random.key(0), ours.shape)
-    assert (ours.std(), ours.max()) == pytest.approx((theirs.std(), theirs.max()), rel=0.01)
+    assert np.allclose([ours.std(), ours.max()], [theirs.std(), theirs.max()], rtol=0.01)
     square = np.asarray(Builder(np.random.default_rng(0)).orthogonal(None, (8, 8)))
     np.testing.assert_allclose(square @ square.T, np.eye(8), atol=1e-6)
+
+
+@pytest.mark.parametrize("padding", [((1, 1), (1, 1)), ((1, 0), (1, 1)), ((2, 2), (2, 2))])
+def test_our_convolution_has_the_stock_gradients(padding):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((3, 40, 30, 48), np.float32)
+    kernel = rng.standard_normal((*(1 + sum(sides) for sides in padding), 48, 5), np.float32)
+    with jax.default_matmul_precision("highest"):
+        ours, stock = (
+            jax.grad(lambda x, k, f=f: jnp.sin(f(x, k, padding) / 50).sum(), (0, 1))(x, kernel)
+            for f in (convolve, stock_convolve)
+        )
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), ours, stock)

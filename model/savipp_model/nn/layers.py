@@ -13,11 +13,22 @@ import numpy as np
 from flax import nnx
 
 from savipp_model.nn.config import TransformerConfig
+from savipp_model.nn.convolution import convolve
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
 _DEVIATION_WITHIN_TWO = 0.87962566  # of a unit normal cut at two deviations
+
+
+@dataclass(frozen=True)
+class _SameSize:
+    """Our convolution, in the form that Flax's layer calls."""
+
+    padding: Any
+
+    def __call__(self, x: Array, kernel: Array, *_: Any, **__: Any) -> Array:
+        return convolve(x, kernel, self.padding)
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,9 @@ class Builder:
     def conv(
         self, inputs: int, outputs: int, size: int, stride: int = 1, **options: Any
     ) -> nnx.Conv:
+        if stride == 1:
+            padding = (((size - 1) // 2, size // 2),) * 2
+            options["conv_general_dilated"] = _SameSize(padding)
         return nnx.Conv(inputs, outputs, (size, size), stride, **self.options | options)
 
     def layer_norm(self, width: int) -> nnx.LayerNorm:
@@ -123,15 +137,6 @@ class UpConv(nnx.Module):
             for row in (0, 1)
             for column in (0, 1)
         ]
-
-
-def convolve(
-    x: Float[Array, "n h w inputs"],
-    kernel: Float[Array, "kh kw inputs outputs"],
-    padding: tuple[tuple[int, int], tuple[int, int]],
-) -> Float[Array, "n h w outputs"]:
-    layout = ("NHWC", "HWIO", "NHWC")
-    return jax.lax.conv_general_dilated(x, kernel, (1, 1), padding, dimension_numbers=layout)
 
 
 def interleave(phases: list[Float[Array, "n h w c"]]) -> Float[Array, "n 2*h 2*w c"]:

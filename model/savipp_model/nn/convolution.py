@@ -1,0 +1,78 @@
+"""Convolution of stride 1, with a kernel gradient that is quick on a CPU too."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Float
+
+    Maps = Float[Array, "n height width channels"]
+    Kernel = Float[Array, "kh kw inputs outputs"]
+
+Padding = tuple[tuple[int, int], tuple[int, int]]
+_PIXELS_A_BAND = 2500  # few enough to stay in the processor's cache
+_FEWEST_CHANNELS = 48  # below this, XLA's own gradient measures as quick
+
+
+def stock_convolve(x: Maps, kernel: Kernel, padding: Padding) -> Maps:
+    layout = ("NHWC", "HWIO", "NHWC")
+    return jax.lax.conv_general_dilated(x, kernel, (1, 1), padding, dimension_numbers=layout)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def convolve(x: Maps, kernel: Kernel, padding: Padding) -> Maps:
+    """The padding must keep the size of the maps."""
+    return stock_convolve(x, kernel, padding)
+
+
+def _forward(x: Maps, kernel: Kernel, padding: Padding) -> tuple[Maps, tuple[Maps, Kernel]]:
+    return stock_convolve(x, kernel, padding), (x, kernel)
+
+
+def _backward(padding: Padding, saved: tuple[Maps, Kernel], gradient: Maps) -> tuple[Maps, Kernel]:
+    x, kernel = saved
+    (for_maps,) = jax.linear_transpose(lambda x: stock_convolve(x, kernel, padding), x)(gradient)
+    stock = jax.linear_transpose(lambda kernel: stock_convolve(x, kernel, padding), kernel)
+    if x.shape[-1] < _FEWEST_CHANNELS:
+        return for_maps, stock(gradient)[0]
+    return for_maps, jax.lax.platform_dependent(
+        cpu=lambda: _kernel_gradient(x, gradient, padding), default=lambda: stock(gradient)[0]
+    )
+
+
+convolve.defvjp(_forward, _backward)
+
+
+def _kernel_gradient(x: Maps, gradient: Maps, padding: Padding) -> Kernel:
+    """A product for each band of rows: the input shifted down, by the gradient shifted across.
+
+    XLA's own form, on a CPU, runs at a tenth to a third of the rate of a matrix product.
+    """
+    count, height, width, inputs = x.shape
+    tall, wide = (1 + before + after for before, after in padding)
+    fitting = [
+        r for r in range(1, height + 1) if height % r == 0 and count * r * width <= _PIXELS_A_BAND
+    ]
+    rows = max(fitting, default=1)
+    padded = jnp.pad(x, ((0, 0), *padding, (0, 0)))
+
+    def add_band(band: Any, total: Array) -> Array:
+        down = [jax.lax.dynamic_slice_in_dim(padded, band * rows + a, rows, 1) for a in range(tall)]
+        part = jax.lax.dynamic_slice_in_dim(gradient, band * rows, rows, 1)
+        across = [jnp.pad(part, ((0, 0), (0, 0), (b, wide - 1 - b), (0, 0))) for b in range(wide)]
+        left, right = (
+            jnp.concatenate(m, -1).reshape(-1, len(m) * m[0].shape[-1]) for m in (down, across)
+        )
+        # The barrier makes XLA transpose first, after which it picks its fastest product.
+        return total + jnp.matmul(
+            jax.lax.optimization_barrier(left.T), right, preferred_element_type=total.dtype
+        )
+
+    total = jnp.zeros((tall * inputs, wide * gradient.shape[-1]), jnp.float32)
+    total = jax.lax.fori_loop(0, height // rows, add_band, total)
+    return total.reshape(tall, inputs, wide, -1).swapaxes(1, 2).astype(x.dtype)
