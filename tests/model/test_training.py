@@ -147,7 +147,7 @@ def test_slot_usage_is_logged_and_collapse_is_announced(command, tiny_run, tmp_p
 
 
 def test_a_tiny_scene_is_overfitted_to_a_high_ari(tmp_path):
-    """Field report 32, with no boxes to help."""
+    """Field report 32."""
     savipp(
         "simulate",
         "--out",
@@ -159,8 +159,7 @@ def test_a_tiny_scene_is_overfitted_to_a_high_ari(tmp_path):
     )
     savipp("prepare", "movi", tmp_path / "training", "--out", tmp_path / "data", "--size=32x32")
     (params := tmp_path / "params.yaml").write_text(
-        "rows: {savipp_lite: {model: {init: learned, readout: null, "
-        "decoder: {targets: [flow, rgb]}}}}\n"
+        "rows: {savipp_lite: {model: {readout: null, decoder: {targets: [flow, rgb]}}}}\n"
         "train: {steps: 300, batch_size: 1, flip: false, shuffle_colours: false}\n"
         "evaluate: {frames: 6, untrained: true}"
     )
