@@ -7,7 +7,16 @@ stages:
       savipp --provenance results/demo/data/simulate.provenance.json
       simulate --params params.yaml --out out/demo/raw
     deps:
-      - core/savipp_core
+      - core/savipp_core/boxes.py
+      - core/savipp_core/errors.py
+      - core/savipp_core/hashing.py
+      - core/savipp_core/images.py
+      - core/savipp_core/manifest.py
+      - core/savipp_core/params.py
+      - core/savipp_core/points.py
+      - core/savipp_core/progress.py
+      - core/savipp_core/shard.py
+      - core/savipp_core/storage.py
       - pipelines/savipp_pipelines/formats
       - pipelines/savipp_pipelines/simulator
     params:
@@ -140,7 +149,10 @@ stages:
       tables results/demo --params params.yaml
     deps:
       - results/demo/runs
-      - core/savipp_core
+      - core/savipp_core/errors.py
+      - core/savipp_core/hashing.py
+      - core/savipp_core/params.py
+      - core/savipp_core/storage.py
       - evaluation/savipp_evaluation/records
       - evaluation/savipp_evaluation/tables
     params:

@@ -15,6 +15,9 @@ app = typer.Typer()
 def tables(
     results: Results,
     params: Params = None,
+    always: Annotated[
+        list[str] | None, option("Write this table even if it is empty.", "TABLE")
+    ] = None,
     compare: Annotated[
         str | None,
         option("Write nothing; list the cells that changed between git revisions.", "REV[..REV]"),
@@ -29,7 +32,7 @@ def tables(
         print("\n".join(compare_revisions(results, first, second or None)) or "No cell differs")
         return
     built = build.build_tables(study.load_study(results, params).runs)
-    write.write_tables(built, results)
+    write.write_tables(built, results, always or ())
     print("\n".join(render.markdown(table) for table in built if "/" not in table.name))
 
 

@@ -143,7 +143,10 @@ stages:
       tables results/camvid --params studies/camvid/params.yaml
     deps:
       - results/camvid/runs
-      - core/savipp_core
+      - core/savipp_core/errors.py
+      - core/savipp_core/hashing.py
+      - core/savipp_core/params.py
+      - core/savipp_core/storage.py
       - evaluation/savipp_evaluation/records
       - evaluation/savipp_evaluation/tables
     params:

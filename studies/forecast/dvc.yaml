@@ -8,7 +8,16 @@ stages:
       savipp --provenance results/forecast/data/simulate.provenance.json
       simulate --params studies/forecast/params.yaml --out out/forecast/raw
     deps:
-      - core/savipp_core
+      - core/savipp_core/boxes.py
+      - core/savipp_core/errors.py
+      - core/savipp_core/hashing.py
+      - core/savipp_core/images.py
+      - core/savipp_core/manifest.py
+      - core/savipp_core/params.py
+      - core/savipp_core/points.py
+      - core/savipp_core/progress.py
+      - core/savipp_core/shard.py
+      - core/savipp_core/storage.py
       - pipelines/savipp_pipelines/formats
       - pipelines/savipp_pipelines/simulator
     params:
@@ -146,7 +155,10 @@ stages:
       tables results/forecast --params studies/forecast/params.yaml
     deps:
       - results/forecast/runs
-      - core/savipp_core
+      - core/savipp_core/errors.py
+      - core/savipp_core/hashing.py
+      - core/savipp_core/params.py
+      - core/savipp_core/storage.py
       - evaluation/savipp_evaluation/records
       - evaluation/savipp_evaluation/tables
     params:

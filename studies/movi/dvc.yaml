@@ -64,7 +64,7 @@ stages:
       - model/savipp_model/data
       - model/savipp_model/nn
       - model/savipp_model/runs
-      - model/savipp_model/train
+      - model/savipp_model/training
     params:
       - studies/movi/params.yaml:
           - train
@@ -181,7 +181,10 @@ stages:
       tables results/movi --params studies/movi/params.yaml
     deps:
       - results/movi/runs
-      - core/savipp_core
+      - core/savipp_core/errors.py
+      - core/savipp_core/hashing.py
+      - core/savipp_core/params.py
+      - core/savipp_core/storage.py
       - evaluation/savipp_evaluation/records
       - evaluation/savipp_evaluation/tables
     params:

@@ -8,7 +8,16 @@ stages:
       savipp --provenance results/simulated/data/simulate.provenance.json
       simulate --params studies/simulated/params.yaml --out out/simulated/raw/street
     deps:
-      - core/savipp_core
+      - core/savipp_core/boxes.py
+      - core/savipp_core/errors.py
+      - core/savipp_core/hashing.py
+      - core/savipp_core/images.py
+      - core/savipp_core/manifest.py
+      - core/savipp_core/params.py
+      - core/savipp_core/points.py
+      - core/savipp_core/progress.py
+      - core/savipp_core/shard.py
+      - core/savipp_core/storage.py
       - pipelines/savipp_pipelines/formats
       - pipelines/savipp_pipelines/simulator
     params:
@@ -27,7 +36,16 @@ stages:
       simulate --params studies/simulated/params.yaml --out out/simulated/raw/${item.data}
       --scenes ${item.data} ${data.block_scenes}
     deps:
-      - core/savipp_core
+      - core/savipp_core/boxes.py
+      - core/savipp_core/errors.py
+      - core/savipp_core/hashing.py
+      - core/savipp_core/images.py
+      - core/savipp_core/manifest.py
+      - core/savipp_core/params.py
+      - core/savipp_core/points.py
+      - core/savipp_core/progress.py
+      - core/savipp_core/shard.py
+      - core/savipp_core/storage.py
       - pipelines/savipp_pipelines/formats
       - pipelines/savipp_pipelines/simulator
     params:
@@ -389,9 +407,13 @@ stages:
     cmd: >-
       savipp --provenance results/simulated/tables.provenance.json
       tables results/simulated --params studies/simulated/params.yaml
+      --always tracking --always segmentation
     deps:
       - results/simulated/runs
-      - core/savipp_core
+      - core/savipp_core/errors.py
+      - core/savipp_core/hashing.py
+      - core/savipp_core/params.py
+      - core/savipp_core/storage.py
       - evaluation/savipp_evaluation/records
       - evaluation/savipp_evaluation/tables
     params:

@@ -58,6 +58,8 @@ stages:
       - out/waymo/shards/${item.data}/training/manifest.json
       - out/waymo/shards/${item.data}/validation/manifest.json
       - results/waymo/data/check-${item.data}.json
+      - ${data.path}/training
+      - ${data.path}/validation
       - core/savipp_core
       - pipelines/savipp_pipelines/formats
       - pipelines/savipp_pipelines/prepare
@@ -222,9 +224,13 @@ stages:
     cmd: >-
       savipp --provenance results/waymo/tables.provenance.json
       tables results/waymo --params studies/waymo/params.yaml
+      --always tracking --always segmentation
     deps:
       - results/waymo/runs
-      - core/savipp_core
+      - core/savipp_core/errors.py
+      - core/savipp_core/hashing.py
+      - core/savipp_core/params.py
+      - core/savipp_core/storage.py
       - evaluation/savipp_evaluation/records
       - evaluation/savipp_evaluation/tables
     params:
@@ -234,6 +240,9 @@ stages:
       - results/waymo/tracking.csv: {cache: false}
       - results/waymo/tracking.md: {cache: false}
       - results/waymo/tracking.tex: {cache: false}
+      - results/waymo/segmentation.csv: {cache: false}
+      - results/waymo/segmentation.md: {cache: false}
+      - results/waymo/segmentation.tex: {cache: false}
       - results/waymo/details: {cache: false}
       - results/waymo/tables.provenance.json: {cache: false}
     metrics:

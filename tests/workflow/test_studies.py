@@ -91,9 +91,9 @@ def test_each_stage_depends_on_the_code_that_it_imports_and_no_other(stages):
         code = [
             dep.def_path.partition("/")[2].removesuffix(".py") + "/"
             for dep in stage.deps
-            if "/savipp_" in dep.def_path and not dep.def_path.startswith(("out", "results"))
+            if dep.def_path.startswith(("core/", "pipelines/", "model/", "evaluation/"))
         ]
-        assert all(module.startswith(tuple(code)) for module in modules), stage.addressing
+        assert not [m for m in modules if not m.startswith(tuple(code))], stage.addressing
         assert all(any(module.startswith(part) for module in modules) for part in code), (
             stage.addressing
         )

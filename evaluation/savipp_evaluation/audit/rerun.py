@@ -3,7 +3,6 @@
 import math
 import re
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from savipp_evaluation.audit.pipeline import Pipeline, Stage, inputs, is_provena
 
 # On other hardware, rounding differs and training amplifies it. Then only figures are compared.
 RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 0.1, 0.5
+_STANDARD_ERROR = 2  # so that the stage's output does not mix with our answer
 _FIGURES = (
     "run.json",
     "scores.json",
@@ -69,7 +69,7 @@ def rerun_stage(pipeline: Pipeline, name: str) -> Rerun:
     with tempfile.TemporaryDirectory(prefix="savipp-rerun-") as folder:
         scratch = Path(folder)
         _link_inputs(pipeline, stage, scratch)
-        if subprocess.run(stage.cmd, shell=True, cwd=scratch, stdout=sys.stderr).returncode:
+        if subprocess.run(stage.cmd, shell=True, cwd=scratch, stdout=_STANDARD_ERROR).returncode:
             raise SavippError(f"{name} failed when it was run again")
         again = pipeline.provenance(stage, scratch)
         # Accelerators do not promise the same bits twice.

@@ -46,7 +46,7 @@ def sightings(shape: tuple[int, int], slots: np.ndarray, pixels: np.ndarray) -> 
 def ranges_at(seen: Sightings, values: np.ndarray, dims: Iterable[int]) -> np.ndarray:
     if checked_shape(dims, 4) != seen.shape or len(values) != seen.shape[0] * seen.shape[1] * 4:
         raise SavippError("a range image and its camera projection differ in size")
-    return values.take(seen.cells * 4)
+    return values[seen.cells * 4]  # `take` would first copy all of an unaligned buffer
 
 
 def camera_points(

@@ -1,6 +1,6 @@
 """Reading v1's compressed matrices, touching as little of them as possible."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import deflate
 import numpy as np
@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 from jaxtyping import Float32
 
 from savipp_core.errors import SavippError
-from savipp_pipelines.formats import varints, waymo_pb2
+from savipp_pipelines.formats import varints, waymo_pb2, wire
 from savipp_pipelines.prepare.sources.waymo import lidar
 
 MAX_MATRIX_BYTES = 32 << 20  # the top laser's range image takes 2.7 MB
@@ -17,11 +17,10 @@ _USUAL_BYTES = 3 << 20
 
 def read_sightings(compressed: bytes, camera: int) -> lidar.Sightings:
     """Find a camera's (camera, column, row) triples without decoding the other varints."""
-    matrix = _inflate(compressed)
-    shape = lidar.checked_shape(matrix.shape.dims, 6)
-    buffer = np.frombuffer(matrix.data, np.uint8)
+    buffer, dims = _inflate(compressed)
+    shape = lidar.checked_shape(dims, 6)
     continuing = np.flatnonzero(buffer > 127)
-    if len(buffer) - len(continuing) != shape[0] * shape[1] * 6:
+    if len(buffer) - len(continuing) != shape[0] * shape[1] * 6 or buffer[-1] > 127:
         raise SavippError("a camera projection does not hold as many values as its shape says")
     # A camera's id is a whole varint of one byte, so the byte before it ends another varint.
     starts = np.flatnonzero(buffer == camera)
@@ -33,17 +32,19 @@ def read_sightings(compressed: bytes, camera: int) -> lidar.Sightings:
 
 
 def read_ranges(compressed: bytes, seen: lidar.Sightings) -> Float32[np.ndarray, " points"]:
-    matrix = _inflate(compressed)
-    data = matrix.data
-    return lidar.ranges_at(seen, np.frombuffer(data, "<f4", len(data) // 4), matrix.shape.dims)
+    buffer, dims = _inflate(compressed)
+    return lidar.ranges_at(seen, buffer[: len(buffer) // 4 * 4].view("<f4"), dims)
 
 
-def _inflate(compressed: bytes) -> waymo_pb2.Matrix:
+def _inflate(compressed: bytes) -> tuple[varints.Bytes, Sequence[int]]:
+    """A matrix's packed values, and its shape."""
     # libdeflate wants a bound on the size, which zlib's format does not record.
     for bound in (_USUAL_BYTES, MAX_MATRIX_BYTES):
         try:
-            data: Any = memoryview(deflate.zlib_decompress(compressed, bound))  # not a copy
-            return waymo_pb2.Matrix.FromString(data)
+            message = deflate.zlib_decompress(compressed, bound)
+            data, rest = wire.split_off(message, waymo_pb2.Matrix.DATA_FIELD_NUMBER)
+            buffer = np.frombuffer(data[0] if len(data) == 1 else b"".join(data), np.uint8)
+            return buffer, waymo_pb2.Matrix.FromString(rest).shape.dims
         except (deflate.DeflateError, DecodeError):
             continue
     raise SavippError(f"a LiDAR matrix is corrupt, or over the limit of {MAX_MATRIX_BYTES:,} bytes")

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from savipp_core import storage
 from savipp_core.errors import SavippError
 from savipp_core.shard import StoredFrame
-from savipp_pipelines.formats import tfrecord, waymo_pb2
+from savipp_pipelines.formats import tfrecord, waymo_pb2, wire
 from savipp_pipelines.formats.waymo_sensors import LaserMount
 from savipp_pipelines.prepare.decoding import decode_jpeg
 from savipp_pipelines.prepare.source import Frame, Moment, Segment, Unit
@@ -38,7 +38,7 @@ def read(unit: Unit, camera: int, size: tuple[int, int]) -> Segment:
                 f"not a Perception frame at offset {file.offset}: no TFRecord starts there"
             )
         for offset, payload in tfrecord.read_records(stream, file.offset, end):
-            frame = _parse(payload, offset)
+            frame = _parse(payload, offset, lasers=False)
             name = name or frame.context.name
             if frame.context.name != name:
                 raise SavippError(f"a second segment starts at offset {offset}")
@@ -60,8 +60,10 @@ def read(unit: Unit, camera: int, size: tuple[int, int]) -> Segment:
     return Segment(name, RATE_HZ, timeline, decode)
 
 
-def _parse(payload: bytes, offset: int) -> waymo_pb2.Frame:
+def _parse(payload: bytes, offset: int, lasers: bool = True) -> waymo_pb2.Frame:
     try:
+        if not lasers:
+            _, payload = wire.split_off(payload, waymo_pb2.Frame.LASERS_FIELD_NUMBER)
         frame = waymo_pb2.Frame.FromString(payload)
     except DecodeError:
         frame = waymo_pb2.Frame()
