@@ -18,7 +18,13 @@ def main() -> None:
     clips.IN_MEMORY_PIXELS = 0  # read every window from its shard, as with all of Waymo
     frames, costs = BATCHES * PARAMS.batch_size * PARAMS.frames, {}
     with tempfile.TemporaryDirectory() as folder:
-        savipp("prepare", "waymo", full_size_segment("loader", 40), "--out", folder)
+        savipp(
+            "prepare",
+            "waymo",
+            *(full_size_segment(f"segment{n}", 198) for n in (0, 1)),
+            "--out",
+            folder,
+        )
         dataset = open_dataset(folder)
         batches = training_batches(clips.Clips(dataset, PRESETS["savipp"], PARAMS))
         for workers in (0, 1, 2):

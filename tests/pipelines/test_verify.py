@@ -98,3 +98,9 @@ def test_a_planted_error_fails(streets, tmp_path, plant, message):
     output = savipp("verify", copy, "--frames=10", fails=True)
     assert f"{video.name}, frame 3, differs" in output
     assert message in output
+
+
+@pytest.mark.parametrize("size", ["64x96", "96x144", "50x200"])
+def test_any_size_passes(streets, tmp_path, size):
+    savipp("prepare", "waymo", streets / "raw/validation", "--out", tmp_path, f"--size={size}")
+    assert verify(open_dataset(tmp_path), VerifyParams()).frames == 9

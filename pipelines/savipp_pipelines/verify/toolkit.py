@@ -78,9 +78,7 @@ def depth_image(reference: Reference, camera: int) -> Float32[np.ndarray, "heigh
 
 def image(reference: Reference, camera: int, ratio: int, size: tuple[int, int]) -> np.ndarray:
     jpeg = next(each.image for each in reference.frame.images if each.name == camera)
-    decoded = tf.io.decode_jpeg(
-        jpeg, channels=3, ratio=ratio, fancy_upscaling=False, dct_method="INTEGER_ACCURATE"
-    )
+    decoded = tf.io.decode_jpeg(jpeg, channels=3, ratio=ratio, dct_method="INTEGER_ACCURATE")
     return np.asarray(tf.image.resize(decoded, size, method="area"))
 
 
