@@ -22,7 +22,7 @@ verify:
   frames: 3
 
 train:
-  steps: 1800
+  steps: 1200
   batch_size: 4
   frames: 6
   optimiser: muon

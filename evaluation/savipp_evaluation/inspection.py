@@ -1,5 +1,6 @@
 """`savipp inspect`: a picture of a dataset's frames with their LiDAR points and boxes."""
 
+import cv2
 import numpy as np
 
 from savipp_core.dataset import Dataset, Video
@@ -9,6 +10,7 @@ from savipp_core.points import rasterise
 from savipp_evaluation import pictures
 
 _COLUMNS, _ROWS, _WIDTH = 3, 4, 576
+_FEW_POINTS = 5000  # so few that single pixels would be hard to see
 
 
 def contact_sheet(dataset: Dataset, name: str | None = None) -> Image:
@@ -31,6 +33,8 @@ def _frame(video: Video, time: int) -> Image:
     image = pictures.enlarge(frame.image, size)
     if frame.points is not None:
         dots = rasterise(frame.points, video.index.camera_size, size)
+        if len(frame.points.metres) < _FEW_POINTS:
+            dots = cv2.dilate(dots, np.ones((3, 3)))
         image = pictures.blend(image, pictures.depth_layer(dots))
     elif frame.mask is not None:
         image = pictures.enlarge(

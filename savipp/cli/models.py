@@ -54,6 +54,10 @@ def train(
     from savipp_model.training import train as training
     from savipp_model.training.runtime import RuntimeParams
 
+    # DVCLive clears its folder of several names, such as dvc.yaml and report.html.
+    curves = curves or out / "curves"
+    if {path.name for path in curves.glob("[!.]*")} - {"metrics.json", "plots"}:
+        raise typer.BadParameter(f"{curves} holds other files", param_hint="--curves")
     sensor = {"noise_cm": noise_cm, "points_percent": points_percent, "class_order": class_order}
     settings = load_settings(
         params,

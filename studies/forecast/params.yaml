@@ -18,7 +18,7 @@ prepare:
   fps: 10
 
 train:
-  steps: 600
+  steps: 400
 
 evaluate:
   context: 4

@@ -126,8 +126,8 @@ def test_copy_last_on_camvid_gives_the_known_values(tmp_path):
 def test_each_family_trains_is_scored_and_is_reported(streets, tmp_path, model):
     (params := tmp_path / "params.yaml").write_text(
         f"rows: {{mine: {{model: {model}}}}}\n"
-        "train: {steps: 30, batch_size: 2, frames: 5, optimiser: adam, "
-        "learning_rate: 0.003, warmup_steps: 0}\n"
+        "train: {steps: 80, batch_size: 2, frames: 5, optimiser: adam, "
+        "learning_rate: 0.01, warmup_steps: 0}\n"
         "evaluate: {frames: 5, horizons: [1, 2], untrained: true}"
     )
     run, data = tmp_path / "runs/mine", streets / "validation"

@@ -193,3 +193,11 @@ def test_fine_tuning_starts_from_the_given_weights(command, tiny_run, tmp_path):
     assert (tmp_path / "weights.safetensors").read_bytes() == (
         tiny_run / "weights.safetensors"
     ).read_bytes()
+
+
+def test_curves_are_not_written_over_other_files(command, tmp_path):
+    (tmp_path / "dvc.yaml").write_text("stages: {}")
+    assert "holds other files" in savipp(
+        *command(tmp_path / "run", "--curves", tmp_path), fails=True
+    )
+    assert (tmp_path / "dvc.yaml").exists()
