@@ -6,7 +6,7 @@ stages:
     wdir: ../..
     cmd: >-
       savipp --provenance results/camvid/data/prepare-training.provenance.json
-      prepare labelmaps ${data.path} --frames=${data.training_frames}
+      prepare labelmaps '${data.path}' --frames=${data.training_frames}
       --params studies/camvid/params.yaml --out out/camvid/shards/training
     deps:
       - ${data.path}
@@ -24,7 +24,7 @@ stages:
     wdir: ../..
     cmd: >-
       savipp --provenance results/camvid/data/prepare-validation.provenance.json
-      prepare labelmaps ${data.path} --frames=${data.validation_frames}
+      prepare labelmaps '${data.path}' --frames=${data.validation_frames}
       --params studies/camvid/params.yaml --out out/camvid/shards/validation
     deps:
       - ${data.path}

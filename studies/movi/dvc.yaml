@@ -10,7 +10,7 @@ stages:
     wdir: ../..
     cmd: >-
       savipp --provenance results/movi/data/prepare-${key}.provenance.json
-      prepare movi "${data.path}/${item.data}/${data.version}/${item.data}-${item.split}.tfrecord-*"
+      prepare movi '${data.path}/${item.data}/${data.version}/${item.data}-${item.split}.tfrecord-*'
       --params studies/movi/params.yaml --out out/movi/shards/${item.data}/${item.split}
     deps:
       - ${data.path}/${item.data}/${data.version}

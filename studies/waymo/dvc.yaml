@@ -10,7 +10,7 @@ stages:
     wdir: ../..
     cmd: >-
       savipp --provenance results/waymo/data/prepare-${key}.provenance.json
-      prepare waymo ${data.path}/${item.split}
+      prepare waymo '${data.path}/${item.split}'
       --params studies/waymo/params.yaml --out out/waymo/shards/${item.data}/${item.split}
       --size ${item.data}
     deps:
