@@ -75,7 +75,8 @@ rows:
     model: {preset: simone_lite, target: depth}
     train: {steps: 600}
 
-  # Blocks, as in the paper's Table 1 and Figure 4b.
+  # Blocks, as in the paper's Table 1 and Figure 4b. Without anchors, these small models collapse
+  # here, so every slot model that sees the video has them.
   blocks_box_copy: {name: box_copy, model: {baseline: box_copy}, evaluate: &whole {frames: 24}}
   blocks_box_flow: {name: box_flow, model: {baseline: box_flow}, evaluate: *whole}
   blocks_kmeans_depth: {name: kmeans_depth, model: {baseline: kmeans_depth}, evaluate: *whole}
@@ -84,20 +85,19 @@ rows:
   blocks_box_propagation:
     name: box_propagation
     model: {preset: savipp_lite, anchored: false, encoder: null, decoder: null}
-    train: &uncropped {steps: 600}
+    train: {steps: 600}
     evaluate: *whole
   crw:
     model: {preset: crw_lite}
-    train: *uncropped
+    train: {steps: 600}
     evaluate: *whole
   savi:
     model: &plain
       preset: savipp_lite
-      anchored: false
       encoder: {backbone: &coarse {widths: [16, 32], strides: [2, 2], blocks: [0, 1]}}
       decoder: {targets: [flow]}
       readout: null
-    train: *uncropped
+    train: &uncropped {steps: 600, learning_rate: 0.004}
     evaluate: *whole
   blocks_savipp_lite:
     name: savipp_lite
@@ -106,7 +106,7 @@ rows:
       encoder: {backbone: *coarse, transformer: {layers: 1, heads: 2}}
       decoder: {targets: [depth, flow]}
       readout: null
-    train: &cropped {steps: 600, crop_cover: 0.6}
+    train: &cropped {steps: 600, learning_rate: 0.004, crop_cover: 0.6}
     evaluate: *whole
   no_transformer:
     model: {<<: *full, encoder: {backbone: *coarse}}
@@ -117,7 +117,7 @@ rows:
     train: *uncropped
     evaluate: *whole
   no_transformer_crop_depth:
-    model: {<<: *plain, anchored: true}
+    model: *plain
     train: *uncropped
     evaluate: *whole
   no_flow:
@@ -126,8 +126,8 @@ rows:
     evaluate: *whole
   blocks_unconditional:
     name: unconditional
-    model: {preset: savipp_lite, init: learned, readout: null, contrast: 30, decoder: {targets: [flow, rgb]}}
-    train: {steps: 1000}
+    model: {preset: savipp_lite, init: learned, readout: null, contrast: 3, decoder: {targets: [flow, rgb]}}
+    train: {steps: 600, learning_rate: 0.005}
     evaluate: *whole
 
 sweeps:
