@@ -41,7 +41,9 @@ def depth_layer(metres: Float[np.ndarray, "*time height width"]) -> Layer:
 def class_colours(
     maps: UInt8[np.ndarray, "*time height width"],
 ) -> UInt8[np.ndarray, "*time height width 3"]:
-    return PALETTE[np.where(maps == IGNORED, 0, maps + 1)]
+    # Hues come round again, so later classes are darker too.
+    shaded = (PALETTE * (1 - 0.22 * (np.arange(256) // 8 % 4))[:, None]).astype(np.uint8)
+    return shaded[np.where(maps == IGNORED, 0, maps + 1)]
 
 
 def blend(image: Image, layer: Layer) -> Image:
