@@ -71,6 +71,9 @@ def rerun_stage(pipeline: Pipeline, name: str) -> Rerun:
         _link_inputs(pipeline, stage, scratch)
         if subprocess.run(stage.cmd, shell=True, cwd=scratch, stdout=_STANDARD_ERROR).returncode:
             raise SavippError(f"{name} failed when it was run again")
+        for out in stage.outs:  # .dvcignore leaves it out of the hash, but only in the workspace
+            if (lock := scratch / pipeline.short(out.fs_path) / ".lock").is_file():
+                lock.unlink()
         again = pipeline.provenance(stage, scratch)
         # Accelerators do not promise the same bits twice.
         same = (
