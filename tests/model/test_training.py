@@ -64,7 +64,7 @@ def test_box_labels_after_frame_0_move_no_model_weight(streets, tiny):
 
 def test_killed_at_any_moment_it_ends_with_the_same_weights(command, tmp_path):
     """Field report 28. Every second kill comes while a checkpoint is half written."""
-    flags, moments = [f"--steps={12 * KILLS + 8}"], random.Random(0)
+    flags, moments = [f"--steps={16 * KILLS + 24}"], random.Random(0)
     savipp(*command(tmp_path / "unbroken", *flags))
     out = tmp_path / "killed"
     for number in range(KILLS):

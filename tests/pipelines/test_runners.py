@@ -208,7 +208,7 @@ def test_killed_at_random_moments_it_ends_with_the_same_files(tmp_path):
         "simulate",
         "--out",
         tmp_path,
-        f"--training-scenes={8 * KILLS + 8}",
+        f"--training-scenes={12 * KILLS + 40}",
         "--validation-scenes=0",
         "--frames=6",
     )
