@@ -103,6 +103,7 @@ def test_a_segments_name_cannot_steer_its_shard(tmp_path):
         ("--camera=rear", "Choose from"),
         ("--runner=Nope", "Beam refused"),
         ("--direct_num_workers=x", "invalid int"),
+        ("--direct_num_workers=-1", "cannot be negative"),
     ],
 )
 def test_bad_flags_are_refused(raw, tmp_path, flag, message):

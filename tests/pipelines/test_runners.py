@@ -6,6 +6,7 @@ import random
 import sys
 import time
 
+import psutil
 import pytest
 from apache_beam.internal import pickler
 from apache_beam.internal.gcp import auth
@@ -18,7 +19,7 @@ from savipp_pipelines.prepare import dataflow, pipeline, worker
 from savipp_pipelines.prepare import run as launcher
 from savipp_pipelines.prepare.options import PrepareParams
 from savipp_pipelines.prepare.source import File, Unit
-from tests.commands import free_port, kill, run, savipp, shard_bytes, start, wait_for
+from tests.commands import finish, free_port, kill, run, savipp, shard_bytes, start, wait_for
 from tests.shared_data import ROOT
 
 KILLS = int(os.environ.get("SAVIPP_TEST_KILLS", "2"))
@@ -74,8 +75,46 @@ def test_the_local_runner_is_named_and_workers_start_for_big_jobs_only():
     """Field report 18."""
     for size, workers in ((1 << 20, 1), (1 << 30, min(os.cpu_count(), 20))):
         units = [Unit(str(i), (File("a.tar", "member", 0, size),)) for i in range(20)]
-        settings = pipeline.with_runner_defaults({"runner": "DirectRunner"}, units)
-        assert (settings["runner"], settings["direct_num_workers"]) == ("FnApiRunner", workers)
+        settings, processes = pipeline.with_runner_defaults({"runner": "DirectRunner"}, units)
+        assert (settings["runner"], processes) == ("FnApiRunner", workers)
+
+
+def test_beams_own_workers_are_used_when_asked_for():
+    asked = {"direct_running_mode": "multi_processing", "direct_num_workers": 3}
+    assert pipeline.with_runner_defaults(asked, []) == (asked | {"runner": "FnApiRunner"}, 1)
+
+
+@pytest.fixture
+def at_work(streets, tmp_path):
+    """A launcher and its two workers, each held in the middle of a unit."""
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, sys, time\n"
+        "if '--multiprocessing-fork' in sys.argv:\n"
+        "    from savipp_pipelines.prepare import worker\n"
+        f"    mark = lambda: open(f'{tmp_path}/{{os.getpid()}}.busy', 'w').close()\n"
+        "    worker._convert = lambda *_: (mark(), time.sleep(600))\n"
+    )
+    command = *arguments(streets / "raw/training", tmp_path / "out"), "--direct_num_workers=2"
+    process = start("savipp", *command, PYTHONPATH=str(tmp_path))
+    wait_for(lambda: len(list(tmp_path.glob("*.busy"))) == 2, process)
+    yield process, [psutil.Process(int(path.stem)) for path in tmp_path.glob("*.busy")]
+    kill(process)
+
+
+def test_workers_open_no_port_and_end_with_a_killed_launcher(at_work):
+    process, workers = at_work
+    assert not [c for p in (psutil.Process(process.pid), *workers) for c in p.net_connections()]
+    process.kill()
+    process.communicate(timeout=120)  # its output stays open for as long as a worker lives
+
+
+def test_a_killed_worker_is_a_clear_error(at_work, tmp_path):
+    process, workers = at_work
+    workers[0].kill()
+    output = finish(process, 1)
+    assert "A worker stopped" in output
+    assert "Traceback" not in output
+    assert not (tmp_path / "out/manifest.json").exists()
 
 
 def test_dask_writes_the_same_shards(streets, tmp_path):

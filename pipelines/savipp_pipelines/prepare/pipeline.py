@@ -9,23 +9,24 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from savipp_core import storage
 from savipp_core.errors import SavippError
+from savipp_pipelines.prepare.processes import process_all, processes_for
 from savipp_pipelines.prepare.source import Unit
 from savipp_pipelines.prepare.worker import Job, process
 
-# Starting worker processes takes some seconds, which less work than this does not earn back.
-_SECONDS_FOR_WORKERS = 20
-_BYTES_A_SECOND = 250e6
-_SECONDS_A_UNIT = 0.025
 _DASK = "apache_beam.runners.dask.dask_runner"
 
 
-def build(units: Sequence[Unit], job: Job, options: PipelineOptions) -> beam.Pipeline:
-    pipeline = beam.Pipeline(options=options)
+def build(
+    units: Sequence[Unit], job: Job, options: PipelineOptions, processes: int = 1
+) -> beam.Pipeline:
+    pipeline, numbered = beam.Pipeline(options=options), list(enumerate(units))
+    if processes > 1:
+        _ = pipeline | beam.Create([numbered]) | beam.FlatMap(process_all, job, processes)
+        return pipeline
     _ = (
         pipeline
-        | "List segments" >> beam.Create(list(enumerate(units)), reshuffle=False)
+        | "List segments" >> beam.Create(numbered, reshuffle=False)
         # Without a break here, Dataflow fuses listing and converting onto one worker.
         | "Spread over workers" >> beam.Reshuffle()
         | "Convert" >> beam.Map(process, job)
@@ -64,19 +65,23 @@ def as_flags(settings: Mapping[str, Any]) -> list[str]:
     return flags
 
 
-def with_runner_defaults(settings: Mapping[str, Any], units: Sequence[Unit]) -> dict[str, Any]:
+def with_runner_defaults(
+    settings: Mapping[str, Any], units: Sequence[Unit]
+) -> tuple[dict[str, Any], int]:
+    """Beam's options, and among how many local processes its one worker shares the units."""
     runner = settings.get("runner", "direct").rpartition(".")[2].lower().removesuffix("runner")
     if runner == "dask":  # by default it would give 128 segments at a time to one worker
         spread = {} if "npartitions" in settings else {"partition_size": 1}
-        return spread | dict(settings) | {"runner": f"{_DASK}.DaskRunner"}
-    # DirectRunner would first download another runner, Prism, and hang if it cannot.
+        return spread | dict(settings) | {"runner": f"{_DASK}.DaskRunner"}, 1
     if runner not in ("direct", "fnapi"):
-        return dict(settings)
+        return dict(settings), 1
     workers = settings.get("direct_num_workers")
     if workers is None:
-        size = sum(f.size or storage.size_of(f.path) or 0 for unit in units for f in unit.files)
-        seconds = size / _BYTES_A_SECOND + len(units) * _SECONDS_A_UNIT
-        workers = min(os.cpu_count() or 1, len(units)) if seconds > _SECONDS_FOR_WORKERS else 1
-    mode = "in_memory" if workers == 1 else "multi_processing"
-    defaults = {"direct_num_workers": workers, "direct_running_mode": mode}
-    return defaults | dict(settings) | {"runner": "FnApiRunner"}
+        workers = processes_for(units)
+    elif workers < 0:
+        raise SavippError(f"--direct_num_workers cannot be negative, got {workers}")
+    # DirectRunner would first download another runner, Prism, and hang if it cannot.
+    local = dict(settings) | {"runner": "FnApiRunner"}
+    if settings.get("direct_running_mode", "in_memory") != "in_memory":
+        return local | {"direct_num_workers": workers}, 1
+    return local | {"direct_num_workers": 1}, workers or os.cpu_count() or 1  # 0 is as in Beam

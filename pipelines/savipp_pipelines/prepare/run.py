@@ -47,12 +47,12 @@ def prepare(
     job, units = plan(source, inputs, out, params)
     folders = list(dict.fromkeys([job.out, storage.absolute(out)]))
     with ExitStack() as stack:
-        settings = pipeline.with_runner_defaults(beam_settings or {}, units)
+        settings, processes = pipeline.with_runner_defaults(beam_settings or {}, units)
         if dataflow.is_dataflow(settings):
             staging = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             settings = dataflow.with_our_code(settings, [job.out, *inputs], staging)
         try:
-            graph = pipeline.build(units, job, PipelineOptions([], **settings))
+            graph = pipeline.build(units, job, PipelineOptions([], **settings), processes)
         except ValueError as error:
             raise SavippError(f"Beam refused its options: {error}") from None
         if settings.get("dry_run") or settings.get("template_location"):
@@ -152,7 +152,10 @@ def _watching(job: Job, total: int) -> Iterator[None]:
 def _outcome(job: Job, number: int) -> Outcome:
     path = job.outcome_path(number)
     if storage.size_of(path) is None:
-        raise SavippError("The Beam job ended before all its work was done. Run it again.")
+        raise SavippError(
+            "A worker stopped before its work was done, perhaps for lack of memory. "
+            "Run prepare again, with fewer workers if so; the finished shards will be reused."
+        )
     return parse_json(Outcome, storage.read_bytes(path), path)
 
 

@@ -1,0 +1,51 @@
+"""Converting on several cores of this machine.
+
+Beam's own worker processes take seconds to start, and talk to servers that listen on every network
+interface, with no authentication. These talk over pipes, and take the next unit when they are free.
+"""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Sequence
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from functools import partial
+
+from savipp_core import storage
+from savipp_core.allocator import keep_freed_memory
+from savipp_pipelines.prepare.source import Unit
+from savipp_pipelines.prepare.worker import Job, process
+
+# A process takes about a second to start, which less work than this does not earn back.
+_SECONDS_A_PROCESS = 2
+_BYTES_A_SECOND = 400e6
+_SECONDS_A_UNIT = 0.025
+
+
+def processes_for(units: Sequence[Unit]) -> int:
+    size = sum(f.size or storage.size_of(f.path) or 0 for unit in units for f in unit.files)
+    seconds = size / _BYTES_A_SECOND + len(units) * _SECONDS_A_UNIT
+    return max(min(os.cpu_count() or 1, len(units), int(seconds / _SECONDS_A_PROCESS)), 1)
+
+
+def process_all(numbered: Sequence[tuple[int, Unit]], job: Job, processes: int) -> list[int]:
+    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start) as pool:
+        try:
+            return list(pool.map(partial(process, job=job), numbered))
+        except BrokenProcessPool:
+            return []  # the launcher finds their reports missing, and says so without a traceback
+
+
+def _start() -> None:
+    keep_freed_memory()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C is the launcher's to report
+    threading.Thread(target=_end_with_launcher, daemon=True).start()
+
+
+def _end_with_launcher() -> None:
+    """A killed launcher's lock is gone, so its workers must not go on writing."""
+    launcher = multiprocessing.parent_process()
+    assert launcher is not None
+    launcher.join()
+    os._exit(1)
