@@ -40,3 +40,15 @@ def decode_at(
         ends[going] += 1
         going = going[byte > 127]
     return values, ends
+
+
+def numbers_at(
+    buffer: Bytes, starts: Int64[np.ndarray, " values"]
+) -> tuple[Int64[np.ndarray, " values"], int]:
+    """How many values come before each of `starts`, and how many there are in all."""
+    # Each value has one byte below 128. Count those 64 at a time, as the bits of a word.
+    bits = np.packbits(buffer < 128, bitorder="little")
+    words = np.append(bits, np.zeros(8 - len(bits) % 8, np.uint8)).view("<u8")
+    to_word_end = np.bitwise_count(words).cumsum(dtype=np.int64)
+    from_start = np.bitwise_count(words.take(starts >> 6) >> (starts & 63).view(np.uint64))
+    return to_word_end.take(starts >> 6) - from_start, int(to_word_end[-1])

@@ -18,6 +18,7 @@ from savipp_core.manifest import InputFile
 
 # The toolkit hands protobuf a bytearray, which current versions refuse.
 frame_utils.bytearray = bytes
+tf.get_logger().setLevel("ERROR")  # it also calls functions that TensorFlow has deprecated
 
 Matrices = tuple[Float32[np.ndarray, "rows columns 4"], Int32[np.ndarray, "rows columns 6"]]
 

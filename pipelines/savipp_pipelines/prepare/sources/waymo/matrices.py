@@ -19,16 +19,13 @@ def read_sightings(compressed: bytes, camera: int) -> lidar.Sightings:
     """Find a camera's (camera, column, row) triples without decoding the other varints."""
     buffer, dims = _inflate(compressed)
     shape = lidar.checked_shape(dims, 6)
-    # One search finds both the bytes that continue a varint and those that may be our camera's id.
-    marked = np.flatnonzero((buffer > 127) | (buffer == camera))
-    found = np.flatnonzero(buffer.take(marked) < 128)
-    values = len(buffer) - (len(marked) - len(found))
+    starts = np.flatnonzero(buffer == camera)
+    starts = starts[buffer.take(starts - 1) < 128]  # a whole varint, and not the end of one
+    numbers, values = varints.numbers_at(buffer, starts)
     if values != shape[0] * shape[1] * 6 or buffer[-1] > 127:
         raise SavippError("a camera projection does not hold as many values as its shape says")
-    starts = marked.take(found)
-    slots, place = np.divmod(starts - (found - np.arange(len(found))), 3)
-    # An id opens a triple, and is a whole varint: the byte before it ends another one.
-    is_id = (place == 0) & (buffer.take(starts - 1) < 128)
+    slots = numbers // 3
+    is_id = slots * 3 == numbers  # an id opens a triple
     columns, after = varints.decode_at(buffer, starts[is_id] + 1)
     rows, _ = varints.decode_at(buffer, after)
     return lidar.sightings(shape, slots[is_id], np.array([columns, rows]))
