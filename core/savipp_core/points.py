@@ -1,5 +1,6 @@
 """LiDAR returns as the camera sees them. They stay points until the last moment."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +53,7 @@ def rasterise(
     return np.where(depth < np.inf, depth, 0)
 
 
+@functools.lru_cache(maxsize=8)  # the frames of a clip share their crop
 def _output_pixels(camera: int, stored: int, start: int, length: int) -> np.ndarray:
     """Along one axis, where the centre of each camera pixel lands; `stored` if outside."""
     # Whole numbers throughout, so that a centre on a border rounds the same way everywhere.

@@ -7,6 +7,7 @@ import pytest
 from savipp import open_dataset
 from savipp_core.points import Points
 from savipp_model.data.clips import Clips
+from savipp_model.data.crop import crop_frames, crop_images, sample_crop
 from savipp_model.data.loader import clip_order, iterate, training_batches
 from savipp_model.data.params import ClipParams
 from savipp_model.data.sensor import Sensor
@@ -129,3 +130,12 @@ def test_videos_that_give_no_clip_are_stored_and_refused_by_name(tiny, tmp_path)
     assert (
         clips_of(tmp_path / "out", frames=3, skip_unusable=True).describe(0) == "good from frame 0"
     )
+
+
+@pytest.mark.parametrize("cover", [0.2, 0.75, 1])
+def test_images_are_cropped_as_the_form_that_matches_tensorflow_crops_them(cover):
+    rng = np.random.default_rng(0)
+    images = rng.integers(0, 256, (2, 128, 192, 3), np.uint8)
+    for crop in (sample_crop(rng, (128, 192), cover) for _ in range(10)):
+        error = np.abs(255 * crop_images(images, crop) - crop_frames(images, crop))
+        assert error.max() < 0.01  # of one grey level

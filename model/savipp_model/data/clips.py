@@ -8,7 +8,7 @@ from savipp_core.errors import SavippError, some_of
 from savipp_core.points import Crop, rasterise
 from savipp_core.progress import say
 from savipp_model.data.class_order import renumbering
-from savipp_model.data.crop import crop_boxes, crop_frames, sample_crop
+from savipp_model.data.crop import crop_boxes, crop_frames, crop_images, sample_crop
 from savipp_model.data.flow import flow_to_rgb
 from savipp_model.data.params import ClipParams
 from savipp_model.data.sensor import Sensor
@@ -63,7 +63,7 @@ class Clips:
         if "flow" in self.model.targets:
             moved = crop_frames(shard.stack(frames, "flow"), crop, is_flow=True)[:, :, across]
             flow = flow_to_rgb(moved * np.array([1, -1 if mirror else 1], np.float32))
-        return Batch(crop_frames(images, crop)[:, :, across] / 255, corners, depth, flow)
+        return Batch(crop_images(images, crop)[:, :, across], corners, depth, flow)
 
     def _read(self, video: Video, start: int) -> list[shard.StoredFrame]:
         if not self._small:

@@ -2,8 +2,9 @@
 
 import math
 
+import cv2
 import numpy as np
-from jaxtyping import Float32
+from jaxtyping import Float32, UInt8
 
 from savipp_core import boxes
 from savipp_core.images import resize_bilinear, resize_flow
@@ -34,9 +35,26 @@ def crop_frames(
     frames: np.ndarray, crop: Crop, is_flow: bool = False
 ) -> Float32[np.ndarray, "time height width *channels"]:
     """The crop of each frame, enlarged to the frame's size."""
-    size = frames.shape[1], frames.shape[2]
-    window = frames[:, crop.top : crop.top + crop.height, crop.left : crop.left + crop.width]
+    size, window = (frames.shape[1], frames.shape[2]), _window(frames, crop)
     return resize_flow(window, size) if is_flow else resize_bilinear(window, size)
+
+
+def crop_images(
+    images: UInt8[np.ndarray, "time height width 3"], crop: Crop
+) -> Float32[np.ndarray, "time height width 3"]:
+    """Like `crop_frames`, in 0..1, and several times as fast.
+
+    OpenCV and TensorFlow round the positions of samples differently. Colours stay within 0.01 of a
+    grey level, but flow would miss its parity with the official code.
+    """
+    enlarged = np.empty(images.shape, np.float32)
+    for image, target in zip(_window(images, crop) / np.float32(255), enlarged, strict=True):
+        cv2.resize(image, target.shape[1::-1], target, interpolation=cv2.INTER_LINEAR)
+    return enlarged
+
+
+def _window(frames: np.ndarray, crop: Crop) -> np.ndarray:
+    return frames[:, crop.top : crop.top + crop.height, crop.left : crop.left + crop.width]
 
 
 def crop_boxes(corners: boxes.Boxes, crop: Crop, size: tuple[int, int]) -> boxes.Boxes:
