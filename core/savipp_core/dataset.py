@@ -14,7 +14,6 @@ from savipp_core import shard, storage
 from savipp_core.errors import SavippError, some_of
 from savipp_core.hashing import file_digest
 from savipp_core.manifest import VideoEntry, read_manifest
-from savipp_core.points import rasterise
 
 
 class Video:
@@ -63,7 +62,7 @@ class Video:
     @property
     def depth(self) -> Float32[np.ndarray, "time height width"]:
         """Metres from the camera centre, and 0 where there is no return."""
-        return np.stack([self.depth_of(frame) for frame in self.read(0, len(self))])
+        return shard.stack_depth(self.read(0, len(self)), self.index.camera_size, self.size)
 
     @property
     def flow(self) -> Float32[np.ndarray, "time height width 2"]:
@@ -77,11 +76,6 @@ class Video:
     @property
     def class_maps(self) -> UInt8[np.ndarray, "time height width"]:
         return self._stack("class_map", shard.IGNORED)
-
-    def depth_of(self, frame: shard.StoredFrame) -> Float32[np.ndarray, "height width"]:
-        if frame.points is not None:
-            return rasterise(frame.points, self.index.camera_size, self.size)
-        return np.zeros(self.size, np.float32) if frame.dense_depth is None else frame.dense_depth
 
     def _stack(self, part: str, missing: int = 0) -> np.ndarray:
         return shard.stack(self.read(0, len(self)), part, missing)

@@ -16,7 +16,7 @@ from jaxtyping import Bool, Float32, Int64, UInt8, UInt16
 
 from savipp_core.errors import SavippError
 from savipp_core.images import Image
-from savipp_core.points import Points
+from savipp_core.points import Points, rasterise
 
 FORMAT_VERSION = 1
 IGNORED = 255
@@ -101,6 +101,19 @@ def stack(frames: Sequence[StoredFrame], part: str, missing: int = 0) -> np.ndar
     if sample is None:
         raise SavippError(f"These frames have no {part.replace('_', ' ')}")
     return np.stack([np.full_like(sample, missing) if a is None else a for a in arrays])
+
+
+def stack_depth(
+    frames: Sequence[StoredFrame], camera_size: tuple[int, int], size: tuple[int, int]
+) -> Float32[np.ndarray, "time height width"]:
+    """Points as images, or the dense depth. It is 0 where there is neither."""
+    depth = np.zeros((len(frames), *size), np.float32)
+    for time, frame in enumerate(frames):
+        if frame.points is not None:
+            depth[time] = rasterise(frame.points, camera_size, size)
+        elif frame.dense_depth is not None:
+            depth[time] = frame.dense_depth
+    return depth
 
 
 def check_version(version: object, path: Path | str) -> None:

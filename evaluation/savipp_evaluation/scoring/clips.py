@@ -35,10 +35,12 @@ class Windows:
             raise SavippError(
                 f"{dataset.folder} is unlabelled, so there is nothing to score against"
             )
+        # `video.index` would keep every video's boxes in memory, and each is needed only briefly.
+        indexes = (shard.read_index(video.local_shard) for video in dataset)
         self.starts = [
             (position, start)
-            for position, video in enumerate(dataset)
-            for start in window_starts(video.index.ticks, video.labelled, length, length)
+            for position, index in enumerate(indexes)
+            for start in window_starts(index.ticks, index.labelled, length, length)
         ]
         if not self.starts:
             raise SavippError(f"No video in {dataset.folder} has {length} labelled frames in a row")
@@ -52,7 +54,7 @@ class Windows:
 
     def clip(self, position: int, start: int) -> Clip:
         video, window = self.dataset[position], slice(start, start + self.length)
-        index, stored = video.index, video.read(start, start + self.length)
+        index, stored = shard.read_index(video.local_shard), video.read(start, start + self.length)
         chosen = choose_tracks(index.boxes[start], self.objects, index.masks_follow_tracks)
         masked = index.masked[window]
         masks = shard.stack(stored, "mask") if masked.any() else None
@@ -64,7 +66,7 @@ class Windows:
             video=video.name,
             start=start,
             frames=shard.stack(stored, "image"),
-            depth=np.stack([video.depth_of(frame) for frame in stored]),
+            depth=shard.stack_depth(stored, index.camera_size, video.size),
             flow=None if stored[0].flow is None else shard.stack(stored, "flow"),
             boxes=pad_tracks(index.boxes[window][:, chosen], self.objects),
             track_ids=[index.track_ids[track] for track in chosen],

@@ -163,16 +163,13 @@ def _differences(groups: list[list[Run]], keys: Sequence[str]) -> Iterator[Line]
         partners = {run.scores.variant.seed: run for run in clean[group[0].scores.model]}
         paired = [run for run in group if run.scores.variant.seed in partners]
         sides = paired, [partners[run.scores.variant.seed] for run in paired]
-        changed, baseline = (
-            [r.scores.tracking for r in side if r.scores.tracking] for side in sides
-        )
         for metric in (
             m for m in BOX_METRICS if paired and paired[0].scores.headline[m] is not None
         ):
             interval = dict(
                 zip(
                     ("difference", "low", "high"),
-                    paired_difference(changed, baseline, metric),
+                    paired_difference(*sides, metric),
                     strict=True,
                 )
             )

@@ -39,7 +39,21 @@ class Sweep(Record, frozen=True):
 @dataclass(frozen=True)
 class Run:
     folder: Path
-    scores: Scores
+    scores: Scores  # without the figures for each video, which are most of a large study
+
+    @staticmethod
+    def read(folder: Path) -> "Run":
+        scores = read_scores(folder / SCORES)
+        if scores.tracking:
+            brief = scores.tracking.model_copy(update={"sums_by_video": {}, "counts_by_video": {}})
+            scores = scores.model_copy(update={"tracking": brief})
+        return Run(folder, scores)
+
+    def by_video(self, metric: str) -> tuple[list[float], list[int]]:
+        """Each video's sum of a metric over its objects, and the number of those."""
+        tracking = read_scores(self.folder / SCORES).tracking
+        assert tracking is not None
+        return tracking.sums_by_video[metric], tracking.counts_by_video[metric]
 
     @property
     def provenance(self) -> list[Provenance]:
@@ -56,7 +70,7 @@ def load_study(results: Path, params: Path | None) -> Study:
     """The runs that the sweeps call for, in their order. With no sweeps, all that are there."""
     found: dict[Variant, Run] = {}
     for path in sorted((results / RUNS).glob(f"*/{SCORES}")):
-        run = Run(path.parent, read_scores(path))
+        run = Run.read(path.parent)
         if (twin := found.setdefault(run.scores.variant, run)) is not run:
             raise SavippError(
                 f"{twin.folder} and {run.folder} are the same run. Remove the stale one."
