@@ -22,11 +22,11 @@ verify:
   frames: 3
 
 train:
-  steps: 1200
+  steps: 600
   batch_size: 4
   frames: 6
   optimiser: muon
-  learning_rate: 0.015
+  learning_rate: 0.02
 
 evaluate:
   frames: 10

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from common import Cost, report, savipp
 
-SCENES, RUNS = 20, 20
+SCENES, RUNS = 100, 50
 
 
 def costs(root: Path, scale: int) -> dict[str, Cost]:
@@ -28,10 +28,9 @@ def costs(root: Path, scale: int) -> dict[str, Cost]:
     }
     scores = json.loads((root / "scores.json").read_text())
     for seed in range(RUNS * scale):
+        variant = {"row": "box_copy", "seed": seed // 2, "noise_cm": 40 * (seed % 2)}
         (folder := root / "runs" / str(seed)).mkdir(parents=True)
-        (folder / "scores.json").write_text(
-            json.dumps(scores | {"variant": {"row": "box_copy", "seed": seed}})
-        )
+        (folder / "scores.json").write_text(json.dumps(scores | {"variant": variant}))
     return found | {"tables": savipp("tables", root)}
 
 

@@ -27,7 +27,7 @@ verify:
   frames: 2
 
 train:
-  steps: 1200
+  steps: 600
 
 evaluate:
   objects: 6
@@ -50,30 +50,23 @@ rows:
       preset: savipp_lite
       encoder: {backbone: {strides: [4]}}
       decoder: {widths: [32, 32, 32], strides: [2, 2, 2]}
-    train: {steps: 800}
   box_propagation:
     model: {preset: savipp_lite, anchored: false, encoder: null, decoder: null}
-    train: {steps: 800}
   savi_rgb:
     model: {preset: savipp_lite, anchored: false, decoder: {targets: [rgb]}}
-    train: {steps: 800}
   savi_depth:  # SAVi's plain CNN
     model:
       preset: savipp_lite
       anchored: false
       encoder: {backbone: {kind: cnn, widths: [12, 24], strides: [2, 2], blocks: [0, 0]}}
-    train: {steps: 800}
   supervised:
     model: {preset: savipp_lite, decoder: null}
   unconditional:
     model: {preset: savipp_lite, init: learned, readout: null, contrast: 10}
-    train: {steps: 800}
   simone_rgb:
     model: {preset: simone_lite, target: rgb}
-    train: {steps: 600}
   simone_depth:
     model: {preset: simone_lite, target: depth}
-    train: {steps: 600}
 
   # Blocks, as in the paper's Table 1 and Figure 4b. Without anchors, these small models collapse
   # here, so every slot model that sees the video has them.
@@ -85,28 +78,28 @@ rows:
   blocks_box_propagation:
     name: box_propagation
     model: {preset: savipp_lite, anchored: false, encoder: null, decoder: null}
-    train: {steps: 600}
     evaluate: *whole
   crw:
     model: {preset: crw_lite}
-    train: {steps: 600}
     evaluate: *whole
   savi:
     model: &plain
       preset: savipp_lite
       encoder: {backbone: &coarse {widths: [16, 32], strides: [2, 2], blocks: [0, 1]}}
+      anchors: &tight {masks: [4, 5, 1]}  # blocks do not grow as cars do
       decoder: {targets: [flow]}
       readout: null
-    train: &uncropped {steps: 600, learning_rate: 0.004}
+    train: &uncropped {learning_rate: 0.004}
     evaluate: *whole
   blocks_savipp_lite:
     name: savipp_lite
     model: &full
       preset: savipp_lite
       encoder: {backbone: *coarse, transformer: {layers: 1, heads: 2}}
+      anchors: *tight
       decoder: {targets: [depth, flow]}
       readout: null
-    train: &cropped {steps: 600, learning_rate: 0.004, crop_cover: 0.6}
+    train: &cropped {learning_rate: 0.004, crop_cover: 0.6}
     evaluate: *whole
   no_transformer:
     model: {<<: *full, encoder: {backbone: *coarse}}
@@ -127,7 +120,7 @@ rows:
   blocks_unconditional:
     name: unconditional
     model: {preset: savipp_lite, init: learned, readout: null, contrast: 3, decoder: {targets: [flow, rgb]}}
-    train: {steps: 600, learning_rate: 0.005}
+    train: {learning_rate: 0.005}
     evaluate: *whole
 
 sweeps:

@@ -2,28 +2,18 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
+from savipp_model.nn.config import AnchorConfig, Falloff
 from savipp_model.nn.layers import cell_centres
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float
-
-
-class Falloff(NamedTuple):
-    """The logit `peak - steepness * ln(1 + tightness * r²)`, with r in half-sizes."""
-
-    peak: float
-    steepness: float
-    tightness: float
-
-
-# Attention reaches further, to find an object that has moved. Masks keep close to it.
-ATTENTION = Falloff(3, 6, 0.5)
-MASKS = Falloff(4, 5, 1)
 
 
 class Anchors(NamedTuple):
@@ -33,12 +23,22 @@ class Anchors(NamedTuple):
     first_position: Float[Array, "*batch slots 2"]
     half_size: Float[Array, "*batch slots 2"]
     is_object: Bool[Array, "*batch slots"]
+    look: Float[Array, "*batch slots channels"]  # the mean token of the slot's first attention
+    is_fresh: Bool[Array, " *batch"]  # until the first correction
 
     @staticmethod
-    def of_boxes(boxes: Float[Array, "batch slots 4"], grid: tuple[int, int]) -> Anchors:
+    def of_boxes(
+        boxes: Float[Array, "batch slots 4"], grid: tuple[int, int], channels: int
+    ) -> Anchors:
         low, high = boxes[..., :2], boxes[..., 2:]
-        half_size = jnp.maximum((high - low) / 2, 0.5 / jnp.array(grid))
-        return Anchors((low + high) / 2, (low + high) / 2, half_size, jnp.all(high > low, axis=-1))
+        return Anchors(
+            position=(low + high) / 2,
+            first_position=(low + high) / 2,
+            half_size=jnp.maximum((high - low) / 2, 0.5 / jnp.array(grid)),
+            is_object=jnp.all(high > low, axis=-1),
+            look=jnp.zeros((*boxes.shape[:2], channels)),
+            is_fresh=jnp.ones(len(boxes), bool),
+        )
 
     def squared_offsets(
         self, axis: int, centres: Float[np.ndarray, " n"]
@@ -54,12 +54,26 @@ class Anchors(NamedTuple):
         logits = falloff.peak - falloff.steepness * jnp.log(1 + falloff.tightness * (down + across))
         return logits * self.is_object[..., None, None]
 
-    def moved_to(self, weights: Float[Array, "batch slots rows columns"]) -> Anchors:
+    def attention_bias(
+        self, config: AnchorConfig, rows: int, columns: int
+    ) -> Float[Array, "batch slots rows columns"]:
+        fresh = self.is_fresh[:, None, None, None]
+        falloff = jax.tree.map(partial(jnp.where, fresh), config.first_attention, config.attention)
+        return self.bias(falloff, rows, columns)
+
+    def corrected(
+        self,
+        weights: Float[Array, "batch slots rows columns"],
+        seen: Float[Array, "batch slots channels"],
+    ) -> Anchors:
         """At the centroid of each slot's attention, whose weights sum to 1."""
         rows, columns = weights.shape[-2:]
-        down = weights.sum(axis=-1) @ cell_centres(rows)
-        across = weights.sum(axis=-2) @ cell_centres(columns)
-        return self._replace(position=jnp.stack([down, across], axis=-1))
+        centres = np.dstack(np.meshgrid(cell_centres(rows), cell_centres(columns), indexing="ij"))
+        return self._replace(
+            position=jnp.tensordot(weights, centres, 2),
+            look=jnp.where(self.is_fresh[:, None, None], seen, self.look),
+            is_fresh=jnp.zeros_like(self.is_fresh),
+        )
 
 
 def tiling(count: int) -> Float[np.ndarray, "count 4"]:

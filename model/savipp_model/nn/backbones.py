@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from flax import nnx
 
 from savipp_model.nn.config import BackboneConfig
-from savipp_model.nn.layers import Builder
+from savipp_model.nn.layers import Builder, GroupNorm
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
@@ -22,7 +22,7 @@ class Backbone(nnx.Module):
         self.kind = config.kind
         if config.kind == "resnet":
             self.root_conv = make.conv(3, config.widths[0], 3, config.root_stride, use_bias=False)
-            self.root_norm = make.group_norm(config.widths[0])
+            self.root_norm = GroupNorm(config.widths[0], make)
         stage = {"resnet": _resnet_stage, "cnn": _cnn_stage, "patches": _patch_stage}[config.kind]
         inputs = (config.widths[0] if config.kind == "resnet" else 3, *config.widths[:-1])
         sizes = zip(inputs, config.widths, config.strides, config.blocks, strict=True)
@@ -42,13 +42,13 @@ class Backbone(nnx.Module):
 class ResidualBlock(nnx.Module):
     def __init__(self, inputs: int, width: int, stride: int, make: Builder) -> None:
         self.conv1 = make.conv(inputs, width, 3, stride, use_bias=False)
-        self.norm1 = make.group_norm(width)
+        self.norm1 = GroupNorm(width, make)
         self.conv2 = make.conv(width, width, 3, use_bias=False)
-        self.norm2 = make.group_norm(width, scale_init=nnx.initializers.zeros)
+        self.norm2 = GroupNorm(width, make, scale=0)
         self.projects = stride > 1 or inputs != width
         if self.projects:
             self.skip_conv = make.conv(inputs, width, 1, stride, use_bias=False)
-            self.skip_norm = make.group_norm(width)
+            self.skip_norm = GroupNorm(width, make)
 
     def __call__(self, x: Maps) -> Maps:
         y = self.norm2(self.conv2(nnx.relu(self.norm1(self.conv1(x)))))

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Target = Literal["depth", "flow", "rgb"]
 
@@ -28,6 +28,8 @@ class BackboneConfig:
         require_positive(self, "widths", "strides", "root_stride")
         if not len(self.widths) == len(self.strides) == len(self.blocks):
             raise ValueError("widths, strides and blocks must be equally long")
+        if self.kind == "resnet" and any(width % 32 for width in self.widths):
+            raise ValueError("a ResNet's widths must be multiples of 32, its number of norm groups")
 
     @property
     def stride(self) -> int:
@@ -91,6 +93,27 @@ class ReadoutConfig:
     loss: Literal["huber", "l1"] = "huber"
 
 
+class Falloff(NamedTuple):
+    """The logit `peak - steepness * ln(1 + tightness * r²)`, with r in half-sizes of a box."""
+
+    peak: float
+    steepness: float
+    tightness: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnchorConfig:
+    # Attention starts inside the box, and then reaches further, to find an object that has moved.
+    first_attention: Falloff = field(default=Falloff(1.0, 6.0, 1.5))
+    attention: Falloff = field(default=Falloff(1.0, 3.0, 1.0))
+    masks: Falloff = field(default=Falloff(5.0, 6.0, 0.7))
+    match_look: bool = True  # learn to seek tokens like those that the slot first saw
+
+    def __post_init__(self) -> None:
+        if min(f.tightness for f in (self.first_attention, self.attention, self.masks)) < 0:
+            raise ValueError("a falloff's tightness, its third number, cannot be negative")
+
+
 @dataclass(frozen=True, kw_only=True)
 class SaviConfig:
     """Without a decoder, the box readout trains the whole model: the supervised baseline.
@@ -107,6 +130,7 @@ class SaviConfig:
     readout: ReadoutConfig | None = field(default_factory=ReadoutConfig)
     # Our additions, both off in the paper's rows.
     anchored: bool = False
+    anchors: AnchorConfig = field(default_factory=AnchorConfig)
     contrast: float = 0  # the weight of the slot-contrast loss
 
     def __post_init__(self) -> None:

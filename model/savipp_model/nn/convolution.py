@@ -1,8 +1,9 @@
-"""Convolution of stride 1, with a kernel gradient that is quick on a CPU too."""
+"""Convolutions whose gradients are quick on a CPU too."""
 
 from __future__ import annotations
 
 import functools
+import itertools
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -19,9 +20,27 @@ _PIXELS_A_BAND = 2500  # few enough to stay in the processor's cache
 _FEWEST_CHANNELS = 48  # below this, XLA's own gradient measures as quick
 
 
-def stock_convolve(x: Maps, kernel: Kernel, padding: Padding) -> Maps:
-    layout = ("NHWC", "HWIO", "NHWC")
-    return jax.lax.conv_general_dilated(x, kernel, (1, 1), padding, dimension_numbers=layout)
+def stock_convolve(x: Maps, kernel: Kernel, padding: Padding | str, stride: int = 1) -> Maps:
+    layout, strides = ("NHWC", "HWIO", "NHWC"), (stride, stride)
+    return jax.lax.conv_general_dilated(x, kernel, strides, padding, dimension_numbers=layout)
+
+
+def convolve_halving(x: Maps, kernel: Kernel) -> Maps:
+    """Stride 2 with SAME padding. On a CPU, a sum of plain convolutions of the input's phases."""
+    stock = functools.partial(stock_convolve, padding="SAME", stride=2)
+    if x.shape[-1] < _FEWEST_CHANNELS or x.shape[1] % 2 or x.shape[2] % 2 or len(kernel) > 3:
+        return stock(x, kernel)
+    return jax.lax.platform_dependent(x, kernel, cpu=_over_phases, default=stock)
+
+
+def _over_phases(x: Maps, kernel: Kernel) -> Maps:
+    """Up to 3x3 on even sides, all of SAME's padding comes after the maps."""
+    parts = []
+    for row, column in itertools.product(range(min(len(kernel), 2)), repeat=2):
+        taps = kernel[row::2, column::2]
+        padding = (0, taps.shape[0] - 1), (0, taps.shape[1] - 1)
+        parts.append(convolve(x[:, row::2, column::2], taps, padding))
+    return sum(parts[1:], parts[0])
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import jax.numpy as jnp
 from flax import nnx
 
-from savipp_model.nn.anchors import ATTENTION, Anchors
-from savipp_model.nn.config import CorrectorConfig
+from savipp_model.nn.anchors import Anchors
+from savipp_model.nn.config import SaviConfig
 from savipp_model.nn.layers import Builder, Mlp
 
 if TYPE_CHECKING:
@@ -44,8 +44,9 @@ class Gru(nnx.Module):
 
 
 class Corrector(nnx.Module):
-    def __init__(self, channels: int, width: int, config: CorrectorConfig, make: Builder) -> None:
-        self.iterations = config.iterations
+    def __init__(self, channels: int, model: SaviConfig, make: Builder) -> None:
+        config, width = model.corrector, model.slot_width
+        self.iterations, self.anchors = config.iterations, model.anchors
         self.input_norm = make.layer_norm(channels)
         self.slot_norm = make.layer_norm(width)
         self.query = make.dense(width, config.qkv, use_bias=False)
@@ -53,6 +54,9 @@ class Corrector(nnx.Module):
         self.value = make.dense(channels, config.qkv, use_bias=False)
         self.gru = Gru(config.qkv, width, make)
         self.mlp = Mlp(width, config.mlp, width, make, norm=True) if config.mlp else None
+        # At zero, so that matching is learned from the targets like everything else.
+        matches = model.anchored and model.anchors.match_look
+        self.look_gain = nnx.Param(jnp.zeros(channels)) if matches else None
 
     def __call__(
         self, slots: Slots, tokens: Tokens
@@ -63,13 +67,17 @@ class Corrector(nnx.Module):
             # Keys and values are linear in the tokens, so their matrices are applied on the side
             # of the slots, which are far fewer.
             queries = self.query(self.slot_norm(vectors)) @ self.key.kernel[...].T
-            logits = jnp.einsum("bkc,bhwc->bkhw", queries * self.key.out_features**-0.5, tokens)
+            queries *= self.key.out_features**-0.5
+            if anchors and self.look_gain is not None:
+                queries += 2 * self.look_gain[...] * anchors.look
+            logits = jnp.einsum("bkc,bhwc->bkhw", queries, tokens)
             if anchors:
-                logits += anchors.bias(ATTENTION, *tokens.shape[1:3])
+                logits += anchors.attention_bias(self.anchors, *tokens.shape[1:3])
             attention = nnx.softmax(logits, axis=1)
             weights = attention / (attention.sum(axis=(2, 3), keepdims=True) + 1e-8)
-            vectors = self.gru(self.value(jnp.einsum("bkhw,bhwc->bkc", weights, tokens)), vectors)
+            seen = jnp.einsum("bkhw,bhwc->bkc", weights, tokens)
+            vectors = self.gru(self.value(seen), vectors)
             if self.mlp:
                 vectors += self.mlp(vectors)
-            anchors = anchors and anchors.moved_to(weights)
+            anchors = anchors and anchors.corrected(weights, seen)
         return Slots(vectors, anchors), attention

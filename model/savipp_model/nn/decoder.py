@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jax.numpy as jnp
 from flax import nnx
 
-from savipp_model.nn.anchors import MASKS
-from savipp_model.nn.config import DecoderConfig, Target
+from savipp_model.nn.config import DecoderConfig, Falloff, Target
 from savipp_model.nn.corrector import Slots
 from savipp_model.nn.layers import Builder, UpConv, interleave, position_grid
 
@@ -25,8 +24,10 @@ class Decoded(NamedTuple):
 
 
 class Decoder(nnx.Module):
-    def __init__(self, slot_width: int, config: DecoderConfig, make: Builder) -> None:
-        self.config = config
+    def __init__(
+        self, slot_width: int, config: DecoderConfig, falloff: Falloff, make: Builder
+    ) -> None:
+        self.config, self.falloff = config, falloff
         self.dtype = make.dtype
         self.pos_proj = make.dense(2, slot_width)
         sizes = zip((slot_width, *config.widths), config.widths, config.strides, strict=False)
@@ -46,7 +47,7 @@ class Decoder(nnx.Module):
         decode = self._patches if self.config.kind == "patches" else self._convolutions
         logits, *channels = (plane.reshape(frames, count, *size) for plane in decode(vectors, grid))
         if slots.anchors:
-            logits += slots.anchors.bias(MASKS, *size)
+            logits += slots.anchors.bias(self.falloff, *size)
         masks = nnx.softmax(logits, axis=1)
         mixed = (jnp.sum(masks * channel, axis=1) for channel in channels)
         predictions = {

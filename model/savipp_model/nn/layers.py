@@ -1,4 +1,4 @@
-"""The building blocks. Flax's norms have the specification's ε of 1e-6."""
+"""The building blocks. All norms have the specification's ε of 1e-6."""
 
 from __future__ import annotations
 
@@ -13,12 +13,13 @@ import numpy as np
 from flax import nnx
 
 from savipp_model.nn.config import TransformerConfig
-from savipp_model.nn.convolution import convolve
+from savipp_model.nn.convolution import convolve, convolve_halving
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
 _DEVIATION_WITHIN_TWO = 0.87962566  # of a unit normal cut at two deviations
+_GROUPS = 32
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,10 @@ class _SameSize:
 
     def __call__(self, x: Array, kernel: Array, *_: Any, **__: Any) -> Array:
         return convolve(x, kernel, self.padding)
+
+
+def _halving(x: Array, kernel: Array, *_: Any, **__: Any) -> Array:
+    return convolve_halving(x, kernel)
 
 
 @dataclass(frozen=True)
@@ -75,13 +80,32 @@ class Builder:
         if stride == 1:
             padding = (((size - 1) // 2, size // 2),) * 2
             options["conv_general_dilated"] = _SameSize(padding)
+        elif stride == 2:
+            options["conv_general_dilated"] = _halving
         return nnx.Conv(inputs, outputs, (size, size), stride, **self.options | options)
 
     def layer_norm(self, width: int) -> nnx.LayerNorm:
         return nnx.LayerNorm(width, dtype=self.dtype, rngs=self.rngs)
 
-    def group_norm(self, width: int, **options: Any) -> nnx.GroupNorm:
-        return nnx.GroupNorm(width, 32, dtype=self.dtype, rngs=self.rngs, **options)
+
+class GroupNorm(nnx.Module):
+    """Flax's with 32 groups, but summed over pixels first, which is far quicker on a CPU."""
+
+    def __init__(self, width: int, make: Builder, scale: float = 1) -> None:
+        self.dtype = make.dtype
+        self.scale = nnx.Param(jnp.full(width, scale, jnp.float32))
+        self.bias = nnx.Param(jnp.zeros(width))
+
+    def __call__(self, x: Float[Array, "n h w channels"]) -> Float[Array, "n h w channels"]:
+        def group_mean(values: Array) -> Float[Array, "n 1 1 channels"]:
+            groups = values.mean(axis=(1, 2)).reshape(len(x), 1, 1, _GROUPS, -1)
+            return groups.mean(axis=-1).repeat(groups.shape[-1], axis=-1)
+
+        x = x.astype(jnp.float32)
+        mean = group_mean(x)
+        variance = jnp.maximum(group_mean(x * x) - mean * mean, 0)
+        factor = jax.lax.rsqrt(variance + 1e-6) * self.scale[...]
+        return ((x - mean) * factor + self.bias[...]).astype(self.dtype)
 
 
 class Mlp(nnx.Module):

@@ -40,7 +40,7 @@ _LITE = SaviConfig(
     slot_width=32,
     init_hidden=64,
     encoder=EncoderConfig(
-        backbone=BackboneConfig(kind="patches", widths=(24,), strides=(2,), blocks=(1,)),
+        backbone=BackboneConfig(kind="patches", widths=(24,), strides=(2,), blocks=(0,)),
         mlp=24,
         transformer=replace(_NO_TRANSFORMER, qkv=32, mlp=64),
     ),

@@ -51,7 +51,7 @@ class Readout(nnx.Module):
     def __call__(self, slots: Slots) -> BoxGuess:
         if slots.anchors is None:
             return BoxGuess(self.mlp(slots.vectors)[..., 1:, :], None)
-        position, first_position, half_size, _ = slots.anchors
+        position, first_position, half_size, *_ = slots.anchors
         # Scaled to about the spread of a slot's own values.
         geometry = [4 * position - 2, 10 * half_size - 1, 10 * (position - first_position)]
         out = self.mlp(jnp.concatenate([slots.vectors, *geometry], axis=-1))

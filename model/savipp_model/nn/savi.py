@@ -47,9 +47,11 @@ class Savi(nnx.Module):
             self.learned_slots = nnx.Param(jnp.asarray(make.normal((config.slots, width))))
         self.encoder = Encoder(config.encoder, make) if config.encoder else None
         if self.encoder:
-            self.corrector = Corrector(self.encoder.width, width, config.corrector, precise)
+            self.corrector = Corrector(self.encoder.width, config, precise)
         self.predictor = TransformerLayer(width, config.predictor, precise, pre_norm=False)
-        self.decoder = Decoder(width, config.decoder, make) if config.decoder else None
+        self.decoder = (
+            Decoder(width, config.decoder, config.anchors.masks, make) if config.decoder else None
+        )
         self.readout = (
             Readout(width, config.readout, config.anchored, precise) if config.readout else None
         )
@@ -61,9 +63,10 @@ class Savi(nnx.Module):
             boxes = jnp.tile(tiling(config.slots - 1), (batch, 1, 1))  # for anchors only
         boxes = jnp.pad(boxes, ((0, 0), (1, 0), (0, 0)))
         anchors = None
-        if config.anchored and config.encoder:
+        if config.anchored and config.encoder and self.encoder:
             stride = config.encoder.backbone.stride
-            anchors = Anchors.of_boxes(boxes, (size[0] // stride, size[1] // stride))
+            grid = size[0] // stride, size[1] // stride
+            anchors = Anchors.of_boxes(boxes, grid, self.encoder.width)
         if config.conditional:
             return Slots(self.initializer(boxes), anchors)
         return Slots(jnp.tile(self.learned_slots[...], (batch, 1, 1)), anchors)

@@ -14,7 +14,7 @@ from savipp_core.manifest import Parameters
 from savipp_core.params import Record, parse_json
 from savipp_model.runs.settings import TrainParams
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD, WEIGHTS, CHECKPOINTS = "run.json", "weights.safetensors", "checkpoints"
 
 
@@ -55,12 +55,21 @@ def read_record(folder: Path) -> RunRecord:
         version = json.loads(path.read_bytes())["format_version"]
     except (ValueError, KeyError, TypeError):
         raise SavippError(f"{path} is not the record of a savipp run") from None
-    if version != FORMAT_VERSION:
+    if version not in (1, FORMAT_VERSION):
         raise SavippError(
-            f"{path} has run format {version}, and this savipp reads format {FORMAT_VERSION}. "
+            f"{path} has run format {version}, and this savipp reads up to {FORMAT_VERSION}. "
             "Upgrade savipp."
         )
-    return parse_json(RunRecord, path.read_bytes(), str(path))
+    record = parse_json(RunRecord, path.read_bytes(), str(path))
+    return _from_format_1(record) if version == 1 else record
+
+
+def _from_format_1(record: RunRecord) -> RunRecord:
+    """Format 1 records no settings for anchors, which always had these."""
+    falloffs = {"first_attention": (3, 6, 0.5), "attention": (3, 6, 0.5), "masks": (4, 5, 1)}
+    added = {"anchors": falloffs | {"match_look": False}} if "anchored" in record.model else {}
+    update = {"format_version": FORMAT_VERSION, "model": record.model | added}
+    return record.model_copy(update=update)
 
 
 def read_weights(folder: Path, record: RunRecord) -> dict[str, np.ndarray]:

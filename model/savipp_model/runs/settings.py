@@ -34,7 +34,8 @@ _SMALL = {
 }
 # Where a preset's usual recipe is not the paper's Waymo one.
 _RECIPES: dict[str, dict[str, Any]] = {
-    "savipp_lite": _SMALL | {"steps": 1800, "learning_rate": 0.015, "shuffle_colours": True},
+    "savipp_lite": _SMALL
+    | {"steps": 600, "learning_rate": 0.02, "warmup_steps": 80, "shuffle_colours": True},
     "simone_lite": _SMALL | {"learning_rate": 0.005},
     "crw_lite": _SMALL | {"learning_rate": 0.003},
     "forecaster": _SMALL | {"frames": 14, "max_gradient_norm": 1.0},

@@ -8,6 +8,7 @@ import jax
 import orbax.checkpoint as ocp
 
 from savipp_core.progress import say
+from savipp_model.runs.folder import FORMAT_VERSION
 from savipp_model.training.step import State
 
 
@@ -26,7 +27,12 @@ class Checkpoints:
     def save(self, step: int, state: State, curves: dict[str, Any]) -> None:
         """Copies the state, and writes it in the background."""
         parts = {"state": ocp.args.StandardSave(state), "curves": ocp.args.JsonSave(curves)}
-        self._manager.save(step, args=ocp.args.Composite(**parts), force=True)
+        self._manager.save(
+            step,
+            args=ocp.args.Composite(**parts),
+            force=True,
+            custom_metadata={"format_version": FORMAT_VERSION},
+        )
 
     def restore(
         self, shapes: State, sharding: jax.sharding.Sharding

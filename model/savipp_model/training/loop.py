@@ -14,7 +14,7 @@ from savipp_model.data.loader import clips_at, iterate, training_batches
 from savipp_model.training.checkpoints import Checkpoints
 from savipp_model.training.curves import Curves, means
 from savipp_model.training.runtime import Devices, RuntimeParams, stop_requests
-from savipp_model.training.step import Report, State, Trainer
+from savipp_model.training.step import Report, State, Trainer, compiler_options
 
 _INTERVALS_TO_A_VALIDATION = 10
 _COLLAPSED = 1.5  # slots in use
@@ -38,7 +38,12 @@ class Loop:
 
     def run(self, state: State) -> State:
         devices, start, steps = self.devices, int(state.step), self.trainer.recipe.steps
-        train_step = jax.jit(self.trainer.step, donate_argnums=0, out_shardings=devices.replicated)
+        train_step = jax.jit(
+            self.trainer.step,
+            donate_argnums=0,
+            out_shardings=devices.replicated,
+            compiler_options=compiler_options(),
+        )
         validate = self._validator()
         batches = training_batches(self.clips, devices.host, devices.hosts)[start:]
         note, warned = "", False

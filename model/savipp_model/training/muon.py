@@ -25,11 +25,9 @@ def scale_by_muon() -> optax.GradientTransformation:
 
     def update(gradients: dict[str, Array], state: Any, _: Any = None) -> tuple[dict, Any]:
         updates, state = adam.update(gradients, state)
-        momentum = ravel_pytree(gradients)[1](state.mu)
-        ahead = {
-            name: _as_matrix(name, _MOMENTUM * momentum[name] + (1 - _MOMENTUM) * gradient)
-            for name, gradient in gradients.items()
-        }
+        flat, unravel = ravel_pytree(gradients)
+        blend = unravel(_MOMENTUM * state.mu + (1 - _MOMENTUM) * flat)
+        ahead = {name: _as_matrix(name, weight) for name, weight in blend.items()}
         lying = {
             n: m.T if len(m) > m.shape[1] else m
             for n, m in ahead.items()

@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import jax
 import jax.numpy as jnp
 import optax
+from jax.flatten_util import ravel_pytree
 
 from savipp_model.training.muon import scale_by_muon
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Float
+
+
+def global_norm(gradients: dict[str, Array]) -> Float[Array, ""]:
+    # The barrier keeps XLA from splitting the sum into a kernel for each weight, to be compiled.
+    return jnp.linalg.norm(jax.lax.optimization_barrier(ravel_pytree(gradients)[0]))
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,7 @@ class Recipe:
         clipped: dict[str, Any] = {}
         for is_readout in (False, True):
             group = {n: g for n, g in gradients.items() if n.startswith("readout/") == is_readout}
-            factor = jnp.minimum(1, self.max_gradient_norm / (optax.tree.norm(group) + 1e-6))
-            clipped |= jax.tree.map(lambda gradient, factor=factor: gradient * factor, group)
+            flat, unravel = ravel_pytree(group)
+            factor = jnp.minimum(1, self.max_gradient_norm / (global_norm(group) + 1e-6))
+            clipped |= unravel(flat * factor)
         return clipped

@@ -11,7 +11,7 @@ import optax
 
 from savipp_model.nn.interface import Batch, Losses, Trainable
 from savipp_model.nn.models import Architecture, Weights
-from savipp_model.training.optimiser import Recipe
+from savipp_model.training.optimiser import Recipe, global_norm
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float, PRNGKeyArray, UInt32
@@ -43,7 +43,7 @@ class Trainer:
         gradients, losses = self._gradients(state.weights, batch, _key(state))
         updates, optimiser = self.recipe.optimiser().update(gradients, state.optimiser)
         weights = optax.apply_updates(state.weights, updates)
-        report = Report(losses, optax.tree.norm(gradients))
+        report = Report(losses, global_norm(gradients))
         return State(weights, optimiser, state.step + 1, state.seed), report
 
     def losses(self, state: State, batch: Batch) -> Losses:
@@ -87,3 +87,9 @@ def _join(losses: Losses) -> Losses:
 
 def _key(state: State) -> PRNGKeyArray:
     return jax.random.fold_in(jax.random.key(state.seed), state.step)
+
+
+def compiler_options() -> dict[str, Any]:
+    """On a CPU, LLVM's costlier passes take a quarter of the compilation, and speed up no step."""
+    quick = {"xla_backend_optimization_level": 1, "xla_llvm_disable_expensive_passes": True}
+    return quick if jax.default_backend() == "cpu" else {}
