@@ -73,7 +73,7 @@ def test_no_usable_segment_on_two_workers_is_a_clear_error(tmp_path):
 
 def test_the_local_runner_is_named_and_workers_start_for_big_jobs_only():
     """Field report 18."""
-    for size, workers in ((1 << 20, 1), (1 << 30, min(os.cpu_count(), 20))):
+    for size, workers in ((1 << 20, 1), (1 << 30, min(len(os.sched_getaffinity(0)), 20))):
         units = [Unit(str(i), (File("a.tar", "member", 0, size),)) for i in range(20)]
         settings, processes = pipeline.with_runner_defaults({"runner": "DirectRunner"}, units)
         assert (settings["runner"], processes) == ("FnApiRunner", workers)

@@ -2,7 +2,6 @@
 
 import argparse
 import importlib
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from savipp_core.errors import SavippError
-from savipp_pipelines.prepare.processes import process_all, processes_for
+from savipp_pipelines.prepare.processes import process_all, processes_for, usable_cores
 from savipp_pipelines.prepare.source import Unit
 from savipp_pipelines.prepare.worker import Job, process
 
@@ -84,4 +83,4 @@ def with_runner_defaults(
     local = dict(settings) | {"runner": "FnApiRunner"}
     if settings.get("direct_running_mode", "in_memory") != "in_memory":
         return local | {"direct_num_workers": workers}, 1
-    return local | {"direct_num_workers": 1}, workers or os.cpu_count() or 1  # 0 is as in Beam
+    return local | {"direct_num_workers": 1}, workers or usable_cores()  # 0 is as in Beam

@@ -7,6 +7,7 @@ interface, with no authentication. These talk over pipes, and take the next unit
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
@@ -23,10 +24,15 @@ _BYTES_A_SECOND = 400e6
 _SECONDS_A_UNIT = 0.025
 
 
+def usable_cores() -> int:
+    """A batch scheduler may grant a few cores of many."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def processes_for(units: Sequence[Unit]) -> int:
     size = sum(f.size or storage.size_of(f.path) or 0 for unit in units for f in unit.files)
     seconds = size / _BYTES_A_SECOND + len(units) * _SECONDS_A_UNIT
-    return max(min(os.cpu_count() or 1, len(units), int(seconds / _SECONDS_A_PROCESS)), 1)
+    return max(min(usable_cores(), len(units), int(seconds / _SECONDS_A_PROCESS)), 1)
 
 
 def process_all(numbered: Sequence[tuple[int, Unit]], job: Job, processes: int) -> list[int]:
