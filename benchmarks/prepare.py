@@ -1,21 +1,24 @@
 """A full-size Waymo segment to a shard, beside the route in Waymo's tutorial.
 
 python benchmarks/prepare.py            the cost of a kept frame
-python benchmarks/prepare.py --large    also 1 worker against 2, and memory (14 GB of disk)
+python benchmarks/prepare.py --large    also 1 worker against 2, and memory (24 GB of disk)
 """
 
 import argparse
 import itertools
+import os
 import tempfile
 from pathlib import Path
 
-from common import full_size_segment, measure, report, savipp
+from common import Cost, full_size_segment, measure, report, savipp
 
 from savipp_pipelines.prepare.options import PrepareParams
 from savipp_pipelines.prepare.run import prepare
 
 FRAMES = 198
-TOOLKIT_FRAMES = 3
+TOOLKIT_FRAMES = 4
+ROUNDS = 4
+LARGE = 20  # segments
 
 
 def ours(path: Path) -> None:
@@ -44,8 +47,13 @@ def tutorial(path: Path) -> None:
         tf.image.resize(tf.image.decode_jpeg(frame.images[0].image), (128, 192), "area")
 
 
-def large_job(segments: int, workers: int) -> tuple[float, float, float]:
+def large_job(segments: int, workers: int) -> Cost:
+    """The whole command, start-up included, on files that are read from the disk."""
     paths = [full_size_segment(f"segment{number}", FRAMES) for number in range(segments)]
+    for path in paths:
+        with path.open("rb") as stream:
+            os.fsync(stream.fileno())
+            os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     with tempfile.TemporaryDirectory() as out:
         return savipp("prepare", "waymo", *paths, "--out", out, f"--direct_num_workers={workers}")
 
@@ -54,21 +62,27 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--large", action="store_true")
     large, path = parser.parse_args().large, full_size_segment("segment0", FRAMES)
-    mine = measure(lambda: ours(path), 3).cpu_s / (FRAMES // 2)
-    theirs = measure(lambda: tutorial(path), 2).cpu_s / TOOLKIT_FRAMES
+    # In turns, so that both see the same machine, and the best of each.
+    rounds = [(measure(lambda: ours(path)), measure(lambda: tutorial(path))) for _ in range(ROUNDS)]
+    our_job, their_job = map(min, zip(*rounds, strict=True))
+    mine, theirs = our_job.cpu_s / (FRAMES // 2), their_job.cpu_s / TOOLKIT_FRAMES
     rows = {
         "Waymo's tutorial": f"{theirs:.2f} CPU s a kept frame",
         "savipp prepare": f"{mine:.4f} CPU s a kept frame: {theirs / mine:.0f} times as fast",
     }
     figures = {"speedup": theirs / mine, "cpu_s_per_frame": mine, "toolkit_cpu_s_per_frame": theirs}
     if large:
-        jobs = {job: large_job(*job) for job in ((1, 1), (10, 1), (10, 2))}
+        jobs = {job: large_job(*job) for job in ((LARGE // 10, 1), (LARGE, 1), (LARGE, 2))}
         for (segments, workers), (cpu, wall, peak) in jobs.items():
             rows[f"{segments} segments, {workers} workers"] = (
                 f"{wall:.1f} s, {cpu:.1f} CPU s, {peak:.0f} MB"
             )
-        figures |= {"two_workers": jobs[10, 1][1] / jobs[10, 2][1]}
-        figures |= {"peak_mb_1_segment": jobs[1, 1][2], "peak_mb_10_segments": jobs[10, 1][2]}
+        tenth, one, two = jobs.values()
+        figures |= {
+            "two_workers": one.wall_s / two.wall_s,
+            "tenfold_time": one.cpu_s / tenth.cpu_s,
+            "tenfold_memory": one.peak_mb / tenth.peak_mb,
+        }
     report(rows, **figures)
 
 

@@ -1,22 +1,23 @@
 """CPU seconds of training until savipp_lite meets the demo's margins over box copy.
 
-It needs the demo's shards (`dvc repro verify`). The learning rate decays over a run, so each
-length is a run of its own. Compilation is counted, and the imports are not.
-
-python benchmarks/time_to_track.py [--model ROW --params FILE] [--steps N ...] [--seeds N ...]
+The learning rate decays over a run, so each length is a run of its own. The figure is the mean cost
+of the shortest length at which every seed passes. Compilation is counted, and the imports are not.
 """
 
 import argparse
 import tempfile
 from pathlib import Path
 
-from common import measure, report
+import jax
+from common import measure, report, savipp
 
 from savipp import open_dataset
 from savipp_evaluation.scoring.evaluate import evaluate
 from savipp_model.runs.settings import load_settings
 from savipp_model.training.runtime import RuntimeParams
 from savipp_model.training.train import train
+
+SPLITS = "training", "validation"
 
 
 def meets_margins(scores: dict, box_copy: dict) -> bool:
@@ -28,18 +29,33 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("--params", type=Path, default=Path("params.yaml"))
-    parser.add_argument("--shards", type=Path, default=Path("out/demo/shards"))
-    parser.add_argument("--model", default="savipp_lite")
-    parser.add_argument("--steps", type=int, nargs="+", default=[0, 400, 600, 900, 1400, 2000])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
-    given = parser.parse_args()
-    training, validation = (
-        open_dataset(given.shards / split) for split in ("training", "validation")
+    parser.add_argument("--params", type=Path, default=Path(__file__).parents[1] / "params.yaml")
+    parser.add_argument(
+        "--shards", type=Path, help="such as out/demo/shards; by default, simulated anew"
     )
+    parser.add_argument("--model", default="savipp_lite")
+    parser.add_argument("--steps", type=int, nargs="+", default=[300, 400, 600, 900, 1400])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        if given.shards is None:
+            given.shards, raw, params = (
+                Path(folder),
+                Path(folder, "raw"),
+                f"--params={given.params}",
+            )
+            savipp("simulate", params, "--out", raw)
+            for split in SPLITS:
+                savipp("prepare", "waymo", raw / split, params, "--out", given.shards / split)
+        search(given)
+
+
+def search(given: argparse.Namespace) -> None:
+    training, validation = (open_dataset(given.shards / split) for split in SPLITS)
     box_copy, rows = evaluate("box_copy", validation, given.params).scores.headline, {}
 
     def trial(steps: int, seed: int) -> tuple[float, bool]:
+        jax.clear_caches()  # each run compiles for itself
         settings = load_settings(given.params, given.model, steps=steps, seed=seed)
         with tempfile.TemporaryDirectory() as run:
             cpu = measure(lambda: train(settings, training, Path(run), RuntimeParams())).cpu_s

@@ -1,8 +1,7 @@
-"""One training step of the paper's Waymo model, beside a large matrix product.
+"""One training step of the paper's Waymo model, beside its stock formulation and a matrix product.
 
-python benchmarks/train_step.py           on a CPU: batch 1, 2 frames, float32, and memory
-                                          on an accelerator: batch 64, 6 frames, bfloat16
-python benchmarks/train_step.py --stock   also the stock formulation, which on a CPU takes minutes
+On a CPU: batch 1, 2 frames, float32, and the temporary memory at 6 frames.
+On an accelerator: batch 64 in 8 parts, 6 frames, bfloat16. The stock step is always float32.
 
 It needs only JAX, Flax, Optax and NumPy, so it runs on a bare accelerator host.
 """
@@ -10,116 +9,127 @@ It needs only JAX, Flax, Optax and NumPy, so it runs on a bare accelerator host.
 import argparse
 import json
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 from unittest import mock
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import nnx
 
 from savipp_core.allocator import keep_freed_memory
-from savipp_model.nn import layers
+from savipp_model.nn import backbones, layers
 from savipp_model.nn.convolution import stock_convolve
 from savipp_model.nn.interface import Batch
 from savipp_model.nn.models import Architecture
 from savipp_model.nn.presets import PRESETS
 from savipp_model.training.optimiser import Recipe
-from savipp_model.training.step import Trainer
+from savipp_model.training.step import Trainer, compiler_options
 
 FLOP_A_FRAME = 220e9  # forward and backward, counted on the official model
+ROUNDS = 5
 
 
-def seconds(work: Callable[[], Any], repeats: int) -> float:
-    """CPU seconds on a CPU, and wall seconds on an accelerator. The best of several runs."""
-    clock = time.process_time if jax.default_backend() == "cpu" else time.perf_counter
-    times = []
-    for _ in range(repeats):
-        started = clock()
-        jax.block_until_ready(work())
-        times.append(clock() - started)
-    return min(times)
+@dataclass(frozen=True)
+class Case:
+    clips: int = 1
+    frames: int = 2
+    dtype: str = "float32"
+    accumulate: int = 1
+    rematerialise: bool = False
 
 
-def matmul_rate(side: int, dtype: str) -> float:
-    matrix, product = jnp.ones((side, side), dtype), jax.jit(jnp.matmul)
-    return 2 * side**3 / seconds(lambda: product(matrix, matrix), 5)
+class Step:
+    def __init__(self, case: Case) -> None:
+        rng = np.random.default_rng(0)
+        video = rng.random((case.clips, case.frames, 128, 192, 3), np.float32)
+        boxes = np.sort(rng.random((case.clips, case.frames, 10, 4), np.float32))
+        self.batch = jax.device_put(Batch(video, boxes, 50 * video[..., 0] * (video[..., 1] < 0.4)))
+        model = Architecture(PRESETS["savipp"], case.dtype, case.rematerialise)
+        trainer = Trainer(model, Recipe(500_000, 2e-4, 2500, 0.05), case.accumulate)
+        self.state = jax.jit(trainer.initial_state)(model.initial_weights(0), 0)
+        # A new function each time, or JAX would reuse our trace for the stock formulation.
+        step = jax.jit(lambda *given: trainer.step(*given), donate_argnums=0)
+        self.program = step.lower(self.state, self.batch).compile(compiler_options())
 
-
-def stock_phases(layer: layers.UpConv, x: jax.Array) -> list[jax.Array]:
-    whole = jax.lax.conv_transpose(x, layer.kernel[...], (2, 2), "SAME") + layer.bias[...]
-    return [whole[:, row::2, column::2] for row in (0, 1) for column in (0, 1)]
-
-
-def compile_step(
-    clips: int,
-    frames: int,
-    dtype: str,
-    rematerialise: bool = False,
-    accumulate: int = 1,
-    stock: bool = False,
-) -> tuple[Any, Callable[[], Any]]:
-    rng = np.random.default_rng(0)
-    video = rng.random((clips, frames, 128, 192, 3), np.float32)
-    boxes = np.sort(rng.random((clips, frames, 10, 4), np.float32))
-    batch = jax.device_put(Batch(video, boxes, 50 * video[..., 0] * (video[..., 1] < 0.4)))
-    architecture = Architecture(PRESETS["savipp"], dtype, rematerialise)
-    trainer = Trainer(architecture, Recipe(500_000, 2e-4, 2500, 0.05), accumulate)
-    state = jax.jit(trainer.initial_state)(architecture.initial_weights(0), 0)
-    with ExitStack() as patches:
-        if stock:
-            patches.enter_context(mock.patch.object(layers.UpConv, "phases", stock_phases))
-            patches.enter_context(mock.patch.object(layers, "convolve", stock_convolve))
-        step = (
-            jax.jit(lambda *given: trainer.step(*given), donate_argnums=0)
-            .lower(state, batch)
-            .compile()
-        )
-
-    def take_step() -> Any:
-        nonlocal state
-        state, report = step(state, batch)
+    def __call__(self) -> Any:
+        self.state, report = self.program(self.state, self.batch)
         return report
 
-    return step, take_step
+
+@contextmanager
+def stock_formulation() -> Iterator[None]:
+    """JAX's and Flax's own convolutions and group norm, in place of ours."""
+
+    def phases(layer: layers.UpConv, x: jax.Array) -> list[jax.Array]:
+        whole = jax.lax.conv_transpose(x, layer.kernel[...], (2, 2), "SAME") + layer.bias[...]
+        return [whole[:, row::2, column::2] for row in (0, 1) for column in (0, 1)]
+
+    def group_norm(width: int, make: layers.Builder, scale: float = 1) -> nnx.GroupNorm:
+        return nnx.GroupNorm(width, 32, scale_init=nnx.initializers.constant(scale), rngs=make.rngs)
+
+    halving = partial(stock_convolve, padding="SAME", stride=2)
+    with (
+        mock.patch.object(layers.UpConv, "phases", phases),
+        mock.patch.multiple(layers, convolve=stock_convolve, convolve_halving=halving),
+        mock.patch.object(backbones, "GroupNorm", group_norm),
+    ):
+        yield
+
+
+def seconds(work: Callable[[], Any]) -> float:
+    """CPU seconds on a CPU, and wall seconds on an accelerator."""
+    clock = time.process_time if jax.default_backend() == "cpu" else time.perf_counter
+    started = clock()
+    jax.block_until_ready(work())
+    return clock() - started
+
+
+def figures_of(case: Case, quick: bool) -> Iterator[tuple[str, float]]:
+    on_cpu = jax.default_backend() == "cpu"
+    side = 3072 if on_cpu else 16384
+    matrix = jax.random.normal(jax.random.key(0), (side, side), case.dtype)
+    step, product = Step(case), partial(jax.jit(jnp.matmul), matrix, matrix)
+    # In turns, so that both see the same machine, and the best of each.
+    step_s, product_s = np.min([(seconds(step), seconds(product)) for _ in range(ROUNDS)], axis=0)
+    rate = 2 * side**3 / product_s
+    yield "step_s", step_s
+    yield "matmul_gflop_per_s", rate / 1e9
+    yield "share_of_matmul_rate", FLOP_A_FRAME * case.clips * case.frames / step_s / rate
+    if quick:
+        return
+    with stock_formulation():
+        step = Step(replace(case, dtype="float32"))
+    stock_s = min(seconds(step) for _ in range(1 if on_cpu else ROUNDS))
+    yield "stock_step_s", stock_s
+    yield "speedup_over_stock", stock_s / step_s
+    if on_cpu:
+        for name, rematerialise in (("temporary_gb", False), ("temporary_gb_rematerialised", True)):
+            program = Step(Case(frames=6, rematerialise=rematerialise)).program
+            yield name, program.memory_analysis().temp_size_in_bytes / 1e9
 
 
 def main() -> None:
+    usual = Case() if jax.default_backend() == "cpu" else Case(64, 6, "bfloat16", 8)
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("--stock", action="store_true")
-    with_stock, on_cpu = parser.parse_args().stock, jax.default_backend() == "cpu"
+    parser.add_argument("--quick", action="store_true", help="skip the stock step and the memory")
+    parser.add_argument("--clips", type=int, default=usual.clips)
+    parser.add_argument("--frames", type=int, default=usual.frames)
+    parser.add_argument("--dtype", choices=["float32", "bfloat16"], default=usual.dtype)
+    parser.add_argument("--accumulate", type=int, default=usual.accumulate)
+    given = vars(parser.parse_args())
+    quick, figures = given.pop("quick"), {}
     keep_freed_memory()
-    clips, frames, dtype, side = (1, 2, "float32", 3072) if on_cpu else (64, 6, "bfloat16", 16384)
-    # On one card, a batch of 64 is taken in parts of 8.
-    parts = 1 if on_cpu else 8
-    step_s = seconds(compile_step(clips, frames, dtype, accumulate=parts)[1], 4)
-    rate = matmul_rate(side, dtype)
-    figures = {
-        "step_s": step_s,
-        "matmul_gflop_per_s": rate / 1e9,
-        "share_of_matmul_rate": FLOP_A_FRAME * clips * frames / step_s / rate,
-    }
-    if on_cpu:
-        for name, rematerialise in (("temporary_gb", False), ("temporary_gb_rematerialised", True)):
-            figures[name] = (
-                compile_step(1, 6, dtype, rematerialise)[0].memory_analysis().temp_size_in_bytes
-                / 1e9
-            )
-    if with_stock or not on_cpu:
-        figures["stock_step_s"] = seconds(
-            compile_step(clips, frames, "float32", False, parts, stock=True)[1], 1 if on_cpu else 3
-        )
-        figures["speedup_over_stock"] = figures["stock_step_s"] / step_s
-    print("\n".join(f"{name:30}{value:10.3f}" for name, value in figures.items()))
-    print(
-        json.dumps(
-            {name: round(value, 3) for name, value in figures.items()}
-            | {"device": jax.devices()[0].device_kind}
-        )
-    )
+    for name, value in figures_of(Case(**given), quick):
+        figures[name] = round(float(value), 3)
+        print(f"{name:30}{value:10.3f}", flush=True)
+    print(json.dumps(figures | given | {"device": jax.devices()[0].device_kind}))
 
 
 if __name__ == "__main__":
