@@ -9,11 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from savipp_core.allocator import keep_freed_memory
 from savipp_core.dataset import cache_folder
 from savipp_evaluation.records.provenance import this_hardware
-
-keep_freed_memory()  # as the `savipp` command does
 
 
 class Cost(NamedTuple):

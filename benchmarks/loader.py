@@ -6,6 +6,7 @@ import tempfile
 from common import full_size_segment, measure, report, savipp
 
 from savipp import open_dataset
+from savipp_core.allocator import keep_freed_memory
 from savipp_model.data import clips
 from savipp_model.data.loader import iterate, training_batches
 from savipp_model.data.params import ClipParams
@@ -15,6 +16,7 @@ BATCHES, PARAMS = 40, ClipParams(batch_size=16, noise_cm=20)
 
 
 def main() -> None:
+    keep_freed_memory()  # as the `savipp` command does
     clips.IN_MEMORY_PIXELS = 0  # read every window from its shard, as with all of Waymo
     frames, costs = BATCHES * PARAMS.batch_size * PARAMS.frames, {}
     with tempfile.TemporaryDirectory() as folder:

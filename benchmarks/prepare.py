@@ -6,12 +6,16 @@ python benchmarks/prepare.py --large    also 1 worker against 2, and memory (24 
 
 import argparse
 import itertools
+import multiprocessing
 import os
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from common import Cost, full_size_segment, measure, report, savipp
 
+from savipp_core.allocator import keep_freed_memory
 from savipp_pipelines.prepare.options import PrepareParams
 from savipp_pipelines.prepare.run import prepare
 
@@ -59,11 +63,17 @@ def large_job(segments: int, workers: int) -> Cost:
 
 
 def main() -> None:
+    keep_freed_memory()  # as the `savipp` command does
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--large", action="store_true")
     large, path = parser.parse_args().large, full_size_segment("segment0", FRAMES)
-    # In turns, so that both see the same machine, and the best of each.
-    rounds = [(measure(lambda: ours(path)), measure(lambda: tutorial(path))) for _ in range(ROUNDS)]
+    # In turns, so that both see the same machine, and the best of each. The tutorial has a process
+    # of its own, as it has for its users: without our allocator settings, or our threads.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as apart:
+        rounds = [
+            (measure(partial(ours, path)), apart.submit(measure, partial(tutorial, path)).result())
+            for _ in range(ROUNDS)
+        ]
     our_job, their_job = map(min, zip(*rounds, strict=True))
     mine, theirs = our_job.cpu_s / (FRAMES // 2), their_job.cpu_s / TOOLKIT_FRAMES
     rows = {

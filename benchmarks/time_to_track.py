@@ -12,6 +12,7 @@ import jax
 from common import measure, report, savipp
 
 from savipp import open_dataset
+from savipp_core.allocator import keep_freed_memory
 from savipp_evaluation.scoring.evaluate import evaluate
 from savipp_model.runs.settings import load_settings
 from savipp_model.training.runtime import RuntimeParams
@@ -26,6 +27,7 @@ def meets_margins(scores: dict, box_copy: dict) -> bool:
 
 
 def main() -> None:
+    keep_freed_memory()  # as the `savipp` command does
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
