@@ -22,7 +22,7 @@ from savipp_pipelines.prepare.run import prepare
 FRAMES = 198
 TOOLKIT_FRAMES = 4
 ROUNDS = 4
-LARGE, CACHED = 20, 15  # segments; the second job's 18 GB must fit in memory
+LARGE = 20  # segments
 
 
 def ours(path: Path) -> None:
@@ -51,17 +51,25 @@ def tutorial(path: Path) -> None:
         tf.image.resize(tf.image.decode_jpeg(frame.images[0].image), (128, 192), "area")
 
 
-def large_job(segments: int, workers: int, cached: bool = False) -> Cost:
-    """The whole command, start-up included, on files that are on the disk or in the page cache."""
-    paths = [full_size_segment(f"segment{number}", FRAMES) for number in range(segments)]
+def read(paths: list[Path]) -> None:
     for path in paths:
         with path.open("rb") as stream:
-            if cached:
-                while stream.read(1 << 20):
-                    pass
-            else:
-                os.fsync(stream.fileno())
-                os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            while stream.read(1 << 20):
+                pass
+
+
+def uncached_segments(count: int) -> list[Path]:
+    paths = [full_size_segment(f"segment{number}", FRAMES) for number in range(count)]
+    for path in paths:
+        with path.open("rb") as stream:
+            os.fsync(stream.fileno())
+            os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return paths
+
+
+def large_job(segments: int, workers: int) -> Cost:
+    """The whole command, start-up included, on files that must come from the disk."""
+    paths = uncached_segments(segments)
     with tempfile.TemporaryDirectory() as out:
         return savipp("prepare", "waymo", *paths, "--out", out, f"--direct_num_workers={workers}")
 
@@ -86,15 +94,19 @@ def main() -> None:
     }
     figures = {"speedup": theirs / mine, "cpu_s_per_frame": mine, "toolkit_cpu_s_per_frame": theirs}
     if large:
-        plans = [(LARGE // 10, 1, False), (LARGE, 1, False), (LARGE, 2, False)]
-        jobs = {plan: large_job(*plan) for plan in [*plans, (CACHED, 1, True), (CACHED, 2, True)]}
-        for (segments, workers, cached), (cpu, wall, peak) in jobs.items():
-            name = f"{segments} segments {'in memory' if cached else 'on disk'}, {workers} workers"
+        plans = [(LARGE // 10, 1), (LARGE, 1), (LARGE, 2)]
+        turns = [[large_job(*plan) for plan in plans] for _ in range(ROUNDS)]
+        jobs = [min(costs, key=lambda cost: cost.wall_s) for costs in zip(*turns, strict=True)]
+        for (segments, workers), (cpu, wall, peak) in zip(plans, jobs, strict=True):
+            name = f"{segments} segments, {workers} workers"
             rows[name] = f"{wall:.1f} s, {cpu:.1f} CPU s, {peak:.0f} MB"
-        tenth, one, two, one_cached, two_cached = jobs.values()
+        by_turn = [f"{one.wall_s / two.wall_s:.2f}" for _, one, two in turns]
+        rows["2 workers against 1, by turn"] = ", ".join(by_turn)
+        reading = measure(partial(read, uncached_segments(LARGE)))
+        rows[f"Only reading {LARGE} segments"] = f"{reading.wall_s:.1f} s"
+        tenth, one, two = jobs
         figures |= {
-            "two_workers_from_disk": one.wall_s / two.wall_s,
-            "two_workers_from_memory": one_cached.wall_s / two_cached.wall_s,
+            "two_workers": one.wall_s / two.wall_s,
             "tenfold_time": one.cpu_s / tenth.cpu_s,
             "tenfold_memory": one.peak_mb / tenth.peak_mb,
         }
