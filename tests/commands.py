@@ -76,6 +76,12 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def saved_steps(run_folder):
+    return sorted(
+        int(path.name) for path in run_folder.glob("checkpoints/*/*") if path.name.isdigit()
+    )
+
+
 def shard_bytes(folder):
     found = {path.name: path.read_bytes() for path in (folder / "shards").iterdir()}
     assert found

@@ -11,7 +11,7 @@ from savipp_model.nn.interface import Batch
 from savipp_model.runs.settings import load_settings
 from savipp_model.training.runtime import RuntimeParams
 from savipp_model.training.train import make_trainer
-from tests.commands import finish, free_port, kill, run, savipp, start, wait_for
+from tests.commands import finish, free_port, kill, run, saved_steps, savipp, start, wait_for
 from tests.shared_data import ROOT
 
 
@@ -71,7 +71,7 @@ def test_two_hosts_agree_with_one(command, tiny_run, tmp_path):
 def test_sigterm_to_one_host_stops_both_at_one_step(command, tmp_path):
     hosts = two_hosts(*command, "--steps=100000")
     try:
-        wait_for(lambda: any(tmp_path.glob("checkpoints/*/4")), hosts[0])
+        wait_for(lambda: saved_steps(tmp_path), hosts[0])
         hosts[1].send_signal(signal.SIGTERM)
         endings = [
             finish(process, 143).partition("Saved at step ")[2].split()[0] for process in hosts

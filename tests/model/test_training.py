@@ -19,7 +19,7 @@ from savipp_model.runs.settings import load_settings
 from savipp_model.training import loop
 from savipp_model.training import train as training
 from savipp_model.training.runtime import RuntimeParams
-from tests.commands import finish, kill, run, savipp, start, wait_for
+from tests.commands import finish, kill, run, saved_steps, savipp, start, wait_for
 
 KILLS = int(os.environ.get("SAVIPP_TEST_KILLS", "2"))
 
@@ -27,12 +27,6 @@ KILLS = int(os.environ.get("SAVIPP_TEST_KILLS", "2"))
 @pytest.fixture
 def command(streets, tiny):
     return lambda out, *flags: ("train", streets / "training", "--out", out, *tiny, *flags)
-
-
-def saved_steps(run_folder):
-    return sorted(
-        int(path.name) for path in run_folder.glob("checkpoints/*/*") if path.name.isdigit()
-    )
 
 
 def outputs(run_folder):

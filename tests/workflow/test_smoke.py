@@ -10,18 +10,19 @@ import sys
 import pytest
 from ruamel.yaml import YAML
 
-from tests.commands import kill, run, savipp, start, wait_for
+from tests.commands import kill, run, saved_steps, savipp, start, wait_for
 from tests.shared_data import ROOT
 
 SMOKE, LOCK, PARAMS = (f"studies/smoke/{name}" for name in ("dvc.yaml", "dvc.lock", "params.yaml"))
 RUN = "out/smoke/runs/savipp_lite-0-0"
 
 
+def stages_run(output):
+    return re.findall(r"Running stage '.*:(.*)'", output)
+
+
 def repro(folder, **environment):
-    """The stages that ran."""
-    return re.findall(
-        r"Running stage '.*:(.*)'", run("dvc", "repro", SMOKE, cwd=folder, **environment)
-    )
+    return stages_run(run("dvc", "repro", SMOKE, cwd=folder, **environment))
 
 
 def commit(folder):
@@ -95,14 +96,13 @@ def test_another_noise_level_runs_only_its_own_stages_and_survives_a_kill(copy):
     """Field report 24."""
     edit(copy / PARAMS, "noise_cm: [0]", "noise_cm: [0, 10]")
     process = start("dvc", "repro", SMOKE, cwd=copy)
-    wait_for(lambda: any(copy.glob("out/smoke/runs/savipp_lite-10-0/checkpoints/*/2")), process)
-    kill(process)
+    # Either seed may come first: DVC takes independent stages in the order of their hashes.
+    wait_for(lambda: any(map(saved_steps, copy.glob("out/smoke/runs/savipp_lite-10-*"))), process)
+    assert stages_run(kill(process)) in (["train@savipp_lite-10-0"], ["train@savipp_lite-10-1"])
     output = run("dvc", "repro", SMOKE, cwd=copy)
     assert "Resuming from step" in output
     noisy = [f"{stage}@savipp_lite-10-{seed}" for stage in ("train", "evaluate") for seed in (0, 1)]
-    assert sorted(re.findall(r"Running stage '.*:(.*)'", output)) == sorted(
-        [*noisy, "tables", "report"]
-    )
+    assert sorted(stages_run(output)) == sorted([*noisy, "tables", "report"])
 
 
 def test_a_clone_at_another_path_gives_the_same_hashes(source, finished, tmp_path):
