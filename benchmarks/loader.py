@@ -1,5 +1,6 @@
 """The loader on 128x192 clips of full-size segments, with crop, noise and rasterising."""
 
+import argparse
 import itertools
 import tempfile
 
@@ -12,13 +13,18 @@ from savipp_model.data.loader import iterate, training_batches
 from savipp_model.data.params import ClipParams
 from savipp_model.nn.presets import PRESETS
 
-BATCHES, PARAMS = 40, ClipParams(batch_size=16, noise_cm=20)
+BATCHES = 40
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--batch-size", type=int, default=16)
+    parser.add_argument("--workers", type=int, nargs="+", default=[1, 2])
+    given = parser.parse_args()
+    params = ClipParams(batch_size=given.batch_size, noise_cm=20)
     keep_freed_memory()  # as the `savipp` command does
     clips.IN_MEMORY_PIXELS = 0  # read every window from its shard, as with all of Waymo
-    frames, costs = BATCHES * PARAMS.batch_size * PARAMS.frames, {}
+    frames, costs = BATCHES * params.batch_size * params.frames, {}
     with tempfile.TemporaryDirectory() as folder:
         savipp(
             "prepare",
@@ -28,15 +34,17 @@ def main() -> None:
             folder,
         )
         dataset = open_dataset(folder)
-        batches = training_batches(clips.Clips(dataset, PRESETS["savipp"], PARAMS))
-        for workers in (0, 1, 2):
+        batches = training_batches(clips.Clips(dataset, PRESETS["savipp"], params))
+        for workers in (0, *given.workers):
             with iterate(batches, workers) as stream:
 
                 def take(count: int = BATCHES) -> None:
                     for _ in itertools.islice(stream, count):
                         pass
 
-                take(10)  # until the workers have started, and their buffers are drained
+                take(
+                    max(10, 3 * workers)
+                )  # until the workers have started, and their buffers are drained
                 costs[workers] = measure(take, 1 if workers else 3)
     points = dataset.manifest.total("points") // dataset.manifest.total("frames")
     rates = {workers: frames / cost.wall_s for workers, cost in costs.items()}
@@ -51,8 +59,7 @@ def main() -> None:
         rows,
         frames_per_cpu_s=frames / costs[0].cpu_s,
         points_per_frame=points,
-        frames_per_s_1_worker=rates[1],
-        frames_per_s_2_workers=rates[2],
+        **{f"frames_per_s_{workers}_workers": rates[workers] for workers in given.workers},
     )
 
 

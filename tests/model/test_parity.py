@@ -16,7 +16,7 @@ from savipp_model.data.crop import crop_boxes, crop_frames, sample_crop
 from savipp_model.data.flow import flow_to_rgb
 from savipp_model.nn import config as c
 from savipp_model.nn.losses import log_depth, squared_error
-from savipp_model.nn.models import Architecture
+from savipp_model.nn.models import Architecture, true_float32
 from savipp_model.nn.presets import PRESETS
 from savipp_model.training.optimiser import Recipe
 from tests.shared_data import find, need
@@ -135,7 +135,7 @@ def test_model_matches_the_official_code(path):
         total = sum(losses.values())
         return total, (outputs, losses | {"total": total})
 
-    with jax.default_matmul_precision("highest"):
+    with true_float32():
         gradients, (outputs, losses) = jax.device_get(
             jax.jit(jax.grad(run, has_aux=True))(weights, under(golden, "in/"))
         )

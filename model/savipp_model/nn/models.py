@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -30,6 +31,14 @@ _MODELS: dict[type, Any] = {
     configs.RandomWalkConfig: RandomWalk,
     configs.ForecasterConfig: Forecaster,
 }
+
+
+@contextmanager
+def true_float32() -> Iterator[None]:
+    """Trace every model under this. Accelerators otherwise round the operands of float32 products
+    to 10 bits or fewer. It leaves products in bfloat16 as they are."""
+    with jax.default_matmul_precision("highest"):
+        yield
 
 
 @dataclass(frozen=True)

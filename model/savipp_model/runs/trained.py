@@ -16,7 +16,7 @@ from savipp_core.images import resize
 from savipp_model.data.class_order import renumbering
 from savipp_model.nn.config import ForecasterConfig
 from savipp_model.nn.interface import Tracking, Tracks
-from savipp_model.nn.models import Architecture, Weights
+from savipp_model.nn.models import Architecture, Weights, true_float32
 from savipp_model.runs.folder import RunRecord, read_record, read_weights
 from savipp_model.runs.settings import model_config
 
@@ -154,17 +154,20 @@ def load_model(run: str | os.PathLike[str]) -> TrainedModel:
 
 
 @functools.partial(jax.jit, static_argnums=(0, 3))
+@true_float32()
 def _start(architecture: Architecture, weights: Weights, boxes: Any, size: tuple[int, int]) -> Any:
     model: Tracking = architecture.with_weights(weights)
     return model.start(boxes, size)
 
 
 @functools.partial(jax.jit, static_argnums=0)
+@true_float32()
 def _advance(architecture: Architecture, weights: Weights, frames: Any, state: Any) -> Any:
     model: Tracking = architecture.with_weights(weights)
     return model.advance(frames / 255, state)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 3))
+@true_float32()
 def _forecast(architecture: Architecture, weights: Weights, past: Any, horizon: int) -> Any:
     return architecture.with_weights(weights)(past, horizon)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import optax
 
 from savipp_model.nn.interface import Batch, Losses, Trainable
-from savipp_model.nn.models import Architecture, Weights
+from savipp_model.nn.models import Architecture, Weights, true_float32
 from savipp_model.training.optimiser import Recipe, global_norm
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ class Trainer:
         optimiser = self.recipe.optimiser().init(weights)
         return State(weights, optimiser, jnp.int32(0), jnp.uint32(seed))
 
+    @true_float32()
     def step(self, state: State, batch: Batch) -> tuple[State, Report]:
         gradients, losses = self._gradients(state.weights, batch, _key(state))
         updates, optimiser = self.recipe.optimiser().update(gradients, state.optimiser)
@@ -46,6 +47,7 @@ class Trainer:
         report = Report(losses, global_norm(gradients))
         return State(weights, optimiser, state.step + 1, state.seed), report
 
+    @true_float32()
     def losses(self, state: State, batch: Batch) -> Losses:
         def of_part(part: Batch) -> Losses:
             return self._objective(state.weights, part, _key(state))[1]
