@@ -1,5 +1,5 @@
-# The demo: `dvc repro`. savipp_lite against box copy, on simulated streets, at four noise levels.
-# It needs no download and no accelerator. docs/results.md has its time and its table.
+# The demo: `dvc repro`. savipp_lite against the baselines, on simulated streets, at four noise
+# levels. It needs no download and no accelerator. The README has its time and its table.
 
 study:
   name: demo
@@ -11,6 +11,7 @@ simulate:
   training_scenes: 400
   validation_scenes: 150
   frames: 20
+  masks: true
 
 prepare:
   size: 32x48
@@ -37,6 +38,8 @@ rows:
     model: {preset: savipp_lite}
   box_copy:
     model: {baseline: box_copy}
+  box_flow:
+    model: {baseline: box_flow}
 
 sweeps:
   noise:
@@ -44,4 +47,4 @@ sweeps:
     noise_cm: [0, 10, 20, 40]
     seeds: [0]
   baselines:
-    rows: [box_copy]
+    rows: [box_copy, box_flow]

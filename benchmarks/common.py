@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from savipp_core.dataset import cache_folder
-from savipp_evaluation.records.provenance import this_hardware
+from savipp_workflow.provenance import this_hardware
 
 
 class Cost(NamedTuple):

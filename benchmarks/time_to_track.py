@@ -13,9 +13,10 @@ from common import measure, report, savipp
 
 from savipp import open_dataset
 from savipp_core.allocator import keep_freed_memory
+from savipp_core.params import read_params
 from savipp_evaluation.scoring.evaluate import evaluate
-from savipp_model.runs.settings import load_settings
-from savipp_model.training.runtime import RuntimeParams
+from savipp_model.runs.job import TrainingJob
+from savipp_model.runs.settings import RuntimeParams, load_settings
 from savipp_model.training.train import train
 
 SPLITS = "training", "validation"
@@ -54,14 +55,16 @@ def main() -> None:
 
 def search(given: argparse.Namespace) -> None:
     training, validation = (open_dataset(given.shards / split) for split in SPLITS)
-    box_copy, rows = evaluate("box_copy", validation, given.params).scores.headline, {}
+    params = read_params(given.params)
+    box_copy, rows = evaluate("box_copy", validation, params).scores.headline, {}
 
     def trial(steps: int, seed: int) -> tuple[float, bool]:
         jax.clear_caches()  # each run compiles for itself
-        settings = load_settings(given.params, given.model, steps=steps, seed=seed)
+        settings = load_settings(params, given.model, steps=steps, seed=seed)
         with tempfile.TemporaryDirectory() as run:
-            cpu = measure(lambda: train(settings, training, Path(run), RuntimeParams())).cpu_s
-            scores = evaluate(run, validation, given.params).scores.headline
+            job = TrainingJob(settings, training, Path(run))
+            cpu = measure(lambda: train(job, RuntimeParams())).cpu_s
+            scores = evaluate(run, validation, params).scores.headline
         passes = meets_margins(scores, box_copy)
         figures = ", ".join(
             f"{name} {scores[name]:.2f}" for name in ("com", "box_miou", "box_recall")

@@ -86,3 +86,7 @@ def shard_bytes(folder):
     found = {path.name: path.read_bytes() for path in (folder / "shards").iterdir()}
     assert found
     return found
+
+
+def snapshot(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+GOLDEN = ROOT / "tests/golden"  # the small ones; the shared folder has more
 _FOLDER = os.environ.get("SAVIPP_TEST_DATA")
 
 

@@ -1,7 +1,9 @@
 """Boxes are (ymin, xmin, ymax, xmax) as fractions of the frame, and all zero where absent."""
 
+from collections.abc import Iterable
+
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int32, Integer
 
 Boxes = Float[np.ndarray, "*boxes 4"]
 
@@ -42,3 +44,30 @@ def iou(first: Boxes, second: Boxes) -> Float[np.ndarray, " *boxes"]:
     shared = area(np.concatenate([low, high], axis=-1))
     union = area(first) + area(second) - shared
     return np.divide(shared, union, out=np.zeros_like(shared), where=union > 0)
+
+
+def paint(
+    boxes: Float[np.ndarray, "time objects 4"], size: tuple[int, ...]
+) -> Int32[np.ndarray, "time height width"]:
+    """Masks of filled rectangles, smaller ones in front. Box k - 1 has the id k."""
+    rows, columns = ((np.arange(side) + 0.5) / side for side in size)
+    masks = np.zeros((len(boxes), *size), np.int32)
+    for mask, frame in zip(masks, boxes, strict=True):
+        for number in np.argsort(-area(frame), kind="stable"):
+            top, bottom = np.searchsorted(rows, frame[number, 0::2])
+            left, right = np.searchsorted(columns, frame[number, 1::2])
+            mask[top:bottom, left:right] = number + 1
+    return masks
+
+
+def extents(
+    masks: Integer[np.ndarray, "height width"], ids: Iterable[int]
+) -> Float[np.ndarray, "ids 4"]:
+    """The tight box of each id's pixels."""
+    corners = []
+    for number in ids:
+        inside = masks == number
+        rows, columns = np.flatnonzero(inside.any(axis=1)), np.flatnonzero(inside.any(axis=0))
+        found = (columns[0], rows[0], columns[-1] + 1, rows[-1] + 1) if len(rows) else (0, 0, 0, 0)
+        corners.append(found)
+    return from_pixels(np.reshape(corners, (-1, 4)), (masks.shape[0], masks.shape[1]))

@@ -149,9 +149,9 @@ def check_splits(datasets: Sequence[Dataset]) -> None:
     for position, dataset in enumerate(datasets):
         dataset.check()
         for other in datasets[:position]:
-            if shared := sorted(set(dataset.names) & set(other.names)):
+            if shared := dataset.manifest.videos_among(other.manifest.marks):
                 raise SavippError(
-                    f"{other.folder} and {dataset.folder} both hold {some_of(shared)}. "
+                    f"{other.folder} and {dataset.folder} both hold frames of {some_of(shared)}. "
                     "A segment belongs to one split only."
                 )
 

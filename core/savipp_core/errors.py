@@ -1,5 +1,6 @@
 """The one kind of error that reaches users without a traceback."""
 
+import re
 from collections.abc import Iterable
 
 
@@ -14,3 +15,19 @@ def some_of(items: Iterable[str], limit: int = 5) -> str:
     listed = list(items)
     rest = f" and {len(listed) - limit} more" if len(listed) > limit else ""
     return ", ".join(listed[:limit]) + rest
+
+
+def check_format(kind: str, version: object, newest: int, path: object) -> None:
+    if version not in range(1, newest + 1):
+        raise SavippError(
+            f"{path} has {kind} format {version}, and this savipp reads up to {newest}. "
+            "Upgrade savipp."
+        )
+
+
+def gist(error: BaseException) -> str:
+    """A library's message, which may run to pages, as part of one line."""
+    first = str(error).strip().partition("\n")[0]
+    return re.sub(r" ?\[(source locations|while running|tensorstore_spec).*", "", first)[
+        :400
+    ] or repr(error)

@@ -1,4 +1,4 @@
-"""Digests that identify files, settings and source code, the same on every machine."""
+"""Digests that identify files and settings, the same on every machine."""
 
 import hashlib
 import importlib.util
@@ -21,15 +21,3 @@ def package_folder(package: str) -> Path:
     spec = importlib.util.find_spec(package)
     assert spec is not None and spec.origin is not None, package
     return Path(spec.origin).parent
-
-
-def source_digests(*parts: str) -> dict[str, str]:
-    """A digest for each file under the given paths, such as "savipp_model/nn"."""
-    digests = {}
-    for part in parts:
-        site = package_folder(part.partition("/")[0]).parent
-        root = site / part
-        for file in sorted(root.rglob("*")) if root.is_dir() else [root]:
-            if file.suffix in (".py", ".html", ".css", ".js"):
-                digests[file.relative_to(site).as_posix()] = file_digest(file)
-    return digests

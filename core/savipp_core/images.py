@@ -1,13 +1,48 @@
 """Bringing camera images to the size that a model sees."""
 
 import functools
+import io
 import math
 
 import cv2
 import numpy as np
+import PIL.Image
+import PIL.ImageOps
 from jaxtyping import Float32, Integer, Real, UInt8
 
+from savipp_core.errors import SavippError
+
 Image = UInt8[np.ndarray, "height width 3"]
+MAX_IMAGE_PIXELS = 1 << 26
+_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "PPM", "GIF")
+
+
+def check_pixels(height: int, width: int) -> None:
+    if height * width > MAX_IMAGE_PIXELS:
+        raise SavippError(
+            f"an image claims {height}x{width} pixels, and the limit is {MAX_IMAGE_PIXELS:,}"
+        )
+
+
+def decode_picture(data: bytes, origin: str) -> Image:
+    """A picture file of any common format and depth, upright, in RGB."""
+    try:
+        with PIL.Image.open(io.BytesIO(data), formats=_FORMATS) as file:
+            check_pixels(file.height, file.width)
+            picture = PIL.ImageOps.exif_transpose(file)
+            if picture.mode[0] in "IF":  # converting would clip these to black or white
+                picture = PIL.Image.fromarray(_in_8_bits(np.asarray(picture)))
+            return np.asarray(picture.convert("RGB"))
+    except (OSError, SyntaxError, SavippError, PIL.Image.DecompressionBombError) as error:
+        reason = "its format is unknown" if isinstance(error, PIL.UnidentifiedImageError) else error
+        raise SavippError(f"{origin} is not a readable image: {reason}") from None
+
+
+def _in_8_bits(values: Real[np.ndarray, "height width"]) -> UInt8[np.ndarray, "height width"]:
+    white = 1 if values.dtype.kind == "f" else 65535
+    if not (values.min() >= 0 and values.max() <= white):
+        raise SavippError(f"its values of type {values.dtype} do not lie between 0 and {white}")
+    return np.rint(values * (255 / white)).astype(np.uint8)
 
 
 def resize(image: Image, size: tuple[int, int]) -> Image:

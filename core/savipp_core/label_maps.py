@@ -1,14 +1,16 @@
 """Class maps as PNG files: the known class sets, and reading a map strictly."""
 
 import io
-import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 import PIL.Image
 from jaxtyping import UInt8
 
 from savipp_core.errors import SavippError, some_of
+from savipp_core.frame_files import FrameSequence, find_sequences
 from savipp_core.shard import IGNORED
 
 _CITYSCAPES = (
@@ -27,6 +29,8 @@ _WAYMO = (
     *("road marker", "sidewalk", "vegetation", "sky", "ground", "dynamic", "static"),
 )
 _UNKNOWN = 254
+_LONGEST_STEP = 30
+_CITYSCAPES_KINDS = ("labelTrainIds", "labelIds", "instanceIds", "instanceTrainIds", "color")
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,20 @@ class ClassSet:
     ids: tuple[int, ...]  # each class's value in the files
     ignored: tuple[int, ...]  # values that stand for no class; the first is the one we write
     fps: float = 10
+    numbers_a_frame: int | None = None  # by how much its files' numbers rise at that rate
+    file_kind: str | None = None  # which of Cityscapes' files hold these ids
+
+    def find_maps(self, paths: Iterable[str]) -> list[FrameSequence]:
+        others = [kind for kind in _CITYSCAPES_KINDS if self.file_kind not in (None, kind)]
+        endings = tuple(f"_{kind}.png" for kind in others)
+        return find_sequences((path for path in paths if not path.endswith(endings)), (".png",))
+
+    def fps_at(self, step: Fraction) -> float:
+        """The rate of maps whose numbers rise by `step`."""
+        native = self.numbers_a_frame
+        if not native or step % native or step > _LONGEST_STEP:  # they were numbered anew
+            return self.fps
+        return float(self.fps * native / step)
 
     def to_classes(self, values: np.ndarray, origin: str) -> UInt8[np.ndarray, "height width"]:
         table = np.full(max(256, int(values.max()) + 1), _UNKNOWN, np.uint8)
@@ -55,13 +73,12 @@ class ClassSet:
 
 
 _LABEL_IDS = (7, 8, 11, 12, 13, 17, *range(19, 29), 31, 32, 33)
+_VOID_IDS = (*(i for i in range(34) if i not in _LABEL_IDS), 255)
 CLASS_SETS = {
-    "cityscapes": ClassSet(_CITYSCAPES, tuple(range(19)), (255,), 17),
-    "cityscapes_ids": ClassSet(
-        _CITYSCAPES, _LABEL_IDS, (*(i for i in range(34) if i not in _LABEL_IDS), 255), 17
-    ),
-    "bdd100k": ClassSet(_CITYSCAPES, tuple(range(19)), (255,), 5),
-    "camvid": ClassSet(_CAMVID, tuple(range(11)), (11, 255), 15),
+    "cityscapes": ClassSet(_CITYSCAPES, tuple(range(19)), (255,), 17, 1, "labelTrainIds"),
+    "cityscapes_ids": ClassSet(_CITYSCAPES, _LABEL_IDS, _VOID_IDS, 17, 1, "labelIds"),
+    "bdd100k": ClassSet(_CITYSCAPES, tuple(range(19)), (255,), 5, 1),
+    "camvid": ClassSet(_CAMVID, tuple(range(11)), (11, 255), 15, 2),
     "waymo": ClassSet(_WAYMO, tuple(range(1, 29)), (0,)),
 }
 
@@ -88,9 +105,15 @@ def read_class_map(data: bytes, classes: ClassSet, origin: str) -> UInt8[np.ndar
         raise SavippError(f"{origin} is not a readable PNG: {error}") from None
     if values.ndim > 2:
         raise SavippError(f"{origin} is a colour image. A class map has one channel of ids.")
+    if classes.file_kind == "labelIds" and "labelIds" not in origin and _are_train_ids(values):
+        raise SavippError(
+            f"{origin} holds train ids, from 0 to 18, and not label ids. Pass --classes cityscapes."
+        )
     return classes.to_classes(values.astype(np.uint16), origin)
 
 
-def natural_order(name: str) -> list[str | int]:
-    """A sort key that puts frame_2 before frame_10."""
-    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
+def _are_train_ids(values: np.ndarray) -> bool:
+    """As label ids, they would be a street with no car, tree or sky, whose road is unlabelled."""
+    present = set(np.unique(values).tolist())
+    in_range = len(present) > 1 and present <= {*range(len(_CITYSCAPES)), IGNORED}
+    return in_range and (IGNORED in present or bool(np.mean(values == 0) > 0.05))

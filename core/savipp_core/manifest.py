@@ -1,7 +1,7 @@
 """The manifest: what a dataset holds and where it came from. Without one, there is no dataset."""
 
-import json
 import os
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from pydantic import Field
@@ -9,10 +9,10 @@ from pydantic import Field
 from savipp_core import storage
 from savipp_core.errors import SavippError
 from savipp_core.hashing import json_digest
-from savipp_core.params import Record, parse_json
+from savipp_core.params import Record, parse_versioned
 from savipp_core.points import DEPTH_DEFINITION
-from savipp_core.shard import FORMAT_VERSION, check_version
 
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 SIMULATED_PREFIX = "simulated_"
 
@@ -50,6 +50,7 @@ class VideoEntry(Record, frozen=True):
     size: tuple[int, int]
     counts: Counts
     inputs: tuple[InputFile, ...]
+    marks: tuple[str, ...] = ()  # digests of its content, to know it by in another dataset
 
 
 class SkippedInput(Record, frozen=True):
@@ -87,6 +88,20 @@ class Manifest(Record, frozen=True):
         simulated = any(video.name.startswith(SIMULATED_PREFIX) for video in self.videos)
         return "simulated" if simulated else self.parameters.source
 
+    @property
+    def marks(self) -> dict[str, tuple[str, ...]]:
+        return {video.name: video.marks for video in self.videos}
+
+    def videos_among(self, known: Mapping[str, Sequence[str]]) -> list[str]:
+        """Those that share content with the `known` videos. Format 1 has only names to go by."""
+        marks = {mark for each in known.values() for mark in each}
+        return [
+            video.name
+            for video in self.videos
+            if not marks.isdisjoint(video.marks)
+            or (video.name in known and not (video.marks and known[video.name]))
+        ]
+
     def total(self, count: str) -> int:
         return sum(getattr(video.counts, count) for video in self.videos)
 
@@ -97,13 +112,7 @@ def read_manifest(folder: str) -> Manifest:
         raise SavippError(
             f"{folder} is not a finished dataset: it has no {MANIFEST}. Run `savipp prepare`."
         )
-    text = storage.read_bytes(path)
-    try:
-        version = json.loads(text)["format_version"]
-    except (ValueError, KeyError, TypeError):
-        raise SavippError(f"{path} is not the manifest of a savipp dataset") from None
-    check_version(version, path)
-    return parse_json(Manifest, text, path)
+    return parse_versioned(Manifest, storage.read_bytes(path), path, "dataset", FORMAT_VERSION)
 
 
 def write_manifest(folder: str, manifest: Manifest) -> None:

@@ -1,14 +1,15 @@
 """Reading params files: YAML 1.2, as DVC reads them, with unknown keys and wrong types refused."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from savipp_core.errors import SavippError, some_of
+from savipp_core.errors import SavippError, check_format, some_of
 
 T = TypeVar("T")
 
@@ -31,24 +32,87 @@ class Record(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """Base of the parameter sections and of the JSON files that stages hand each other."""
 
 
-def read_section(path: Path | None, section: str) -> dict[str, Any]:
-    """One section of a params file, as written. No file or no section means no settings."""
-    if path is None:
-        return {}
-    try:
-        document = YAML(typ="safe", pure=True).load(path)
-    except YAMLError as error:
-        raise SavippError(f"{path} is not valid YAML: {error}") from None
+class Row(Record, frozen=True):
+    """One row of a table: a model, and where its settings depart from the study's."""
+
+    name: str | None = None  # in the tables, if not the row's own key
+    model: dict[str, Any] = Field(default_factory=dict)
+    train: dict[str, Any] = Field(default_factory=dict)
+    evaluate: dict[str, Any] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Params:
+    """A params file's sections, and the overrides that beat both them and the rows."""
+
+    sections: Mapping[str, Any] = field(default_factory=dict)
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+
+    def section(self, name: str) -> dict[str, Any]:
+        return merge(self.sections.get(name) or {}, self.overrides.get(name, {}))
+
+    def row(self, name: str) -> Row:
+        written = self.section("rows").get(name) or {}
+        overrides = {key: value for key, value in self.overrides.items() if key in Row.model_fields}
+        return validate(Row, merge(written, overrides), f"rows.{name}")
+
+    def load(self, kind: type[T], section: str, **flags: Any) -> T:
+        """A section's settings, overridden by the command-line flags that were given."""
+        return validate(kind, self.section(section) | given(**flags), f"{section} settings")
+
+    def varied(self, settings: Mapping[str, Any]) -> "Params":
+        """With more overrides, by dotted names such as `train.learning_rate`."""
+        overrides = self.overrides
+        for name, value in settings.items():
+            for key in reversed(name.split(".")):
+                value = {key: value}
+            overrides = merge(overrides, value)
+        return Params(self.sections, overrides)
+
+
+def read_params(
+    path: Path | None, assignments: Sequence[str] | None = None, settable: Sequence[str] = ()
+) -> Params:
+    """`assignments` are `--set` flags, for the `settable` sections. No file means no settings."""
+    overrides = {}
+    for assignment in assignments or ():
+        name, equals, text = assignment.partition("=")
+        section, _, key = name.strip().partition(".")
+        if not (equals and key and section in settable):
+            raise SavippError(
+                f"--set {assignment}: write SECTION.KEY=VALUE. "
+                f"This command reads {', '.join(settable)}."
+            )
+        overrides[name.strip()] = parse_yaml(text, f"--set {assignment}")
+    return Params(_read_sections(path) if path else {}).varied(overrides)
+
+
+def _read_sections(path: Path) -> dict[str, Any]:
+    document = parse_yaml(path, str(path))
     if not isinstance(document, dict):
-        raise SavippError(f"{path} must hold sections, such as '{section}:'")
+        raise SavippError(f"{path} must hold sections, such as 'train:'")
     if unknown := [str(key) for key in document if key not in SECTIONS]:
         raise SavippError(
             f"{path}: unknown section {some_of(unknown)}. The sections are {', '.join(SECTIONS)}."
         )
-    settings = document.get(section) or {}
-    if not isinstance(settings, dict):
-        raise SavippError(f"{path}: '{section}' must hold 'key: value' settings")
-    return settings
+    for name, settings in document.items():
+        if not isinstance(settings, dict | None):
+            raise SavippError(f"{path}: '{name}' must hold 'key: value' settings")
+    return document
+
+
+def parse_yaml(source: Path | str, origin: str) -> Any:
+    try:
+        return YAML(typ="safe", pure=True).load(source)
+    except YAMLError as error:
+        raise SavippError(f"{origin} is not valid YAML: {error}") from None
+
+
+def merge(base: Any, overrides: Any) -> Any:
+    """Mappings are merged at every depth. Anything else is replaced."""
+    if not (isinstance(base, dict) and isinstance(overrides, dict)):
+        return overrides
+    return base | {key: merge(base.get(key), value) for key, value in overrides.items()}
 
 
 def validate(kind: type[T], values: Mapping[str, Any], section: str) -> T:
@@ -65,26 +129,23 @@ def parse_json(kind: type[T], text: str | bytes, origin: str) -> T:
         raise SavippError(f"{origin}: {problems}") from None
 
 
-def load_section(kind: type[T], path: Path | None, section: str, **flags: Any) -> T:
-    """A section's settings, overridden by the command-line flags that were given."""
-    return validate(kind, read_section(path, section) | given(**flags), f"{section} settings")
+def parse_versioned(kind: type[T], text: bytes, origin: str, name: str, newest: int) -> T:
+    """A record of any format up to the newest. One that names no format has the first."""
+    try:
+        version = json.loads(text).get("format_version", 1)
+    except (ValueError, AttributeError):
+        raise SavippError(f"{origin} is not a savipp {name} file") from None
+    check_format(name, version, newest, origin)
+    return parse_json(kind, text, f"{origin} is not a savipp {name} file")
+
+
+def record_text(record: Any) -> bytes:
+    """Compact JSON, which parsing and writing again leaves the same to the byte."""
+    return json.dumps(record, separators=(",", ":")).encode() + b"\n"
 
 
 def given(**flags: Any) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value is not None}
-
-
-class Row(Record, frozen=True):
-    """One row of a table: a model, and where its settings depart from the study's."""
-
-    name: str | None = None  # in the tables, if not the row's own key
-    model: dict[str, Any] = Field(default_factory=dict)
-    train: dict[str, Any] = Field(default_factory=dict)
-    evaluate: dict[str, Any] = Field(default_factory=dict)
-
-
-def read_row(path: Path | None, row: str) -> Row:
-    return validate(Row, read_section(path, "rows").get(row) or {}, f"rows.{row}")
 
 
 def _describe(problem: Mapping[str, Any]) -> str:

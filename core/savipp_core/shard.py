@@ -4,7 +4,8 @@ Every record is a safetensors buffer, so any frame can be read alone.
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -14,11 +15,11 @@ import safetensors.numpy
 from array_record.python.array_record_module import ArrayRecordReader, ArrayRecordWriter
 from jaxtyping import Bool, Float32, Int64, UInt8, UInt16
 
-from savipp_core.errors import SavippError
+from savipp_core.errors import SavippError, check_format, gist
 from savipp_core.images import Image
 from savipp_core.points import Points, rasterise
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # of a shard
 IGNORED = 255
 _ARRAYS = ("timestamps_us", "ticks", "labelled", "masked", "boxes")
 
@@ -48,6 +49,7 @@ class VideoIndex:
     labelled: Bool[np.ndarray, " time"]
     masked: Bool[np.ndarray, " time"]  # has a mask or a class map
     boxes: Float32[np.ndarray, "time tracks 4"]
+    mask_ids: tuple[int, ...] = ()  # each track's, or 0, if the source says which mask is whose
 
 
 class ShardWriter:
@@ -62,26 +64,39 @@ class ShardWriter:
 
     def finish(self, index: VideoIndex) -> None:
         text = {name: value for name, value in vars(index).items() if name not in _ARRAYS}
+        if not index.mask_ids:
+            del text["mask_ids"]
         encoded = json.dumps({"format_version": FORMAT_VERSION, **text}).encode()
         arrays = {name: getattr(index, name) for name in _ARRAYS}
         self._write({"text": np.frombuffer(encoded, np.uint8), **arrays})
-        self._writer.close()
+        with _writing():
+            self._writer.close()
 
     def _write(self, arrays: dict[str, np.ndarray]) -> None:
         contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-        self._writer.write(safetensors.numpy.save(contiguous))
+        with _writing():
+            self._writer.write(safetensors.numpy.save(contiguous))
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:  # ArrayRecord's word for a full disk too
+        raise OSError(f"Cannot write a shard: {gist(error)}") from None
 
 
 def read_index(path: Path) -> VideoIndex:
     (arrays,) = _read(path, [-1])
     text = json.loads(arrays.pop("text").tobytes())
-    check_version(text["format_version"], path)
+    check_format("shard", text["format_version"], FORMAT_VERSION, path)
     return VideoIndex(
         name=text["name"],
         camera_size=tuple(text["camera_size"]),
         track_ids=tuple(text["track_ids"]),
         classes=tuple(text["classes"]),
         masks_follow_tracks=text["masks_follow_tracks"],
+        mask_ids=tuple(text.get("mask_ids", ())),
         **arrays,
     )
 
@@ -114,14 +129,6 @@ def stack_depth(
         elif frame.dense_depth is not None:
             depth[time] = frame.dense_depth
     return depth
-
-
-def check_version(version: object, path: Path | str) -> None:
-    if version != FORMAT_VERSION:
-        raise SavippError(
-            f"{path} has dataset format {version}, and this savipp reads format {FORMAT_VERSION}. "
-            "Upgrade savipp."
-        )
 
 
 def _read(path: Path, positions: Iterable[int]) -> list[dict[str, np.ndarray]]:

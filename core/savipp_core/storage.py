@@ -3,19 +3,17 @@
 import base64
 import fnmatch
 import functools
-import glob
 import os
-import re
 import shutil
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
+import fsspec
 import google_crc32c
 
-from savipp_core.errors import SavippError
+from savipp_core.outputs import replacing, write_files
 
 _CHUNK_BYTES = 1 << 20
 
@@ -35,104 +33,80 @@ def join(folder: str, *names: str) -> str:
 
 def size_of(path: str) -> int | None:
     """A file's size in bytes, or None if there is no such file."""
-    if not is_remote(path):
-        return os.path.getsize(path) if os.path.isfile(path) else None
-    with _bucket(path) as (bucket, name):
-        blob = bucket.get_blob(name) if name else None
-        return None if blob is None else int(blob.size)
+    with suppress(FileNotFoundError, NotADirectoryError), file_system(path) as files:
+        info = files.info(path)
+        return int(info["size"]) if info["type"] == "file" else None
+    return None
 
 
 def files_in(folder: str) -> list[str]:
     """The files directly inside a folder, sorted. A missing folder has none."""
-    if not is_remote(folder):
-        if not os.path.isdir(folder):
-            return []
-        return sorted(join(folder, entry.name) for entry in os.scandir(folder) if entry.is_file())
-    with _bucket(join(folder, "")) as (bucket, prefix):
-        blobs = bucket.list_blobs(prefix=prefix, delimiter="/")
-        return sorted(f"gs://{bucket.name}/{blob.name}" for blob in blobs if blob.name != prefix)
+    return _inside(folder, is_folder=False)
 
 
-def matching(pattern: str) -> list[str]:
-    """The files that a glob names, sorted. A wildcard never crosses a slash."""
-    if not is_remote(pattern):
-        return sorted(filter(os.path.isfile, glob.glob(pattern)))
-    with _bucket(pattern) as (bucket, name):
-        return sorted(
-            f"gs://{bucket.name}/{blob.name}"
-            for blob in bucket.list_blobs(prefix=re.split(r"[*?\[]", name)[0])
-            if blob.name.count("/") == name.count("/") and fnmatch.fnmatchcase(blob.name, name)
-        )
+def folders_in(folder: str) -> list[str]:
+    return _inside(folder, is_folder=True)
+
+
+def files_named(pattern: str) -> list[str]:
+    """A file itself, or a folder's own files, or else those that a glob names.
+
+    So a path with brackets in it is a path, if there is one.
+    """
+    if size_of(pattern) is not None:
+        return [pattern]
+    return files_in(pattern) or _matching(pattern, is_folder=False)
+
+
+def folders_named(pattern: str) -> list[str]:
+    with file_system(pattern) as files:
+        return [pattern] if files.isdir(pattern) else _matching(pattern, is_folder=True)
 
 
 @contextmanager
 def open_read(path: str, download_bytes: int = 16 << 20) -> Iterator[IO[bytes]]:
     """A seekable stream. From a bucket, it fetches `download_bytes` at a time."""
-    if not is_remote(path):
-        with open(path, "rb") as stream:
-            yield stream
-        return
-    with _bucket(path) as (bucket, name):
-        if (blob := bucket.get_blob(name)) is None:
-            raise SavippError(f"{path} does not exist")
-        with blob.open("rb", chunk_size=download_bytes) as stream:
-            yield stream
+    with file_system(path) as files, files.open(path, "rb", block_size=download_bytes) as stream:
+        yield stream
 
 
 def read_bytes(path: str) -> bytes:
-    with open_read(path) as stream:
-        return stream.read()
+    with file_system(path) as files:
+        return bytes(files.cat_file(path))
 
 
-@contextmanager
-def replacing(path: Path, scratch: Path | None = None) -> Iterator[Path]:
-    """A temporary name that becomes `path` once it is whole, so that a kill leaves no half file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = (scratch or path.parent) / f".{uuid.uuid4().hex}.partial"
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+def write_bytes(path: str | Path, data: bytes) -> None:
+    """Write a whole file or nothing, as a bucket always does."""
+    if not is_remote(str(path)):
+        write_files({Path(path): data})
+        return
+    with file_system(str(path)) as files:
+        files.pipe_file(str(path), data)
 
 
-def write_bytes(path: str | Path, data: bytes, scratch: str | None = None) -> None:
-    """Write a whole file or nothing. A local one is staged in `scratch`, on the same disk."""
-    if is_remote(str(path)):
-        with _bucket(str(path)) as (bucket, name):
-            bucket.blob(name).upload_from_string(data, "application/octet-stream")
-    else:
-        with replacing(Path(path), Path(scratch) if scratch else None) as partial:
-            partial.write_bytes(data)
-
-
-def copy(source: str, target: str, scratch: str | None = None) -> None:
-    """Copy a whole file or nothing, as `write_bytes` does."""
-    with open_read(source) as stream:
-        if is_remote(target):
-            with _bucket(target) as (bucket, name):
-                bucket.blob(name).upload_from_file(stream, size=size_of(source))
-        else:
-            with (
-                replacing(Path(target), Path(scratch) if scratch else None) as partial,
-                partial.open("wb") as copied,
-            ):
-                shutil.copyfileobj(stream, copied, _CHUNK_BYTES)
+def copy(source: str, target: str) -> None:
+    """From a local file or to one. A whole file is written, or nothing."""
+    if is_remote(target):
+        write_bytes(target, read_bytes(source))
+        return
+    with (
+        open_read(source) as stream,
+        replacing(Path(target)) as partial,
+        partial.open("wb") as file,
+    ):
+        shutil.copyfileobj(stream, file, _CHUNK_BYTES)
 
 
 def delete(path: str) -> None:
-    if not is_remote(path):
-        Path(path).unlink(missing_ok=True)
-    elif size_of(path) is not None:
-        with _bucket(path) as (bucket, name):
-            bucket.delete_blob(name)
+    with suppress(FileNotFoundError), file_system(path) as files:
+        files.rm_file(path)
 
 
 def crc32c(path: str, offset: int = 0, size: int | None = None) -> str:
     """CRC32C of a file or a part of it, in hex. A bucket knows a whole file's without a read."""
     if is_remote(path) and size is None:
-        with _bucket(path) as (bucket, name):
-            return base64.b64decode(bucket.get_blob(name).crc32c).hex()
+        with file_system(path) as files:
+            return base64.b64decode(files.info(path)["crc32c"]).hex()
     crc, left = 0, os.path.getsize(path) if size is None else size
     with open_read(path) as stream:
         stream.seek(offset)
@@ -142,20 +116,51 @@ def crc32c(path: str, offset: int = 0, size: int | None = None) -> str:
 
 
 @contextmanager
-def _bucket(path: str) -> Iterator[tuple[Any, str]]:
-    """The bucket and object name of a gs:// path. Only lasting failures become user errors."""
-    from google.api_core.exceptions import Forbidden, NotFound, Unauthorized
-    from google.auth.exceptions import DefaultCredentialsError
+def file_system(path: str) -> Iterator[Any]:
+    """A failure to reach a bucket is an OSError, and so is never taken for bad data."""
+    if not is_remote(path):
+        yield fsspec.filesystem("file")
+        return
+    from aiohttp import ClientError
+    from gcsfs.retry import HttpError
+    from google.auth.exceptions import GoogleAuthError
 
-    bucket, _, name = path.removeprefix("gs://").partition("/")
     try:
-        yield _client().bucket(bucket), name
-    except (Forbidden, NotFound, Unauthorized, DefaultCredentialsError) as error:
+        yield _buckets(os.environ.get("STORAGE_EMULATOR_HOST"))
+    except (HttpError, ClientError, GoogleAuthError) as error:
         raise OSError(f"Cannot reach {path}: {error}") from None
 
 
 @functools.cache
-def _client() -> Any:
-    from google.cloud.storage import Client
+def _buckets(emulator: str | None) -> Any:
+    from gcsfs.core import GCSFileSystem
 
-    return Client(project=None)
+    token = "anon" if emulator else "google_default"
+    return GCSFileSystem(token=token, endpoint_url=emulator, use_listings_cache=False)
+
+
+def _inside(folder: str, is_folder: bool) -> list[str]:
+    with file_system(folder) as files:
+        if not files.isdir(folder):
+            return []
+        if is_remote(folder):
+            entries = files.ls(folder, detail=True)
+            found = {e["name"].rpartition("/")[2]: e["type"] == "directory" for e in entries}
+        else:  # fsspec would leave out a broken link, and take a link to a folder for neither kind
+            found = {entry.name: entry.is_dir() for entry in os.scandir(folder)}
+    # A bucket's console makes an empty object for each folder, whose name ends in a slash.
+    return sorted(join(folder, name) for name, kind in found.items() if name and kind == is_folder)
+
+
+def _matching(pattern: str, is_folder: bool) -> list[str]:
+    """Wildcards count only after the last folder that exists as it is written."""
+    with file_system(pattern) as files:
+        folder, rest = pattern, list[str]()
+        while not files.isdir(folder) and "/" in folder.removeprefix("gs://"):
+            folder, _, name = folder.rpartition("/")
+            rest.insert(0, name)
+    found = [folder]
+    for depth, name in enumerate(rest, 1):
+        inner = (p for each in found for p in _inside(each or "/", is_folder or depth < len(rest)))
+        found = [path for path in inner if fnmatch.fnmatchcase(path.rpartition("/")[2], name)]
+    return found if rest else []

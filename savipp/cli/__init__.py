@@ -1,18 +1,19 @@
 """The `savipp` command. Each subcommand imports what it needs when it runs."""
 
 import os
-import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from savipp.cli import data, models, results
+from savipp.cli import data, models, results, studies
+from savipp.cli.failures import reporting_failures
+from savipp.cli.options import option
 from savipp_core.allocator import keep_freed_memory
-from savipp_core.errors import SavippError
+from savipp_workflow.work import Work
 
-_MODEL_EXTRA = ("av", "dvclive", "flax", "grain", "jax", "jinja2", "matplotlib", "optax", "pandas")
-_EXTRAS = dict.fromkeys((*_MODEL_EXTRA, "orbax", "scipy"), "model") | {"dvc": "workflow"}
+if TYPE_CHECKING:
+    from savipp_workflow.provenance import Recorder
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -20,32 +21,38 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for commands in (data, models, results):
+for commands in (data, models, results, studies):
     app.add_typer(commands.app)
 
 
-_recorders: list[Any] = []
+_recorders: list["Recorder"] = []
 
 
-def _finish(seeds: list[int] | None, **_: Any) -> None:
-    """A subcommand returns the seeds that it used."""
+def _finish(work: Work | None, **_: Any) -> None:
     while _recorders:
-        _recorders.pop().finish(seeds or ())
+        _recorders.pop().finish(work)
 
 
 @app.callback(result_callback=_finish)
 def _start(
+    context: typer.Context,
     provenance: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Record the commit, packages, seeds and hardware here."),
+        Path | None, option("Record the commit, packages, seeds and hardware here.", "FILE")
+    ] = None,
+    stage: Annotated[
+        str | None, option("Run as this stage of a study, as dvc.yaml does.", "STUDY:STAGE")
     ] = None,
 ) -> None:
     """SAVi++ on driving video: prepare data, train, evaluate, and audit the results."""
     keep_freed_memory()
-    if provenance:
-        from savipp_evaluation.records.provenance import Recorder
+    _recorders.clear()
+    if stage or provenance:
+        from savipp_workflow import running
 
-        _recorders.append(Recorder(provenance))
+        if stage:
+            _recorders.extend(filter(None, [running.begin_stage(stage)]))
+        if provenance:
+            _recorders.append(running.begin_by_hand(str(context.invoked_subcommand), provenance))
 
 
 def main() -> None:
@@ -55,16 +62,5 @@ def main() -> None:
         ("TF_ENABLE_ONEDNN_OPTS", "0"),
     ):
         os.environ.setdefault(name, value)
-    try:
+    with reporting_failures():
         app()
-    except (SavippError, OSError) as error:
-        _fail(str(error), getattr(error, "exit_code", 1))
-    except ModuleNotFoundError as error:
-        if error.name not in _EXTRAS:
-            raise
-        _fail(f"This needs {error.name}. Install savipp with its [{_EXTRAS[error.name]}] extra.")
-
-
-def _fail(message: str, exit_code: int = 1) -> None:
-    print(f"savipp: {message}", file=sys.stderr)
-    sys.exit(exit_code)

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from savipp import open_dataset
-from savipp.cli.options import Data, Datasets, Out, Params, argument, option
+from savipp.cli.options import Data, Datasets, Out, Params, Replace, Set, argument, option
+from savipp_workflow.work import Work
 
 app = typer.Typer()
 
@@ -27,16 +28,27 @@ def simulate(
     ] = None,
     masks: Annotated[bool | None, option("Give streets panoptic masks.", None, "--masks")] = None,
     seed: Annotated[int | None, option("Default 0.")] = None,
-) -> list[int]:
+    overrides: Set = None,
+    replace: Replace = False,
+) -> Work:
     """Ray-cast seeded scenes into Waymo or MOVi files."""
-    from savipp_core.params import load_section
+    from savipp_core.params import read_params
     from savipp_pipelines.simulator import run
 
-    counts = {"training_scenes": training_scenes, "validation_scenes": validation_scenes}
-    flags = {"scenes": scenes, "frames": frames, "sensors": sensors, "masks": masks, "seed": seed}
-    settings = load_section(run.SimulateParams, params, "simulate", **counts, **flags)
-    print(f"Wrote {len(run.simulate(settings, out))} files of simulated scenes under {out}")
-    return [settings.seed]
+    settings = read_params(params, overrides, ["simulate"]).load(
+        run.SimulateParams,
+        "simulate",
+        scenes=scenes,
+        training_scenes=training_scenes,
+        validation_scenes=validation_scenes,
+        frames=frames,
+        sensors=sensors,
+        masks=masks,
+        seed=seed,
+    )
+    files = run.simulate(settings, out, replace)
+    print(f"Wrote {len(files)} files of simulated scenes under {out}")
+    return Work([settings.seed])
 
 
 @app.command(context_settings={"ignore_unknown_options": True})
@@ -52,6 +64,10 @@ def prepare(
         str | None, option("Default front for Waymo, and left for KITTI.", "NAME")
     ] = None,
     fps: Annotated[float | None, option("Default 5 for Waymo and KITTI.", "N")] = None,
+    sequences: Annotated[
+        list[str] | None,
+        option("KITTI: take this sequence, or these frames of it.", "N[=START:STOP]", "--sequence"),
+    ] = None,
     classes: Annotated[
         str | None, option("Label maps: a class set, or the number of classes.")
     ] = None,
@@ -67,21 +83,39 @@ def prepare(
     bucket: Annotated[
         str | None, option("Keep the shards here, and only the manifest in --out.", "gs://...")
     ] = None,
+    under_data_path: Annotated[
+        bool, option("INPUT is under the params file's data.path.", None, "--under-data-path")
+    ] = False,
+    overrides: Set = None,
+    replace: Replace = False,
 ) -> None:
     """Convert a dataset into ArrayRecord shards, with Beam."""
-    from savipp_core.params import load_section, read_section
+    from savipp_core.params import read_params
     from savipp_core.summary import describe
     from savipp_pipelines.prepare import pipeline, run
     from savipp_pipelines.prepare.options import PrepareParams
 
-    flags = {"size": size, "camera": camera, "fps": fps, "skip_bad": skip_bad, "bucket": bucket}
-    settings = load_section(
-        PrepareParams, params, "prepare", classes=classes, truth=truth, frames=frames, **flags
+    written = read_params(params, overrides, ["prepare", "beam"])
+    settings = written.load(
+        PrepareParams,
+        "prepare",
+        size=size,
+        camera=camera,
+        fps=fps,
+        sequences=sequences or None,
+        classes=classes,
+        truth=truth,
+        frames=frames,
+        skip_bad=skip_bad,
+        bucket=bucket,
     )
-    inputs, beam = pipeline.split_arguments(
-        [*pipeline.as_flags(read_section(params, "beam")), *arguments]
-    )
-    prepared = run.prepare(source, inputs, out, settings, beam)
+    beam_flags = pipeline.as_flags(written.section("beam"))
+    inputs, beam = pipeline.split_arguments([*beam_flags, *arguments])
+    if under_data_path:
+        if not isinstance(root := written.section("data").get("path"), str):
+            raise typer.BadParameter("the params file has no data.path")
+        inputs = [root if given == "." else f"{root}/{given}" for given in inputs]
+    prepared = run.prepare(source, inputs, out, settings, beam, replace)
     if prepared is None:
         print("The job graph was built. Nothing was run.")
         return
@@ -99,17 +133,19 @@ def inspect(
     video: Annotated[
         str | None, option("Show this video, rather than the first four.", "NAME")
     ] = None,
+    replace: Replace = False,
 ) -> None:
     """Count what a dataset holds, and draw frames with their LiDAR points and boxes."""
-    import PIL.Image
-
+    from savipp_core import outputs, pictures
+    from savipp_core.inspection import contact_sheet
     from savipp_core.summary import describe
-    from savipp_evaluation.inspection import contact_sheet
 
     dataset = open_dataset(data)
     print(describe(dataset.manifest))
-    picture.parent.mkdir(parents=True, exist_ok=True)
-    PIL.Image.fromarray(contact_sheet(dataset, video)).save(picture, "PNG")
+    sheet = pictures.encode([contact_sheet(dataset, video)])
+    outputs.check_replaceable([] if replace else [picture], pictures.is_ours)
+    outputs.keep_out_of_git(picture)
+    outputs.write_files({picture: sheet})
     print(f"Drew {picture}")
 
 
@@ -120,22 +156,20 @@ def check(
         list[int] | None, option("Videos in each dataset. Another count is noted.", "N")
     ] = None,
     out: Annotated[Path | None, option("Write the datasets' digests here.", "FILE")] = None,
+    replace: Replace = False,
 ) -> None:
     """Fail if a shard is missing or altered, or a segment is in two splits."""
     from savipp_core.dataset import check_splits
-    from savipp_core.storage import write_bytes
 
     datasets = [open_dataset(folder) for folder in data]
     check_splits(datasets)
-    for dataset, expected in zip(
-        datasets, [*(expect or ()), *map(len, datasets[len(expect or ()) :])], strict=False
-    ):
-        note = "" if len(dataset) == expected else f". The whole split has {expected}."
+    expected = dict(enumerate(expect or ()))
+    for number, dataset in enumerate(datasets):
+        whole = expected.get(number, len(dataset))
+        note = "" if len(dataset) == whole else f". The whole split has {whole}."
         print(f"{dataset.folder}: {len(dataset)} shards match the manifest{note}")
-    if out:
-        write_bytes(
-            out, json.dumps([dataset.manifest.digest for dataset in datasets]).encode() + b"\n"
-        )
+    digests = [dataset.manifest.digest for dataset in datasets]
+    _write_findings(out, digests, digests, replace)
 
 
 @app.command()
@@ -145,15 +179,16 @@ def verify(
     segments: Annotated[int | None, option("Sampled from each dataset. Default 8.")] = None,
     frames: Annotated[int | None, option("Sampled from each segment. Default 3.")] = None,
     out: Annotated[Path | None, option("Write what was compared here.", "FILE")] = None,
+    overrides: Set = None,
+    replace: Replace = False,
 ) -> None:
     """Decode sampled frames again with Waymo's toolkit, and fail if the shards differ."""
     from savipp_core.dataset import check_splits
-    from savipp_core.params import load_section
-    from savipp_core.storage import write_bytes
+    from savipp_core.params import read_params
     from savipp_pipelines.verify import compare
 
-    settings = load_section(
-        compare.VerifyParams, params, "verify", segments=segments, frames=frames
+    settings = read_params(params, overrides, ["verify"]).load(
+        compare.VerifyParams, "verify", segments=segments, frames=frames
     )
     datasets = [open_dataset(folder) for folder in data]
     check_splits(datasets)
@@ -163,7 +198,20 @@ def verify(
             f"{folder}: {result.frames} frames agree with Waymo's toolkit, in {result.boxes} boxes "
             f"and {result.depth_pixels:,} depth pixels (within {result.largest_depth_error_mm} mm)"
         )
+    digests = [result.data_digest for result in results]
+    _write_findings(out, [result.model_dump() for result in results], digests, replace)
+
+
+def _write_findings(out: Path | None, findings: list, digests: list[str], replace: bool) -> None:
+    """Over earlier findings about the same datasets, and over nothing else."""
+    from savipp_core import outputs
+
+    def is_ours(path: Path) -> bool:
+        earlier = json.loads(path.read_bytes())
+        return [
+            each if isinstance(each, str) else each["data_digest"] for each in earlier
+        ] == digests
+
     if out:
-        write_bytes(
-            out, json.dumps([result.model_dump() for result in results], indent=1).encode() + b"\n"
-        )
+        outputs.check_replaceable([] if replace else [out], is_ours)
+        outputs.write_files({out: json.dumps(findings, indent=1).encode() + b"\n"})

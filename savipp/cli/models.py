@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from savipp import load_model, open_dataset
-from savipp.cli.options import Data, Out, Params, RunFolder, argument, option
+from savipp.cli.options import Data, Out, Params, Replace, RunFolder, Set, argument, option
+from savipp_workflow.work import Work
 
 app = typer.Typer()
 
@@ -46,50 +47,51 @@ def train(
     ] = None,
     hosts: Annotated[int | None, option("With --coordinator: how many there are.")] = None,
     host: Annotated[int | None, option("With --coordinator: this one's number, from 0.")] = None,
-) -> list[int]:
+    overrides: Set = None,
+    replace: Replace = False,
+) -> Work:
     """Train a model, or resume its interrupted run."""
-    from savipp_core.params import load_section
-    from savipp_model.runs import backend
-    from savipp_model.runs.settings import load_settings
-    from savipp_model.training import train as training
-    from savipp_model.training.runtime import RuntimeParams
+    from savipp_core.params import read_params
+    from savipp_model.runs.job import TrainingJob
+    from savipp_model.runs.settings import RuntimeParams, load_settings
 
-    # DVCLive clears its folder of several names, such as dvc.yaml and report.html.
-    curves = curves or out / "curves"
-    if {path.name for path in curves.glob("[!.]*")} - {"metrics.json", "plots"}:
-        raise typer.BadParameter(f"{curves} holds other files", param_hint="--curves")
-    sensor = {"noise_cm": noise_cm, "points_percent": points_percent, "class_order": class_order}
+    written = read_params(params, overrides, ["model", "train", "runtime"])
     settings = load_settings(
-        params,
+        written,
         model,
         steps=steps,
         batch_size=batch_size,
         seed=seed,
+        noise_cm=noise_cm,
+        points_percent=points_percent,
+        class_order=class_order,
         skip_unusable=skip_unusable,
-        **sensor,
     )
-    runtime = load_section(
+    runtime = written.load(
         RuntimeParams,
-        params,
         "runtime",
         accumulate=accumulate,
         rematerialise=rematerialise,
         workers=workers,
     )
+    job = TrainingJob(
+        settings, open_dataset(data), out, curves=curves, start_from=start_from, replace=replace
+    )
+    work = Work([settings.train.seed], job.record.fingerprint, found_finished=job.reuse())
+    if work.found_finished:
+        print(f"{out} holds this run, finished")
+        return work
+    job.check_outputs()
+
+    from savipp_model.runs import backend
+    from savipp_model.training import train as training
+
     if distributed or coordinator:
         backend.join_cluster(coordinator, hosts, host)
     backend.keep_compiled_programs()
-    training.train(
-        settings,
-        open_dataset(data),
-        out,
-        runtime,
-        validation=open_dataset(validation) if validation else None,
-        curves_folder=curves,
-        start_from=start_from,
-    )
+    training.train(job, runtime, open_dataset(validation) if validation else None)
     print(f"Trained {settings.name} for {settings.train.steps} steps: {out}")
-    return [settings.train.seed]
+    return work
 
 
 @app.command()
@@ -102,7 +104,7 @@ def evaluate(
     data_name: Annotated[str, option("The dataset's name in the tables.", "NAME")] = "",
     frames: Annotated[int | None, option("In each window. Default 10.")] = None,
     objects: Annotated[
-        int | None, option("In each window, at most. Default: a model's slots, or 10.")
+        int | None, option("In each window, at most. Default 10, and 23 on MOVi.")
     ] = None,
     untrained: Annotated[
         bool | None, option("Also score the initial weights.", None, "--untrained")
@@ -110,28 +112,32 @@ def evaluate(
     on_training_data: Annotated[
         bool, option("Allow videos that the run was trained on.", None, "--on-training-data")
     ] = False,
-) -> list[int]:
+    overrides: Set = None,
+    replace: Replace = False,
+) -> Work:
     """Score a model or a baseline on a dataset."""
-    from savipp_core.errors import SavippError
+    from savipp_core.params import read_params
     from savipp_evaluation.scoring import evaluate as scoring
+    from savipp_evaluation.scoring.scores import OBJECTS, SCORES
     from savipp_model.runs.backend import keep_compiled_programs
 
     if summary and not out:
-        raise SavippError("--summary needs --out")
+        raise typer.BadParameter("--summary needs --out")
     keep_compiled_programs()
-    flags = {"frames": frames, "objects": objects, "untrained": untrained}
+    files = scoring.Destination(summary or out / SCORES, out / OBJECTS, replace) if out else None
     result = scoring.evaluate(
         subject,
         open_dataset(data),
-        params,
+        read_params(params, overrides, ["evaluate"]),
+        destination=files,
         data_name=data_name,
         on_training_data=on_training_data,
-        **flags,
+        frames=frames,
+        objects=objects,
+        untrained=untrained,
     )
-    if out:
-        result.write(out, summary)
     print(result.describe())
-    return [result.scores.variant.seed] if result.scores.learning else []
+    return Work([result.scores.variant.seed] if result.scores.learning else [])
 
 
 @app.command()
@@ -149,13 +155,13 @@ def predict(
     ] = None,
 ) -> None:
     """Track objects through your own video."""
-    from savipp_evaluation.predict import track
-    from savipp_evaluation.predict.first_boxes import read_first_boxes
+    from savipp_model.predict import track
     from savipp_model.runs.backend import keep_compiled_programs
 
     keep_compiled_programs()
-    first = read_first_boxes(box or [], boxes)
-    count = track.track_video(load_model(run), video, first, out, fps)
+    count = track.track_video(
+        load_model(run), video, out, box_flags=box or [], box_file=boxes, fps=fps
+    )
     print(f"Tracked {count} frames: {out}")
 
 
@@ -170,7 +176,7 @@ def forecast(
     ] = None,
 ) -> None:
     """Forecast the class maps that follow your own sequence."""
-    from savipp_evaluation.predict.future import forecast_folder
+    from savipp_model.predict.future import forecast_folder
     from savipp_model.runs.backend import keep_compiled_programs
 
     keep_compiled_programs()

@@ -14,8 +14,8 @@ def argument(text: str, metavar: str) -> Any:
     return typer.Argument(help=text, metavar=metavar, show_default=False)
 
 
-def _local(path: str) -> Path:
-    if "://" in path:
+def _local(path: str | Path) -> Path:
+    if "://" in str(path):
         raise typer.BadParameter("it must be a local or mounted folder")
     return Path(path)
 
@@ -26,3 +26,8 @@ Datasets = Annotated[list[str], argument("Prepared datasets, one for each split.
 RunFolder = Annotated[Path, argument("A folder that `savipp train` wrote.", "RUN")]
 Results = Annotated[Path, argument("A study's results, such as results/demo.", "RESULTS")]
 Out = Annotated[Path, typer.Option(help="The folder to write.", metavar="DIR", parser=_local)]
+Set = Annotated[
+    list[str] | None,
+    option("Override a setting, as in train.learning_rate=0.003.", "KEY=VALUE", "--set"),
+]
+Replace = Annotated[bool, option("Replace what another job wrote there.", None, "--replace")]

@@ -1,201 +1,172 @@
-# Forecasting on real class maps: `dvc repro studies/camvid/dvc.yaml`.
-# A run is named by its matrix values: row, seed.
+# Written by `savipp sync` from params.yaml. Edit that file, and not this one.
+# The plan stage writes each stage's identity: a digest of its settings and the code that it uses.
 
 stages:
+  plan:
+    wdir: ../..
+    cmd: savipp --stage camvid:plan sync camvid --check
+    deps:
+      - studies/camvid/params.yaml
+      - core/savipp_core
+      - pipelines/savipp_pipelines
+      - model/savipp_model
+      - evaluation/savipp_evaluation
+      - workflow/savipp_workflow
+    outs:
+      - out/camvid/plan
+
   prepare_training:
     wdir: ../..
     cmd: >-
-      savipp --provenance results/camvid/data/prepare-training.provenance.json
-      prepare labelmaps '${data.path}' --frames=${data.training_frames}
-      --params studies/camvid/params.yaml --out out/camvid/shards/training
+      savipp --stage camvid:prepare_training
+      prepare labelmaps . --under-data-path --params studies/camvid/params.yaml --set 'prepare.frames="0:60"'
+      --out out/camvid/shards/training --replace
     deps:
       - ${data.path}
-      - core/savipp_core
-      - pipelines/savipp_pipelines/formats
-      - pipelines/savipp_pipelines/prepare
     params:
-      - studies/camvid/params.yaml:
-          - prepare
+      - out/camvid/plan/prepare_training.json: [identity]
     outs:
-      - out/camvid/shards/training: {persist: true}
-      - results/camvid/data/prepare-training.provenance.json: {cache: false}
+      - out/camvid/shards/training: {persist: true, push: false}
+      - results/camvid/data/prepare_training.provenance.json
 
   prepare_validation:
     wdir: ../..
     cmd: >-
-      savipp --provenance results/camvid/data/prepare-validation.provenance.json
-      prepare labelmaps '${data.path}' --frames=${data.validation_frames}
-      --params studies/camvid/params.yaml --out out/camvid/shards/validation
+      savipp --stage camvid:prepare_validation
+      prepare labelmaps . --under-data-path --params studies/camvid/params.yaml --set 'prepare.frames="-35:"'
+      --out out/camvid/shards/validation --replace
     deps:
       - ${data.path}
-      - core/savipp_core
-      - pipelines/savipp_pipelines/formats
-      - pipelines/savipp_pipelines/prepare
     params:
-      - studies/camvid/params.yaml:
-          - prepare
+      - out/camvid/plan/prepare_validation.json: [identity]
     outs:
-      - out/camvid/shards/validation: {persist: true}
-      - results/camvid/data/prepare-validation.provenance.json: {cache: false}
+      - out/camvid/shards/validation: {persist: true, push: false}
+      - results/camvid/data/prepare_validation.provenance.json
 
   check:
     wdir: ../..
     cmd: >-
-      savipp --provenance results/camvid/data/check.provenance.json
+      savipp --stage camvid:check
       check out/camvid/shards/training out/camvid/shards/validation
       --out results/camvid/data/check.json
     deps:
-      - out/camvid/shards/training/manifest.json
-      - out/camvid/shards/validation/manifest.json
-      - core/savipp_core
+      - out/camvid/shards
+    params:
+      - out/camvid/plan/check.json: [identity]
     outs:
-      - results/camvid/data/check.json: {cache: false}
-      - results/camvid/data/check.provenance.json: {cache: false}
-
-  # Checkpoints are no outputs: DVC would delete them before a rerun could resume.
-  train:
-    matrix:
-      row: ${sweeps.learned.rows}
-      seed: ${sweeps.learned.seeds}
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/camvid/runs/${key}/train.provenance.json
-      train out/camvid/shards/training --params studies/camvid/params.yaml
-      --model ${item.row} --seed ${item.seed}
-      --out out/camvid/runs/${key} --curves results/camvid/runs/${key}/curves
-    deps:
-      - out/camvid/shards/training/manifest.json
       - results/camvid/data/check.json
-      - core/savipp_core
-      - model/savipp_model/data
-      - model/savipp_model/nn
-      - model/savipp_model/runs
-      - model/savipp_model/training
-    params:
-      - studies/camvid/params.yaml:
-          - train
-          - rows.${item.row}
-    outs:
-      - out/camvid/runs/${key}/run.json
-      - out/camvid/runs/${key}/weights.safetensors
-      - results/camvid/runs/${key}/curves: {cache: false}
-      - results/camvid/runs/${key}/train.provenance.json: {cache: false}
-
-  evaluate:
-    matrix:
-      row: ${sweeps.learned.rows}
-      seed: ${sweeps.learned.seeds}
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/camvid/runs/${key}/evaluate.provenance.json
-      evaluate out/camvid/runs/${key} out/camvid/shards/validation
-      --params studies/camvid/params.yaml
-      --out out/camvid/runs/${key} --summary results/camvid/runs/${key}/scores.json
-    deps:
-      - out/camvid/runs/${key}/run.json
-      - out/camvid/runs/${key}/weights.safetensors
-      - out/camvid/shards/validation/manifest.json
-      - core/savipp_core
-      - model/savipp_model/data
-      - model/savipp_model/nn
-      - model/savipp_model/runs
-      - evaluation/savipp_evaluation/records
-      - evaluation/savipp_evaluation/scoring
-    params:
-      - studies/camvid/params.yaml:
-          - evaluate
-          - rows.${item.row}
-    outs:
-      - out/camvid/runs/${key}/objects.csv
-      - results/camvid/runs/${key}/scores.json: {cache: false}
-      - results/camvid/runs/${key}/evaluate.provenance.json: {cache: false}
+      - results/camvid/data/check.provenance.json
 
   baseline:
-    matrix:
-      row: ${sweeps.baselines.rows}
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/camvid/runs/${key}/evaluate.provenance.json
-      evaluate ${item.row} out/camvid/shards/validation
-      --params studies/camvid/params.yaml
-      --out out/camvid/runs/${key} --summary results/camvid/runs/${key}/scores.json
-    deps:
-      - out/camvid/shards/validation/manifest.json
-      - core/savipp_core
-      - model/savipp_model/data
-      - model/savipp_model/nn
-      - model/savipp_model/runs
-      - evaluation/savipp_evaluation/records
-      - evaluation/savipp_evaluation/scoring
-    params:
-      - studies/camvid/params.yaml:
-          - evaluate
-          - rows.${item.row}
-    outs:
-      - out/camvid/runs/${key}/objects.csv
-      - results/camvid/runs/${key}/scores.json: {cache: false}
-      - results/camvid/runs/${key}/evaluate.provenance.json: {cache: false}
+    foreach:
+      copy_last: {}
+      flow_warp: {}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage camvid:baseline@${key}
+        evaluate ${key} out/camvid/shards/validation
+        --params studies/camvid/params.yaml
+        --out out/camvid/runs/${key} --summary results/camvid/runs/${key}/scores.json
+      deps:
+        - out/camvid/shards
+      params:
+        - out/camvid/plan/baseline@${key}.json: [identity]
+        - results/camvid/data/check.provenance.json: [stage]
+      outs:
+        - out/camvid/runs/${key}/objects.csv
+        - results/camvid/runs/${key}/scores.json
+        - results/camvid/runs/${key}/evaluate.provenance.json
+
+  train:
+    foreach:
+      forecaster-0: {}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage camvid:train@${key}
+        train out/camvid/shards/training
+        --params studies/camvid/params.yaml --model forecaster --seed 0
+        --out out/camvid/runs/${key} --curves results/camvid/runs/${key}/curves --replace
+      deps:
+        - out/camvid/shards
+      params:
+        - out/camvid/plan/train@${key}.json: [identity]
+        - results/camvid/data/check.provenance.json: [stage]
+      outs:
+        - out/camvid/runs/${key}/run.json: {persist: true}
+        - out/camvid/runs/${key}/weights.safetensors: {persist: true}
+        - results/camvid/runs/${key}/curves: {persist: true}
+        - results/camvid/runs/${key}/train.provenance.json: {persist: true}
+
+  evaluate:
+    foreach:
+      forecaster-0: {}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage camvid:evaluate@${key}
+        evaluate out/camvid/runs/forecaster-0 out/camvid/shards/validation
+        --params studies/camvid/params.yaml
+        --out out/camvid/runs/${key} --summary results/camvid/runs/${key}/scores.json
+      deps:
+        - out/camvid/shards
+      params:
+        - out/camvid/plan/evaluate@${key}.json: [identity]
+        - out/camvid/runs/forecaster-0/run.json: [weights_sha256]
+      outs:
+        - out/camvid/runs/${key}/objects.csv
+        - results/camvid/runs/${key}/scores.json
+        - results/camvid/runs/${key}/evaluate.provenance.json
 
   tables:
     wdir: ../..
     cmd: >-
-      savipp --provenance results/camvid/tables.provenance.json
-      tables results/camvid --params studies/camvid/params.yaml
+      savipp --stage camvid:tables
+      tables results/camvid --params studies/camvid/params.yaml --replace
+      --always forecast
     deps:
       - results/camvid/runs
-      - core/savipp_core/errors.py
-      - core/savipp_core/hashing.py
-      - core/savipp_core/params.py
-      - core/savipp_core/storage.py
-      - evaluation/savipp_evaluation/records
-      - evaluation/savipp_evaluation/tables
     params:
-      - studies/camvid/params.yaml:
-          - sweeps
+      - out/camvid/plan/tables.json: [identity]
     outs:
       - results/camvid/forecast.csv: {cache: false}
       - results/camvid/forecast.md: {cache: false}
       - results/camvid/forecast.tex: {cache: false}
       - results/camvid/details: {cache: false}
+      - results/camvid/metrics.json: {cache: false}
+      - results/camvid/records.json: {cache: false}
+      - results/camvid/recipe.json: {cache: false}
       - results/camvid/tables.provenance.json: {cache: false}
     metrics:
-      - results/camvid/metrics.json: {cache: false}
+      - results/camvid/headline.json: {cache: false}
 
   report:
     wdir: ../..
     cmd: >-
-      savipp --provenance results/camvid/report.provenance.json
+      savipp --stage camvid:report
       report results/camvid --params studies/camvid/params.yaml
-      --run out/camvid/runs/${study.featured} --data out/camvid/shards/validation
+      --run out/camvid/runs/forecaster-0 --data out/camvid/shards/validation
     deps:
-      - out/camvid/runs/${study.featured}/run.json
-      - out/camvid/runs/${study.featured}/weights.safetensors
-      - out/camvid/runs/${study.featured}/objects.csv
-      - out/camvid/shards/validation/manifest.json
-      - results/camvid/data
       - results/camvid/runs
-      - results/camvid/metrics.json
-      - core/savipp_core
-      - model/savipp_model/data
-      - model/savipp_model/nn
-      - model/savipp_model/runs
-      - evaluation/savipp_evaluation/pictures.py
-      - evaluation/savipp_evaluation/records
-      - evaluation/savipp_evaluation/report
-      - evaluation/savipp_evaluation/scoring
-      - evaluation/savipp_evaluation/tables
+      - out/camvid/shards
     params:
-      - studies/camvid/params.yaml:
-          - study
-          - sweeps
-          - evaluate
-          - rows
+      - out/camvid/plan/report.json: [identity]
+      - results/camvid/tables.provenance.json: [stage]
     outs:
-      - results/camvid/report.html
-      - results/camvid/report.provenance.json: {cache: false}
+      - results/camvid/report.html: {push: false}
+      - results/camvid/report.provenance.json
+
+params:
+  - ../../results/camvid/recipe.json
 
 plots:
+  - camvid_miou:
+      template: scatter
+      x: horizon
+      y:
+        ../../results/camvid/forecast.csv: miou
   - camvid_loss:
       x: step
       y:
-        ../../results/camvid/runs/${study.featured}/curves/plots/metrics/loss.tsv: loss
+        ../../results/camvid/runs/forecaster-0/curves/plots/metrics/loss.tsv: loss

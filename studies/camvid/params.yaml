@@ -3,6 +3,7 @@
 # docs/forecasting.md has its time and its table.
 
 data:
+  source: labelmaps
   path: data/camvid
   training_frames: "0:60"
   validation_frames: "-35:"

@@ -1,8 +1,10 @@
 # The paper's Table 1 and Figure 4b: `dvc repro studies/movi/dvc.yaml`. Set data.path.
 # The paper took about two days on 8 TPU v4 chips for one SAVi++ run, and has it at mIoU 45.2, 48.3
-# and 47.1 on C, D and E. To run a subset, shorten the lists under `sweeps`.
+# and 47.1 on C, D and E. To run a subset, shorten the lists under `sweeps`,
+# and run `savipp sync`.
 
 data:
+  source: movi
   path: data/movi  # a copy of gs://kubric-public/tfds, or that prefix itself
   version: 128x128/1.0.0
   variants: [movi_c, movi_d, movi_e]
@@ -11,7 +13,6 @@ study:
   name: movi
   title: SAVi++ on MOVi
   featured: savipp-movi_e-0
-  featured_data: movi_e
 
 prepare:
   size: 128x128

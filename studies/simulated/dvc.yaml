@@ -1,424 +1,265 @@
-# Every kind of row, small, on simulated scenes: `dvc repro studies/simulated/dvc.yaml`.
-# A run is named by its matrix values: row, data, noise in cm, per cent of points, seed.
+# Written by `savipp sync` from params.yaml. Edit that file, and not this one.
+# The plan stage writes each stage's identity: a digest of its settings and the code that it uses.
 
 stages:
+  plan:
+    wdir: ../..
+    cmd: savipp --stage simulated:plan sync simulated --check
+    deps:
+      - studies/simulated/params.yaml
+      - core/savipp_core
+      - pipelines/savipp_pipelines
+      - model/savipp_model
+      - evaluation/savipp_evaluation
+      - workflow/savipp_workflow
+    outs:
+      - out/simulated/plan
+
   simulate:
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/simulated/data/simulate.provenance.json
-      simulate --params studies/simulated/params.yaml --out out/simulated/raw/street
-    deps:
-      - core/savipp_core/boxes.py
-      - core/savipp_core/errors.py
-      - core/savipp_core/hashing.py
-      - core/savipp_core/images.py
-      - core/savipp_core/manifest.py
-      - core/savipp_core/params.py
-      - core/savipp_core/points.py
-      - core/savipp_core/progress.py
-      - core/savipp_core/shard.py
-      - core/savipp_core/storage.py
-      - pipelines/savipp_pipelines/formats
-      - pipelines/savipp_pipelines/simulator
-    params:
-      - studies/simulated/params.yaml:
-          - simulate
-    outs:
-      - out/simulated/raw/street
-      - results/simulated/data/simulate.provenance.json: {cache: false}
+    foreach:
+      street: {raw: out/simulated/raw/street, flags: ''}
+      moving: {raw: out/simulated/raw/moving, flags: --set simulate.scenes=moving --set simulate.training_scenes=240 --set simulate.validation_scenes=60 --set simulate.frames=24}
+      still: {raw: out/simulated/raw/still, flags: --set simulate.scenes=still --set simulate.training_scenes=240 --set simulate.validation_scenes=60 --set simulate.frames=24}
+      camera: {raw: out/simulated/raw/camera, flags: --set simulate.scenes=camera --set simulate.training_scenes=240 --set simulate.validation_scenes=60 --set simulate.frames=24}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage simulated:simulate@${key}
+        simulate --params studies/simulated/params.yaml ${item.flags} --out ${item.raw}
+      params:
+        - out/simulated/plan/simulate@${key}.json: [identity]
+      outs:
+        - ${item.raw}
+        - results/simulated/data/simulate-${key}.provenance.json
 
-  simulate_blocks:
-    matrix:
-      data: ${data.blocks}
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/simulated/data/simulate-${key}.provenance.json
-      simulate --params studies/simulated/params.yaml --out out/simulated/raw/${item.data}
-      --scenes ${item.data} ${data.block_scenes}
-    deps:
-      - core/savipp_core/boxes.py
-      - core/savipp_core/errors.py
-      - core/savipp_core/hashing.py
-      - core/savipp_core/images.py
-      - core/savipp_core/manifest.py
-      - core/savipp_core/params.py
-      - core/savipp_core/points.py
-      - core/savipp_core/progress.py
-      - core/savipp_core/shard.py
-      - core/savipp_core/storage.py
-      - pipelines/savipp_pipelines/formats
-      - pipelines/savipp_pipelines/simulator
-    params:
-      - studies/simulated/params.yaml:
-          - simulate
-    outs:
-      - out/simulated/raw/${item.data}
-      - results/simulated/data/simulate-${key}.provenance.json: {cache: false}
-
-  # Persistent, so that a rerun can keep the shards whose input, settings and code are unchanged.
   prepare:
-    matrix:
-      split: [training, validation]
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/simulated/data/prepare-${key}.provenance.json
-      prepare waymo out/simulated/raw/street/${item.split}
-      --params studies/simulated/params.yaml --out out/simulated/shards/street/${item.split}
-    deps:
-      - out/simulated/raw/street/${item.split}
-      - core/savipp_core
-      - pipelines/savipp_pipelines/formats
-      - pipelines/savipp_pipelines/prepare
-    params:
-      - studies/simulated/params.yaml:
-          - prepare
-    outs:
-      - out/simulated/shards/street/${item.split}: {persist: true}
-      - results/simulated/data/prepare-${key}.provenance.json: {cache: false}
-
-  prepare_hr:
-    matrix:
-      split: [training, validation]
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/simulated/data/prepare_hr-${key}.provenance.json
-      prepare waymo out/simulated/raw/street/${item.split}
-      --params studies/simulated/params.yaml --out out/simulated/shards/street_hr/${item.split}
-      --size ${data.high_resolution}
-    deps:
-      - out/simulated/raw/street/${item.split}
-      - core/savipp_core
-      - pipelines/savipp_pipelines/formats
-      - pipelines/savipp_pipelines/prepare
-    params:
-      - studies/simulated/params.yaml:
-          - prepare
-    outs:
-      - out/simulated/shards/street_hr/${item.split}: {persist: true}
-      - results/simulated/data/prepare_hr-${key}.provenance.json: {cache: false}
-
-  prepare_blocks:
-    matrix:
-      data: ${data.blocks}
-      split: [training, validation]
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/simulated/data/prepare_blocks-${key}.provenance.json
-      prepare movi out/simulated/raw/${item.data}/${item.split}
-      --params studies/simulated/params.yaml --out out/simulated/shards/${item.data}/${item.split}
-      --size ${data.block_size}
-    deps:
-      - out/simulated/raw/${item.data}/${item.split}
-      - core/savipp_core
-      - pipelines/savipp_pipelines/formats
-      - pipelines/savipp_pipelines/prepare
-    params:
-      - studies/simulated/params.yaml:
-          - prepare
-    outs:
-      - out/simulated/shards/${item.data}/${item.split}: {persist: true}
-      - results/simulated/data/prepare_blocks-${key}.provenance.json: {cache: false}
+    foreach:
+      street-training: {source: waymo, split: training, flags: '', raw: out/simulated/raw/street, shards: out/simulated/shards/street}
+      street-validation: {source: waymo, split: validation, flags: '', raw: out/simulated/raw/street, shards: out/simulated/shards/street}
+      street_hr-training: {source: waymo, split: training, flags: --set prepare.size=64x96, raw: out/simulated/raw/street, shards: out/simulated/shards/street_hr}
+      street_hr-validation: {source: waymo, split: validation, flags: --set prepare.size=64x96, raw: out/simulated/raw/street, shards: out/simulated/shards/street_hr}
+      moving-training: {source: movi, split: training, flags: --set prepare.size=32x32, raw: out/simulated/raw/moving, shards: out/simulated/shards/moving}
+      moving-validation: {source: movi, split: validation, flags: --set prepare.size=32x32, raw: out/simulated/raw/moving, shards: out/simulated/shards/moving}
+      still-training: {source: movi, split: training, flags: --set prepare.size=32x32, raw: out/simulated/raw/still, shards: out/simulated/shards/still}
+      still-validation: {source: movi, split: validation, flags: --set prepare.size=32x32, raw: out/simulated/raw/still, shards: out/simulated/shards/still}
+      camera-training: {source: movi, split: training, flags: --set prepare.size=32x32, raw: out/simulated/raw/camera, shards: out/simulated/shards/camera}
+      camera-validation: {source: movi, split: validation, flags: --set prepare.size=32x32, raw: out/simulated/raw/camera, shards: out/simulated/shards/camera}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage simulated:prepare@${key}
+        prepare ${item.source} ${item.raw}/${item.split} --params studies/simulated/params.yaml ${item.flags}
+        --out ${item.shards}/${item.split} --replace
+      deps:
+        - ${item.raw}
+      params:
+        - out/simulated/plan/prepare@${key}.json: [identity]
+      outs:
+        - ${item.shards}/${item.split}: {persist: true}
+        - results/simulated/data/prepare-${key}.provenance.json
 
   verify:
-    matrix:
-      data: [street, street_hr]
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/simulated/data/verify-${key}.provenance.json
-      verify out/simulated/shards/${item.data}/training
-      out/simulated/shards/${item.data}/validation
-      --params studies/simulated/params.yaml --out results/simulated/data/gate-${item.data}.json
-    deps:
-      - out/simulated/shards/${item.data}/training/manifest.json
-      - out/simulated/shards/${item.data}/validation/manifest.json
-      - out/simulated/raw/street
-      - core/savipp_core
-      - pipelines/savipp_pipelines/formats
-      - pipelines/savipp_pipelines/prepare
-      - pipelines/savipp_pipelines/verify
-    params:
-      - studies/simulated/params.yaml:
-          - verify
-    outs:
-      - results/simulated/data/gate-${item.data}.json: {cache: false}
-      - results/simulated/data/verify-${key}.provenance.json: {cache: false}
+    foreach:
+      street: {shards: out/simulated/shards/street}
+      street_hr: {shards: out/simulated/shards/street_hr}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage simulated:verify@${key}
+        verify ${item.shards}/training ${item.shards}/validation
+        --params studies/simulated/params.yaml --out results/simulated/data/verify-${key}.json
+      deps:
+        - ${item.shards}
+        - out/simulated/raw/street
+      params:
+        - out/simulated/plan/verify@${key}.json: [identity]
+      outs:
+        - results/simulated/data/verify-${key}.json
+        - results/simulated/data/verify-${key}.provenance.json
 
   check:
-    matrix:
-      data: ${data.blocks}
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/simulated/data/check-${key}.provenance.json
-      check out/simulated/shards/${item.data}/training
-      out/simulated/shards/${item.data}/validation
-      --out results/simulated/data/gate-${item.data}.json
-    deps:
-      - out/simulated/shards/${item.data}/training/manifest.json
-      - out/simulated/shards/${item.data}/validation/manifest.json
-      - core/savipp_core
-    outs:
-      - results/simulated/data/gate-${item.data}.json: {cache: false}
-      - results/simulated/data/check-${key}.provenance.json: {cache: false}
+    foreach:
+      moving: {shards: out/simulated/shards/moving}
+      still: {shards: out/simulated/shards/still}
+      camera: {shards: out/simulated/shards/camera}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage simulated:check@${key}
+        check ${item.shards}/training ${item.shards}/validation
+        --out results/simulated/data/check-${key}.json
+      deps:
+        - ${item.shards}
+      params:
+        - out/simulated/plan/check@${key}.json: [identity]
+      outs:
+        - results/simulated/data/check-${key}.json
+        - results/simulated/data/check-${key}.provenance.json
 
-  # Checkpoints are no outputs: DVC would delete them before a rerun could resume.
-  train: &train
-    matrix:
-      row: ${sweeps.noise.rows}
-      data: ${sweeps.noise.data}
-      noise_cm: ${sweeps.noise.noise_cm}
-      points_percent: ${sweeps.noise.points_percent}
-      seed: ${sweeps.noise.seeds}
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/simulated/runs/${key}/train.provenance.json
-      train out/simulated/shards/${item.data}/training --params studies/simulated/params.yaml
-      --model ${item.row} --noise-cm ${item.noise_cm}
-      --points-percent ${item.points_percent} --seed ${item.seed}
-      --out out/simulated/runs/${key} --curves results/simulated/runs/${key}/curves
-    deps:
-      - out/simulated/shards/${item.data}/training/manifest.json
-      - results/simulated/data/gate-${item.data}.json
-      - core/savipp_core
-      - model/savipp_model/data
-      - model/savipp_model/nn
-      - model/savipp_model/runs
-      - model/savipp_model/training
-    params:
-      - studies/simulated/params.yaml:
-          - train
-          - rows.${item.row}
-    outs:
-      - out/simulated/runs/${key}/run.json
-      - out/simulated/runs/${key}/weights.safetensors
-      - results/simulated/runs/${key}/curves: {cache: false}
-      - results/simulated/runs/${key}/train.provenance.json: {cache: false}
+  baseline:
+    foreach:
+      box_copy-street: {flags: --data-name street, shards: out/simulated/shards/street, row: box_copy, gate: results/simulated/data/verify-street.provenance.json}
+      box_flow-street: {flags: --data-name street, shards: out/simulated/shards/street, row: box_flow, gate: results/simulated/data/verify-street.provenance.json}
+      kmeans_depth-street: {flags: --data-name street, shards: out/simulated/shards/street, row: kmeans_depth, gate: results/simulated/data/verify-street.provenance.json}
+      blocks_box_copy-moving: {flags: --data-name moving, shards: out/simulated/shards/moving, row: blocks_box_copy, gate: results/simulated/data/check-moving.provenance.json}
+      blocks_box_copy-still: {flags: --data-name still, shards: out/simulated/shards/still, row: blocks_box_copy, gate: results/simulated/data/check-still.provenance.json}
+      blocks_box_copy-camera: {flags: --data-name camera, shards: out/simulated/shards/camera, row: blocks_box_copy, gate: results/simulated/data/check-camera.provenance.json}
+      blocks_box_flow-moving: {flags: --data-name moving, shards: out/simulated/shards/moving, row: blocks_box_flow, gate: results/simulated/data/check-moving.provenance.json}
+      blocks_box_flow-still: {flags: --data-name still, shards: out/simulated/shards/still, row: blocks_box_flow, gate: results/simulated/data/check-still.provenance.json}
+      blocks_box_flow-camera: {flags: --data-name camera, shards: out/simulated/shards/camera, row: blocks_box_flow, gate: results/simulated/data/check-camera.provenance.json}
+      blocks_kmeans_depth-moving: {flags: --data-name moving, shards: out/simulated/shards/moving, row: blocks_kmeans_depth, gate: results/simulated/data/check-moving.provenance.json}
+      blocks_kmeans_depth-still: {flags: --data-name still, shards: out/simulated/shards/still, row: blocks_kmeans_depth, gate: results/simulated/data/check-still.provenance.json}
+      blocks_kmeans_depth-camera: {flags: --data-name camera, shards: out/simulated/shards/camera, row: blocks_kmeans_depth, gate: results/simulated/data/check-camera.provenance.json}
+      blocks_kmeans_flow-moving: {flags: --data-name moving, shards: out/simulated/shards/moving, row: blocks_kmeans_flow, gate: results/simulated/data/check-moving.provenance.json}
+      blocks_kmeans_flow-still: {flags: --data-name still, shards: out/simulated/shards/still, row: blocks_kmeans_flow, gate: results/simulated/data/check-still.provenance.json}
+      blocks_kmeans_flow-camera: {flags: --data-name camera, shards: out/simulated/shards/camera, row: blocks_kmeans_flow, gate: results/simulated/data/check-camera.provenance.json}
+      blocks_kmeans_both-moving: {flags: --data-name moving, shards: out/simulated/shards/moving, row: blocks_kmeans_both, gate: results/simulated/data/check-moving.provenance.json}
+      blocks_kmeans_both-still: {flags: --data-name still, shards: out/simulated/shards/still, row: blocks_kmeans_both, gate: results/simulated/data/check-still.provenance.json}
+      blocks_kmeans_both-camera: {flags: --data-name camera, shards: out/simulated/shards/camera, row: blocks_kmeans_both, gate: results/simulated/data/check-camera.provenance.json}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage simulated:baseline@${key}
+        evaluate ${item.row} ${item.shards}/validation
+        --params studies/simulated/params.yaml ${item.flags}
+        --out out/simulated/runs/${key} --summary results/simulated/runs/${key}/scores.json
+      deps:
+        - ${item.shards}
+      params:
+        - out/simulated/plan/baseline@${key}.json: [identity]
+        - ${item.gate}: [stage]
+      outs:
+        - out/simulated/runs/${key}/objects.csv
+        - results/simulated/runs/${key}/scores.json
+        - results/simulated/runs/${key}/evaluate.provenance.json
 
-  evaluate: &evaluate
-    matrix:
-      row: ${sweeps.noise.rows}
-      data: ${sweeps.noise.data}
-      noise_cm: ${sweeps.noise.noise_cm}
-      points_percent: ${sweeps.noise.points_percent}
-      seed: ${sweeps.noise.seeds}
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/simulated/runs/${key}/evaluate.provenance.json
-      evaluate out/simulated/runs/${key} out/simulated/shards/${item.data}/validation
-      --params studies/simulated/params.yaml --data-name ${item.data}
-      --out out/simulated/runs/${key} --summary results/simulated/runs/${key}/scores.json
-    deps:
-      - out/simulated/runs/${key}/run.json
-      - out/simulated/runs/${key}/weights.safetensors
-      - out/simulated/shards/${item.data}/validation/manifest.json
-      - core/savipp_core
-      - model/savipp_model/data
-      - model/savipp_model/nn
-      - model/savipp_model/runs
-      - evaluation/savipp_evaluation/records
-      - evaluation/savipp_evaluation/scoring
-    params:
-      - studies/simulated/params.yaml:
-          - evaluate
-          - rows.${item.row}
-    outs:
-      - out/simulated/runs/${key}/objects.csv
-      - results/simulated/runs/${key}/scores.json: {cache: false}
-      - results/simulated/runs/${key}/evaluate.provenance.json: {cache: false}
+  train:
+    foreach:
+      box_propagation-street-0-100-0: {row: box_propagation, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savi_rgb-street-0-100-0: {row: savi_rgb, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savi_depth-street-0-100-0: {row: savi_depth, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      supervised-street-0-100-0: {row: supervised, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      unconditional-street-0-100-0: {row: unconditional, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      simone_rgb-street-0-100-0: {row: simone_rgb, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      simone_depth-street-0-100-0: {row: simone_depth, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_lite_unanchored-street-0-100-0: {row: savipp_lite_unanchored, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_lite_unanchored-street-0-100-1: {row: savipp_lite_unanchored, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_lite_unanchored-street-0-100-2: {row: savipp_lite_unanchored, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_lite_hr-street_hr-0-100-0: {row: savipp_lite_hr, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street_hr, gate: results/simulated/data/verify-street_hr.provenance.json}
+      savipp_lite-street-0-100-0: {row: savipp_lite, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_lite-street-0-100-1: {row: savipp_lite, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_lite-street-0-100-2: {row: savipp_lite, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_lite-street-40-100-0: {row: savipp_lite, flags: --noise-cm 40 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_lite-street-40-100-1: {row: savipp_lite, flags: --noise-cm 40 --points-percent 100 --seed 1, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_lite-street-40-100-2: {row: savipp_lite, flags: --noise-cm 40 --points-percent 100 --seed 2, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_lite-street-10-100-0: {row: savipp_lite, flags: --noise-cm 10 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_lite-street-20-100-0: {row: savipp_lite, flags: --noise-cm 20 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_lite-street-0-50-0: {row: savipp_lite, flags: --noise-cm 0 --points-percent 50 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_lite-street-0-25-0: {row: savipp_lite, flags: --noise-cm 0 --points-percent 25 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_lite-street-0-10-0: {row: savipp_lite, flags: --noise-cm 0 --points-percent 10 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      blocks_box_propagation-moving-0-100-0: {row: blocks_box_propagation, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/moving, gate: results/simulated/data/check-moving.provenance.json}
+      blocks_box_propagation-still-0-100-0: {row: blocks_box_propagation, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/still, gate: results/simulated/data/check-still.provenance.json}
+      blocks_box_propagation-camera-0-100-0: {row: blocks_box_propagation, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
+      crw-moving-0-100-0: {row: crw, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/moving, gate: results/simulated/data/check-moving.provenance.json}
+      crw-still-0-100-0: {row: crw, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/still, gate: results/simulated/data/check-still.provenance.json}
+      crw-camera-0-100-0: {row: crw, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
+      savi-moving-0-100-0: {row: savi, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/moving, gate: results/simulated/data/check-moving.provenance.json}
+      savi-still-0-100-0: {row: savi, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/still, gate: results/simulated/data/check-still.provenance.json}
+      savi-camera-0-100-0: {row: savi, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
+      blocks_savipp_lite-moving-0-100-0: {row: blocks_savipp_lite, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/moving, gate: results/simulated/data/check-moving.provenance.json}
+      blocks_savipp_lite-still-0-100-0: {row: blocks_savipp_lite, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/still, gate: results/simulated/data/check-still.provenance.json}
+      blocks_savipp_lite-camera-0-100-0: {row: blocks_savipp_lite, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
+      no_transformer-camera-0-100-0: {row: no_transformer, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
+      no_transformer_crop-camera-0-100-0: {row: no_transformer_crop, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
+      no_transformer_crop_depth-camera-0-100-0: {row: no_transformer_crop_depth, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
+      no_flow-camera-0-100-0: {row: no_flow, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
+      blocks_unconditional-moving-0-100-0: {row: blocks_unconditional, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/moving, gate: results/simulated/data/check-moving.provenance.json}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage simulated:train@${key}
+        train ${item.shards}/training
+        --params studies/simulated/params.yaml --model ${item.row} ${item.flags}
+        --out out/simulated/runs/${key} --curves results/simulated/runs/${key}/curves --replace
+      deps:
+        - ${item.shards}
+      params:
+        - out/simulated/plan/train@${key}.json: [identity]
+        - ${item.gate}: [stage]
+      outs:
+        - out/simulated/runs/${key}/run.json: {persist: true}
+        - out/simulated/runs/${key}/weights.safetensors: {persist: true}
+        - results/simulated/runs/${key}/curves: {persist: true}
+        - results/simulated/runs/${key}/train.provenance.json: {persist: true}
 
-  train_mild_noise:
-    <<: *train
-    matrix:
-      row: ${sweeps.mild_noise.rows}
-      data: ${sweeps.mild_noise.data}
-      noise_cm: ${sweeps.mild_noise.noise_cm}
-      points_percent: ${sweeps.mild_noise.points_percent}
-      seed: ${sweeps.mild_noise.seeds}
-
-  evaluate_mild_noise:
-    <<: *evaluate
-    matrix:
-      row: ${sweeps.mild_noise.rows}
-      data: ${sweeps.mild_noise.data}
-      noise_cm: ${sweeps.mild_noise.noise_cm}
-      points_percent: ${sweeps.mild_noise.points_percent}
-      seed: ${sweeps.mild_noise.seeds}
-
-  train_sparsity:
-    <<: *train
-    matrix:
-      row: ${sweeps.sparsity.rows}
-      data: ${sweeps.sparsity.data}
-      noise_cm: ${sweeps.sparsity.noise_cm}
-      points_percent: ${sweeps.sparsity.points_percent}
-      seed: ${sweeps.sparsity.seeds}
-
-  evaluate_sparsity:
-    <<: *evaluate
-    matrix:
-      row: ${sweeps.sparsity.rows}
-      data: ${sweeps.sparsity.data}
-      noise_cm: ${sweeps.sparsity.noise_cm}
-      points_percent: ${sweeps.sparsity.points_percent}
-      seed: ${sweeps.sparsity.seeds}
-
-  train_anchors:
-    <<: *train
-    matrix:
-      row: ${sweeps.anchors.rows}
-      data: ${sweeps.anchors.data}
-      noise_cm: ${sweeps.anchors.noise_cm}
-      points_percent: ${sweeps.anchors.points_percent}
-      seed: ${sweeps.anchors.seeds}
-
-  evaluate_anchors:
-    <<: *evaluate
-    matrix:
-      row: ${sweeps.anchors.rows}
-      data: ${sweeps.anchors.data}
-      noise_cm: ${sweeps.anchors.noise_cm}
-      points_percent: ${sweeps.anchors.points_percent}
-      seed: ${sweeps.anchors.seeds}
-
-  train_rows:
-    <<: *train
-    matrix:
-      row: ${sweeps.rows.rows}
-      data: ${sweeps.rows.data}
-      noise_cm: ${sweeps.rows.noise_cm}
-      points_percent: ${sweeps.rows.points_percent}
-      seed: ${sweeps.rows.seeds}
-
-  evaluate_rows:
-    <<: *evaluate
-    matrix:
-      row: ${sweeps.rows.rows}
-      data: ${sweeps.rows.data}
-      noise_cm: ${sweeps.rows.noise_cm}
-      points_percent: ${sweeps.rows.points_percent}
-      seed: ${sweeps.rows.seeds}
-
-  train_high_resolution:
-    <<: *train
-    matrix:
-      row: ${sweeps.high_resolution.rows}
-      data: ${sweeps.high_resolution.data}
-      noise_cm: ${sweeps.high_resolution.noise_cm}
-      points_percent: ${sweeps.high_resolution.points_percent}
-      seed: ${sweeps.high_resolution.seeds}
-
-  evaluate_high_resolution:
-    <<: *evaluate
-    matrix:
-      row: ${sweeps.high_resolution.rows}
-      data: ${sweeps.high_resolution.data}
-      noise_cm: ${sweeps.high_resolution.noise_cm}
-      points_percent: ${sweeps.high_resolution.points_percent}
-      seed: ${sweeps.high_resolution.seeds}
-
-  train_blocks:
-    <<: *train
-    matrix:
-      row: ${sweeps.blocks.rows}
-      data: ${sweeps.blocks.data}
-      noise_cm: ${sweeps.blocks.noise_cm}
-      points_percent: ${sweeps.blocks.points_percent}
-      seed: ${sweeps.blocks.seeds}
-
-  evaluate_blocks:
-    <<: *evaluate
-    matrix:
-      row: ${sweeps.blocks.rows}
-      data: ${sweeps.blocks.data}
-      noise_cm: ${sweeps.blocks.noise_cm}
-      points_percent: ${sweeps.blocks.points_percent}
-      seed: ${sweeps.blocks.seeds}
-
-  train_ablations:
-    <<: *train
-    matrix:
-      row: ${sweeps.ablations.rows}
-      data: ${sweeps.ablations.data}
-      noise_cm: ${sweeps.ablations.noise_cm}
-      points_percent: ${sweeps.ablations.points_percent}
-      seed: ${sweeps.ablations.seeds}
-
-  evaluate_ablations:
-    <<: *evaluate
-    matrix:
-      row: ${sweeps.ablations.rows}
-      data: ${sweeps.ablations.data}
-      noise_cm: ${sweeps.ablations.noise_cm}
-      points_percent: ${sweeps.ablations.points_percent}
-      seed: ${sweeps.ablations.seeds}
-
-  train_unconditional:
-    <<: *train
-    matrix:
-      row: ${sweeps.unconditional.rows}
-      data: ${sweeps.unconditional.data}
-      noise_cm: ${sweeps.unconditional.noise_cm}
-      points_percent: ${sweeps.unconditional.points_percent}
-      seed: ${sweeps.unconditional.seeds}
-
-  evaluate_unconditional:
-    <<: *evaluate
-    matrix:
-      row: ${sweeps.unconditional.rows}
-      data: ${sweeps.unconditional.data}
-      noise_cm: ${sweeps.unconditional.noise_cm}
-      points_percent: ${sweeps.unconditional.points_percent}
-      seed: ${sweeps.unconditional.seeds}
-
-  baseline: &baseline
-    matrix:
-      row: ${sweeps.baselines.rows}
-      data: ${sweeps.baselines.data}
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/simulated/runs/${key}/evaluate.provenance.json
-      evaluate ${item.row} out/simulated/shards/${item.data}/validation
-      --params studies/simulated/params.yaml --data-name ${item.data}
-      --out out/simulated/runs/${key} --summary results/simulated/runs/${key}/scores.json
-    deps:
-      - out/simulated/shards/${item.data}/validation/manifest.json
-      - core/savipp_core
-      - model/savipp_model/data
-      - model/savipp_model/nn
-      - model/savipp_model/runs
-      - evaluation/savipp_evaluation/records
-      - evaluation/savipp_evaluation/scoring
-    params:
-      - studies/simulated/params.yaml:
-          - evaluate
-          - rows.${item.row}
-    outs:
-      - out/simulated/runs/${key}/objects.csv
-      - results/simulated/runs/${key}/scores.json: {cache: false}
-      - results/simulated/runs/${key}/evaluate.provenance.json: {cache: false}
-
-  baseline_blocks:
-    <<: *baseline
-    matrix:
-      row: ${sweeps.block_baselines.rows}
-      data: ${sweeps.block_baselines.data}
+  evaluate:
+    foreach:
+      box_propagation-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      savi_rgb-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      savi_depth-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      supervised-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      unconditional-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      simone_rgb-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      simone_depth-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_lite_unanchored-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_lite_unanchored-street-0-100-1: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_lite_unanchored-street-0-100-2: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_lite_hr-street_hr-0-100-0: {flags: --data-name street_hr, shards: out/simulated/shards/street_hr}
+      savipp_lite-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_lite-street-0-100-1: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_lite-street-0-100-2: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_lite-street-40-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_lite-street-40-100-1: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_lite-street-40-100-2: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_lite-street-10-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_lite-street-20-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_lite-street-0-50-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_lite-street-0-25-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_lite-street-0-10-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      blocks_box_propagation-moving-0-100-0: {flags: --data-name moving, shards: out/simulated/shards/moving}
+      blocks_box_propagation-still-0-100-0: {flags: --data-name still, shards: out/simulated/shards/still}
+      blocks_box_propagation-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
+      crw-moving-0-100-0: {flags: --data-name moving, shards: out/simulated/shards/moving}
+      crw-still-0-100-0: {flags: --data-name still, shards: out/simulated/shards/still}
+      crw-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
+      savi-moving-0-100-0: {flags: --data-name moving, shards: out/simulated/shards/moving}
+      savi-still-0-100-0: {flags: --data-name still, shards: out/simulated/shards/still}
+      savi-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
+      blocks_savipp_lite-moving-0-100-0: {flags: --data-name moving, shards: out/simulated/shards/moving}
+      blocks_savipp_lite-still-0-100-0: {flags: --data-name still, shards: out/simulated/shards/still}
+      blocks_savipp_lite-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
+      no_transformer-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
+      no_transformer_crop-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
+      no_transformer_crop_depth-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
+      no_flow-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
+      blocks_unconditional-moving-0-100-0: {flags: --data-name moving, shards: out/simulated/shards/moving}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage simulated:evaluate@${key}
+        evaluate out/simulated/runs/${key} ${item.shards}/validation
+        --params studies/simulated/params.yaml ${item.flags}
+        --out out/simulated/runs/${key} --summary results/simulated/runs/${key}/scores.json
+      deps:
+        - ${item.shards}
+      params:
+        - out/simulated/plan/evaluate@${key}.json: [identity]
+        - out/simulated/runs/${key}/run.json: [weights_sha256]
+      outs:
+        - out/simulated/runs/${key}/objects.csv
+        - results/simulated/runs/${key}/scores.json
+        - results/simulated/runs/${key}/evaluate.provenance.json
 
   tables:
     wdir: ../..
     cmd: >-
-      savipp --provenance results/simulated/tables.provenance.json
-      tables results/simulated --params studies/simulated/params.yaml
+      savipp --stage simulated:tables
+      tables results/simulated --params studies/simulated/params.yaml --replace
       --always tracking --always segmentation
     deps:
       - results/simulated/runs
-      - core/savipp_core/errors.py
-      - core/savipp_core/hashing.py
-      - core/savipp_core/params.py
-      - core/savipp_core/storage.py
-      - evaluation/savipp_evaluation/records
-      - evaluation/savipp_evaluation/tables
     params:
-      - studies/simulated/params.yaml:
-          - sweeps
+      - out/simulated/plan/tables.json: [identity]
     outs:
       - results/simulated/tracking.csv: {cache: false}
       - results/simulated/tracking.md: {cache: false}
@@ -427,42 +268,33 @@ stages:
       - results/simulated/segmentation.md: {cache: false}
       - results/simulated/segmentation.tex: {cache: false}
       - results/simulated/details: {cache: false}
+      - results/simulated/metrics.json: {cache: false}
+      - results/simulated/records.json: {cache: false}
+      - results/simulated/recipe.json: {cache: false}
       - results/simulated/tables.provenance.json: {cache: false}
     metrics:
-      - results/simulated/metrics.json: {cache: false}
+      - results/simulated/headline.json: {cache: false}
 
   report:
     wdir: ../..
     cmd: >-
-      savipp --provenance results/simulated/report.provenance.json
+      savipp --stage simulated:report
       report results/simulated --params studies/simulated/params.yaml
-      --run out/simulated/runs/${study.featured} --data out/simulated/shards/street/validation
+      --run out/simulated/runs/savipp_lite-street-0-100-0 --data out/simulated/shards/street/validation
+      --picture results/simulated/masks.gif
     deps:
-      - out/simulated/runs/${study.featured}/run.json
-      - out/simulated/runs/${study.featured}/weights.safetensors
-      - out/simulated/runs/${study.featured}/objects.csv
-      - out/simulated/shards/street/validation/manifest.json
-      - results/simulated/data
       - results/simulated/runs
-      - results/simulated/metrics.json
-      - core/savipp_core
-      - model/savipp_model/data
-      - model/savipp_model/nn
-      - model/savipp_model/runs
-      - evaluation/savipp_evaluation/pictures.py
-      - evaluation/savipp_evaluation/records
-      - evaluation/savipp_evaluation/report
-      - evaluation/savipp_evaluation/scoring
-      - evaluation/savipp_evaluation/tables
+      - out/simulated/shards/street
     params:
-      - studies/simulated/params.yaml:
-          - study
-          - sweeps
-          - evaluate
-          - rows
+      - out/simulated/plan/report.json: [identity]
+      - results/simulated/tables.provenance.json: [stage]
     outs:
       - results/simulated/report.html
+      - results/simulated/masks.gif: {cache: false}
       - results/simulated/report.provenance.json: {cache: false}
+
+params:
+  - ../../results/simulated/recipe.json
 
 plots:
   - simulated_noise:
@@ -473,4 +305,4 @@ plots:
   - simulated_loss:
       x: step
       y:
-        ../../results/simulated/runs/${study.featured}/curves/plots/metrics/loss.tsv: loss
+        ../../results/simulated/runs/savipp_lite-street-0-100-0/curves/plots/metrics/loss.tsv: loss

@@ -1,6 +1,7 @@
 # Every kind of row of the paper, small, on simulated scenes: `dvc repro studies/simulated/dvc.yaml`.
 # Each learned row is a narrow stand-in for the paper's model of that name. docs/results.md has the
-# time and the tables. To run a subset, shorten the lists under `sweeps`.
+# time and the tables. To run a subset, shorten the lists under `sweeps`,
+# and run `savipp sync`.
 
 study:
   name: simulated
@@ -11,13 +12,14 @@ data:
   high_resolution: 64x96
   blocks: [moving, still, camera]  # in place of MOVi-C, D and E
   block_size: 32x32
-  block_scenes: {training-scenes: 240, validation-scenes: 60, frames: 24}
+  block_scenes: {training_scenes: 240, validation_scenes: 60, frames: 24}
 
 simulate:
   seed: 0
   training_scenes: 400
   validation_scenes: 150
   frames: 20
+  masks: true
 
 prepare:
   size: 32x48

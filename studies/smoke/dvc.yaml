@@ -1,216 +1,173 @@
-# The demo's chain at the smallest size, for tests: `dvc repro studies/smoke/dvc.yaml`.
+# Written by `savipp sync` from params.yaml. Edit that file, and not this one.
+# The plan stage writes each stage's identity: a digest of its settings and the code that it uses.
 
 stages:
+  plan:
+    wdir: ../..
+    cmd: savipp --stage smoke:plan sync smoke --check
+    deps:
+      - studies/smoke/params.yaml
+      - core/savipp_core
+      - pipelines/savipp_pipelines
+      - model/savipp_model
+      - evaluation/savipp_evaluation
+      - workflow/savipp_workflow
+    outs:
+      - out/smoke/plan
+
   simulate:
     wdir: ../..
     cmd: >-
-      savipp --provenance results/smoke/data/simulate.provenance.json
+      savipp --stage smoke:simulate
       simulate --params studies/smoke/params.yaml --out out/smoke/raw
-    deps:
-      - core/savipp_core/boxes.py
-      - core/savipp_core/errors.py
-      - core/savipp_core/hashing.py
-      - core/savipp_core/images.py
-      - core/savipp_core/manifest.py
-      - core/savipp_core/params.py
-      - core/savipp_core/points.py
-      - core/savipp_core/progress.py
-      - core/savipp_core/shard.py
-      - core/savipp_core/storage.py
-      - pipelines/savipp_pipelines/formats
-      - pipelines/savipp_pipelines/simulator
     params:
-      - studies/smoke/params.yaml:
-          - simulate
+      - out/smoke/plan/simulate.json: [identity]
     outs:
       - out/smoke/raw
-      - results/smoke/data/simulate.provenance.json: {cache: false}
+      - results/smoke/data/simulate.provenance.json
 
-  # Persistent, so that a rerun can keep the shards whose input, settings and code are unchanged.
   prepare:
-    matrix:
-      split: [training, validation]
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/smoke/data/prepare-${key}.provenance.json
-      prepare waymo out/smoke/raw/${item.split}
-      --params studies/smoke/params.yaml --out out/smoke/shards/${item.split}
-    deps:
-      - out/smoke/raw/${item.split}
-      - core/savipp_core
-      - pipelines/savipp_pipelines/formats
-      - pipelines/savipp_pipelines/prepare
-    params:
-      - studies/smoke/params.yaml:
-          - prepare
-    outs:
-      - out/smoke/shards/${item.split}: {persist: true}
-      - results/smoke/data/prepare-${key}.provenance.json: {cache: false}
+    foreach:
+      training: {}
+      validation: {}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage smoke:prepare@${key}
+        prepare waymo out/smoke/raw/${key} --params studies/smoke/params.yaml
+        --out out/smoke/shards/${key} --replace
+      deps:
+        - out/smoke/raw
+      params:
+        - out/smoke/plan/prepare@${key}.json: [identity]
+      outs:
+        - out/smoke/shards/${key}: {persist: true}
+        - results/smoke/data/prepare-${key}.provenance.json
 
   verify:
     wdir: ../..
     cmd: >-
-      savipp --provenance results/smoke/data/verify.provenance.json
+      savipp --stage smoke:verify
       verify out/smoke/shards/training out/smoke/shards/validation
       --params studies/smoke/params.yaml --out results/smoke/data/verify.json
     deps:
-      - out/smoke/shards/training/manifest.json
-      - out/smoke/shards/validation/manifest.json
+      - out/smoke/shards
       - out/smoke/raw
-      - core/savipp_core
-      - pipelines/savipp_pipelines/formats
-      - pipelines/savipp_pipelines/prepare
-      - pipelines/savipp_pipelines/verify
     params:
-      - studies/smoke/params.yaml:
-          - verify
+      - out/smoke/plan/verify.json: [identity]
     outs:
-      - results/smoke/data/verify.json: {cache: false}
-      - results/smoke/data/verify.provenance.json: {cache: false}
-
-  # Checkpoints are no outputs: DVC would delete them before a rerun could resume.
-  train:
-    matrix:
-      row: ${sweeps.noise.rows}
-      noise_cm: ${sweeps.noise.noise_cm}
-      seed: ${sweeps.noise.seeds}
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/smoke/runs/${key}/train.provenance.json
-      train out/smoke/shards/training --params studies/smoke/params.yaml
-      --model ${item.row} --noise-cm ${item.noise_cm} --seed ${item.seed}
-      --out out/smoke/runs/${key} --curves results/smoke/runs/${key}/curves
-    deps:
-      - out/smoke/shards/training/manifest.json
       - results/smoke/data/verify.json
-      - core/savipp_core
-      - model/savipp_model/data
-      - model/savipp_model/nn
-      - model/savipp_model/runs
-      - model/savipp_model/training
-    params:
-      - studies/smoke/params.yaml:
-          - train
-          - rows.${item.row}
-    outs:
-      - out/smoke/runs/${key}/run.json
-      - out/smoke/runs/${key}/weights.safetensors
-      - results/smoke/runs/${key}/curves: {cache: false}
-      - results/smoke/runs/${key}/train.provenance.json: {cache: false}
+      - results/smoke/data/verify.provenance.json
+
+  train:
+    foreach:
+      savipp_lite-0-0: {flags: --noise-cm 0 --seed 0}
+      savipp_lite-0-1: {flags: --noise-cm 0 --seed 1}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage smoke:train@${key}
+        train out/smoke/shards/training
+        --params studies/smoke/params.yaml --model savipp_lite ${item.flags}
+        --out out/smoke/runs/${key} --curves results/smoke/runs/${key}/curves --replace
+      deps:
+        - out/smoke/shards
+      params:
+        - out/smoke/plan/train@${key}.json: [identity]
+        - results/smoke/data/verify.provenance.json: [stage]
+      outs:
+        - out/smoke/runs/${key}/run.json: {persist: true}
+        - out/smoke/runs/${key}/weights.safetensors: {persist: true}
+        - results/smoke/runs/${key}/curves: {persist: true}
+        - results/smoke/runs/${key}/train.provenance.json: {persist: true}
 
   evaluate:
-    matrix:
-      row: ${sweeps.noise.rows}
-      noise_cm: ${sweeps.noise.noise_cm}
-      seed: ${sweeps.noise.seeds}
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/smoke/runs/${key}/evaluate.provenance.json
-      evaluate out/smoke/runs/${key} out/smoke/shards/validation
-      --params studies/smoke/params.yaml
-      --out out/smoke/runs/${key} --summary results/smoke/runs/${key}/scores.json
-    deps:
-      - out/smoke/runs/${key}/run.json
-      - out/smoke/runs/${key}/weights.safetensors
-      - out/smoke/shards/validation/manifest.json
-      - core/savipp_core
-      - model/savipp_model/data
-      - model/savipp_model/nn
-      - model/savipp_model/runs
-      - evaluation/savipp_evaluation/records
-      - evaluation/savipp_evaluation/scoring
-    params:
-      - studies/smoke/params.yaml:
-          - evaluate
-          - rows.${item.row}
-    outs:
-      - out/smoke/runs/${key}/objects.csv
-      - results/smoke/runs/${key}/scores.json: {cache: false}
-      - results/smoke/runs/${key}/evaluate.provenance.json: {cache: false}
+    foreach:
+      savipp_lite-0-0: {}
+      savipp_lite-0-1: {}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage smoke:evaluate@${key}
+        evaluate out/smoke/runs/${key} out/smoke/shards/validation
+        --params studies/smoke/params.yaml
+        --out out/smoke/runs/${key} --summary results/smoke/runs/${key}/scores.json
+      deps:
+        - out/smoke/shards
+      params:
+        - out/smoke/plan/evaluate@${key}.json: [identity]
+        - out/smoke/runs/${key}/run.json: [weights_sha256]
+      outs:
+        - out/smoke/runs/${key}/objects.csv
+        - results/smoke/runs/${key}/scores.json
+        - results/smoke/runs/${key}/evaluate.provenance.json
 
   baseline:
-    matrix:
-      row: ${sweeps.baselines.rows}
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/smoke/runs/${key}/evaluate.provenance.json
-      evaluate ${item.row} out/smoke/shards/validation
-      --params studies/smoke/params.yaml
-      --out out/smoke/runs/${key} --summary results/smoke/runs/${key}/scores.json
-    deps:
-      - out/smoke/shards/validation/manifest.json
-      - core/savipp_core
-      - model/savipp_model/data
-      - model/savipp_model/nn
-      - model/savipp_model/runs
-      - evaluation/savipp_evaluation/records
-      - evaluation/savipp_evaluation/scoring
-    params:
-      - studies/smoke/params.yaml:
-          - evaluate
-          - rows.${item.row}
-    outs:
-      - out/smoke/runs/${key}/objects.csv
-      - results/smoke/runs/${key}/scores.json: {cache: false}
-      - results/smoke/runs/${key}/evaluate.provenance.json: {cache: false}
+    foreach:
+      box_copy: {}
+      box_flow: {}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage smoke:baseline@${key}
+        evaluate ${key} out/smoke/shards/validation
+        --params studies/smoke/params.yaml
+        --out out/smoke/runs/${key} --summary results/smoke/runs/${key}/scores.json
+      deps:
+        - out/smoke/shards
+      params:
+        - out/smoke/plan/baseline@${key}.json: [identity]
+        - results/smoke/data/verify.provenance.json: [stage]
+      outs:
+        - out/smoke/runs/${key}/objects.csv
+        - results/smoke/runs/${key}/scores.json
+        - results/smoke/runs/${key}/evaluate.provenance.json
 
   tables:
     wdir: ../..
     cmd: >-
-      savipp --provenance results/smoke/tables.provenance.json
-      tables results/smoke --params studies/smoke/params.yaml
+      savipp --stage smoke:tables
+      tables results/smoke --params studies/smoke/params.yaml --replace
+      --always tracking --always segmentation
     deps:
       - results/smoke/runs
-      - core/savipp_core/errors.py
-      - core/savipp_core/hashing.py
-      - core/savipp_core/params.py
-      - core/savipp_core/storage.py
-      - evaluation/savipp_evaluation/records
-      - evaluation/savipp_evaluation/tables
     params:
-      - studies/smoke/params.yaml:
-          - sweeps
+      - out/smoke/plan/tables.json: [identity]
     outs:
       - results/smoke/tracking.csv: {cache: false}
       - results/smoke/tracking.md: {cache: false}
       - results/smoke/tracking.tex: {cache: false}
+      - results/smoke/segmentation.csv: {cache: false}
+      - results/smoke/segmentation.md: {cache: false}
+      - results/smoke/segmentation.tex: {cache: false}
       - results/smoke/details: {cache: false}
+      - results/smoke/metrics.json: {cache: false}
+      - results/smoke/records.json: {cache: false}
+      - results/smoke/recipe.json: {cache: false}
       - results/smoke/tables.provenance.json: {cache: false}
     metrics:
-      - results/smoke/metrics.json: {cache: false}
+      - results/smoke/headline.json: {cache: false}
 
   report:
     wdir: ../..
     cmd: >-
-      savipp --provenance results/smoke/report.provenance.json
+      savipp --stage smoke:report
       report results/smoke --params studies/smoke/params.yaml
-      --run out/smoke/runs/${study.featured} --data out/smoke/shards/validation
+      --run out/smoke/runs/savipp_lite-0-0 --data out/smoke/shards/validation
+      --picture results/smoke/masks.gif
     deps:
-      - out/smoke/runs/${study.featured}/run.json
-      - out/smoke/runs/${study.featured}/weights.safetensors
-      - out/smoke/runs/${study.featured}/objects.csv
-      - out/smoke/shards/validation/manifest.json
-      - results/smoke/data
       - results/smoke/runs
-      - results/smoke/metrics.json
-      - core/savipp_core
-      - model/savipp_model/data
-      - model/savipp_model/nn
-      - model/savipp_model/runs
-      - evaluation/savipp_evaluation/pictures.py
-      - evaluation/savipp_evaluation/records
-      - evaluation/savipp_evaluation/report
-      - evaluation/savipp_evaluation/scoring
-      - evaluation/savipp_evaluation/tables
+      - out/smoke/shards
     params:
-      - studies/smoke/params.yaml:
-          - study
-          - sweeps
-          - evaluate
-          - rows
+      - out/smoke/plan/report.json: [identity]
+      - results/smoke/tables.provenance.json: [stage]
     outs:
       - results/smoke/report.html
+      - results/smoke/masks.gif: {cache: false}
       - results/smoke/report.provenance.json: {cache: false}
+
+params:
+  - ../../results/smoke/recipe.json
 
 plots:
   - smoke_noise:
@@ -221,4 +178,4 @@ plots:
   - smoke_loss:
       x: step
       y:
-        ../../results/smoke/runs/${study.featured}/curves/plots/metrics/loss.tsv: loss
+        ../../results/smoke/runs/savipp_lite-0-0/curves/plots/metrics/loss.tsv: loss

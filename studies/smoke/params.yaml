@@ -9,6 +9,7 @@ simulate:
   training_scenes: 4
   validation_scenes: 3
   frames: 20
+  masks: true
 
 prepare:
   size: 16x24
@@ -32,6 +33,8 @@ rows:
     model: {preset: savipp_lite}
   box_copy:
     model: {baseline: box_copy}
+  box_flow:
+    model: {baseline: box_flow}
 
 sweeps:
   noise:
@@ -39,4 +42,4 @@ sweeps:
     noise_cm: [0]
     seeds: [0, 1]
   baselines:
-    rows: [box_copy]
+    rows: [box_copy, box_flow]

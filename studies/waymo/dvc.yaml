@@ -1,241 +1,245 @@
-# The paper's Waymo experiments: `dvc repro studies/waymo/dvc.yaml`.
-# A run is named by its matrix values: row, frame size, noise in cm, per cent of points, seed.
+# Written by `savipp sync` from params.yaml. Edit that file, and not this one.
+# The plan stage writes each stage's identity: a digest of its settings and the code that it uses.
 
 stages:
-  # Persistent, so that a rerun can keep the shards whose input, settings and code are unchanged.
-  prepare:
-    matrix:
-      data: ${data.sizes}
-      split: [training, validation]
+  plan:
     wdir: ../..
-    cmd: >-
-      savipp --provenance results/waymo/data/prepare-${key}.provenance.json
-      prepare waymo '${data.path}/${item.split}'
-      --params studies/waymo/params.yaml --out out/waymo/shards/${item.data}/${item.split}
-      --size ${item.data}
+    cmd: savipp --stage waymo:plan sync waymo --check
     deps:
-      - ${data.path}/${item.split}
+      - studies/waymo/params.yaml
       - core/savipp_core
-      - pipelines/savipp_pipelines/formats
-      - pipelines/savipp_pipelines/prepare
-    params:
-      - studies/waymo/params.yaml:
-          - prepare
+      - pipelines/savipp_pipelines
+      - model/savipp_model
+      - evaluation/savipp_evaluation
+      - workflow/savipp_workflow
     outs:
-      - out/waymo/shards/${item.data}/${item.split}: {persist: true}
-      - results/waymo/data/prepare-${key}.provenance.json: {cache: false}
+      - out/waymo/plan
 
-  # It runs every time, since DVC cannot see shards that are in a bucket.
+  prepare:
+    foreach:
+      128x192-training: {input: training, split: training, flags: --set prepare.size=128x192, shards: out/waymo/shards/128x192}
+      128x192-validation: {input: validation, split: validation, flags: --set prepare.size=128x192, shards: out/waymo/shards/128x192}
+      256x384-training: {input: training, split: training, flags: --set prepare.size=256x384, shards: out/waymo/shards/256x384}
+      256x384-validation: {input: validation, split: validation, flags: --set prepare.size=256x384, shards: out/waymo/shards/256x384}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage waymo:prepare@${key}
+        prepare waymo ${item.input} --under-data-path --params studies/waymo/params.yaml ${item.flags}
+        --out ${item.shards}/${item.split} --replace
+      deps:
+        - ${data.path}
+      params:
+        - out/waymo/plan/prepare@${key}.json: [identity]
+      outs:
+        - ${item.shards}/${item.split}: {persist: true, push: false}
+        - results/waymo/data/prepare-${key}.provenance.json
+
   check:
-    matrix:
-      data: ${data.sizes}
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/waymo/data/check-${key}.provenance.json
-      check out/waymo/shards/${item.data}/training
-      out/waymo/shards/${item.data}/validation
-      --expect ${data.training_segments} --expect ${data.validation_segments}
-      --out results/waymo/data/check-${item.data}.json
-    always_changed: true
-    deps:
-      - out/waymo/shards/${item.data}/training/manifest.json
-      - out/waymo/shards/${item.data}/validation/manifest.json
-      - core/savipp_core
-    outs:
-      - results/waymo/data/check-${item.data}.json: {cache: false}
-      - results/waymo/data/check-${key}.provenance.json: {cache: false}
+    foreach:
+      128x192: {shards: out/waymo/shards/128x192}
+      256x384: {shards: out/waymo/shards/256x384}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage waymo:check@${key}
+        check ${item.shards}/training ${item.shards}/validation
+        --expect 798 --expect 202 --out results/waymo/data/check-${key}.json
+      deps:
+        - ${item.shards}
+      params:
+        - out/waymo/plan/check@${key}.json: [identity]
+      outs:
+        - results/waymo/data/check-${key}.json
+        - results/waymo/data/check-${key}.provenance.json
 
   verify:
-    matrix:
-      data: ${data.sizes}
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/waymo/data/verify-${key}.provenance.json
-      verify out/waymo/shards/${item.data}/training
-      out/waymo/shards/${item.data}/validation
-      --params studies/waymo/params.yaml --out results/waymo/data/verify-${item.data}.json
-    deps:
-      - out/waymo/shards/${item.data}/training/manifest.json
-      - out/waymo/shards/${item.data}/validation/manifest.json
-      - results/waymo/data/check-${item.data}.json
-      - ${data.path}/training
-      - ${data.path}/validation
-      - core/savipp_core
-      - pipelines/savipp_pipelines/formats
-      - pipelines/savipp_pipelines/prepare
-      - pipelines/savipp_pipelines/verify
-    params:
-      - studies/waymo/params.yaml:
-          - verify
-    outs:
-      - results/waymo/data/verify-${item.data}.json: {cache: false}
-      - results/waymo/data/verify-${key}.provenance.json: {cache: false}
+    foreach:
+      128x192: {shards: out/waymo/shards/128x192}
+      256x384: {shards: out/waymo/shards/256x384}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage waymo:verify@${key}
+        verify ${item.shards}/training ${item.shards}/validation
+        --params studies/waymo/params.yaml --out results/waymo/data/verify-${key}.json
+      deps:
+        - ${item.shards}
+        - ${data.path}
+      params:
+        - out/waymo/plan/verify@${key}.json: [identity]
+        - results/waymo/data/check-${key}.provenance.json: [stage]
+      outs:
+        - results/waymo/data/verify-${key}.json
+        - results/waymo/data/verify-${key}.provenance.json
 
-  # Checkpoints are no outputs: DVC would delete them before a rerun could resume.
-  train: &train
-    matrix:
-      row: ${sweeps.noise.rows}
-      data: ${sweeps.noise.data}
-      noise_cm: ${sweeps.noise.noise_cm}
-      points_percent: ${sweeps.noise.points_percent}
-      seed: ${sweeps.noise.seeds}
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/waymo/runs/${key}/train.provenance.json
-      train out/waymo/shards/${item.data}/training --params studies/waymo/params.yaml
-      --model ${item.row} --noise-cm ${item.noise_cm}
-      --points-percent ${item.points_percent} --seed ${item.seed}
-      --validation out/waymo/shards/${item.data}/validation
-      --out out/waymo/runs/${key} --curves results/waymo/runs/${key}/curves
-    deps:
-      - out/waymo/shards/${item.data}/training/manifest.json
-      - out/waymo/shards/${item.data}/validation/manifest.json
-      - results/waymo/data/verify-${item.data}.json
-      - core/savipp_core
-      - model/savipp_model/data
-      - model/savipp_model/nn
-      - model/savipp_model/runs
-      - model/savipp_model/training
-    params:
-      - studies/waymo/params.yaml:
-          - train
-          - rows.${item.row}
-    outs:
-      - out/waymo/runs/${key}/run.json
-      - out/waymo/runs/${key}/weights.safetensors
-      - results/waymo/runs/${key}/curves: {cache: false}
-      - results/waymo/runs/${key}/train.provenance.json: {cache: false}
+  train:
+    foreach:
+      savipp-128x192-0-100-0: {row: savipp, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-100-1: {row: savipp, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-100-2: {row: savipp, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-10-100-0: {row: savipp, flags: --noise-cm 10 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-10-100-1: {row: savipp, flags: --noise-cm 10 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-10-100-2: {row: savipp, flags: --noise-cm 10 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-20-100-0: {row: savipp, flags: --noise-cm 20 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-20-100-1: {row: savipp, flags: --noise-cm 20 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-20-100-2: {row: savipp, flags: --noise-cm 20 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-40-100-0: {row: savipp, flags: --noise-cm 40 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-40-100-1: {row: savipp, flags: --noise-cm 40 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-40-100-2: {row: savipp, flags: --noise-cm 40 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-50-0: {row: savipp, flags: --noise-cm 0 --points-percent 50 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-50-1: {row: savipp, flags: --noise-cm 0 --points-percent 50 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-50-2: {row: savipp, flags: --noise-cm 0 --points-percent 50 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-25-0: {row: savipp, flags: --noise-cm 0 --points-percent 25 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-25-1: {row: savipp, flags: --noise-cm 0 --points-percent 25 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-25-2: {row: savipp, flags: --noise-cm 0 --points-percent 25 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-10-0: {row: savipp, flags: --noise-cm 0 --points-percent 10 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-10-1: {row: savipp, flags: --noise-cm 0 --points-percent 10 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-10-2: {row: savipp, flags: --noise-cm 0 --points-percent 10 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      box_propagation-128x192-0-100-0: {row: box_propagation, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      box_propagation-128x192-0-100-1: {row: box_propagation, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      box_propagation-128x192-0-100-2: {row: box_propagation, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savi_rgb-128x192-0-100-0: {row: savi_rgb, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savi_rgb-128x192-0-100-1: {row: savi_rgb, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savi_rgb-128x192-0-100-2: {row: savi_rgb, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savi_depth-128x192-0-100-0: {row: savi_depth, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savi_depth-128x192-0-100-1: {row: savi_depth, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savi_depth-128x192-0-100-2: {row: savi_depth, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      supervised-128x192-0-100-0: {row: supervised, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      supervised-128x192-0-100-1: {row: supervised, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      supervised-128x192-0-100-2: {row: supervised, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp_anchored-128x192-0-100-0: {row: savipp_anchored, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp_anchored-128x192-0-100-1: {row: savipp_anchored, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp_anchored-128x192-0-100-2: {row: savipp_anchored, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      unconditional-128x192-0-100-0: {row: unconditional, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      unconditional-128x192-0-100-1: {row: unconditional, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      unconditional-128x192-0-100-2: {row: unconditional, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      simone_rgb-128x192-0-100-0: {row: simone_rgb, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      simone_rgb-128x192-0-100-1: {row: simone_rgb, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      simone_rgb-128x192-0-100-2: {row: simone_rgb, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      simone_depth-128x192-0-100-0: {row: simone_depth, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      simone_depth-128x192-0-100-1: {row: simone_depth, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      simone_depth-128x192-0-100-2: {row: simone_depth, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp_hr-256x384-0-100-0: {row: savipp_hr, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/256x384, gate: results/waymo/data/verify-256x384.provenance.json}
+      savipp_hr-256x384-0-100-1: {row: savipp_hr, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/256x384, gate: results/waymo/data/verify-256x384.provenance.json}
+      savipp_hr-256x384-0-100-2: {row: savipp_hr, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/256x384, gate: results/waymo/data/verify-256x384.provenance.json}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage waymo:train@${key}
+        train ${item.shards}/training --validation ${item.shards}/validation
+        --params studies/waymo/params.yaml --model ${item.row} ${item.flags}
+        --out out/waymo/runs/${key} --curves results/waymo/runs/${key}/curves --replace
+      deps:
+        - ${item.shards}
+      params:
+        - out/waymo/plan/train@${key}.json: [identity]
+        - ${item.gate}: [stage]
+      outs:
+        - out/waymo/runs/${key}/run.json: {persist: true}
+        - out/waymo/runs/${key}/weights.safetensors: {persist: true}
+        - results/waymo/runs/${key}/curves: {persist: true}
+        - results/waymo/runs/${key}/train.provenance.json: {persist: true}
 
-  evaluate: &evaluate
-    matrix:
-      row: ${sweeps.noise.rows}
-      data: ${sweeps.noise.data}
-      noise_cm: ${sweeps.noise.noise_cm}
-      points_percent: ${sweeps.noise.points_percent}
-      seed: ${sweeps.noise.seeds}
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/waymo/runs/${key}/evaluate.provenance.json
-      evaluate out/waymo/runs/${key} out/waymo/shards/${item.data}/validation
-      --params studies/waymo/params.yaml --data-name ${item.data}
-      --out out/waymo/runs/${key} --summary results/waymo/runs/${key}/scores.json
-    deps:
-      - out/waymo/runs/${key}/run.json
-      - out/waymo/runs/${key}/weights.safetensors
-      - out/waymo/shards/${item.data}/validation/manifest.json
-      - core/savipp_core
-      - model/savipp_model/data
-      - model/savipp_model/nn
-      - model/savipp_model/runs
-      - evaluation/savipp_evaluation/records
-      - evaluation/savipp_evaluation/scoring
-    params:
-      - studies/waymo/params.yaml:
-          - evaluate
-          - rows.${item.row}
-    outs:
-      - out/waymo/runs/${key}/objects.csv
-      - results/waymo/runs/${key}/scores.json: {cache: false}
-      - results/waymo/runs/${key}/evaluate.provenance.json: {cache: false}
-
-  train_sparsity:
-    <<: *train
-    matrix:
-      row: ${sweeps.sparsity.rows}
-      data: ${sweeps.sparsity.data}
-      noise_cm: ${sweeps.sparsity.noise_cm}
-      points_percent: ${sweeps.sparsity.points_percent}
-      seed: ${sweeps.sparsity.seeds}
-
-  evaluate_sparsity:
-    <<: *evaluate
-    matrix:
-      row: ${sweeps.sparsity.rows}
-      data: ${sweeps.sparsity.data}
-      noise_cm: ${sweeps.sparsity.noise_cm}
-      points_percent: ${sweeps.sparsity.points_percent}
-      seed: ${sweeps.sparsity.seeds}
-
-  train_rows:
-    <<: *train
-    matrix:
-      row: ${sweeps.rows.rows}
-      data: ${sweeps.rows.data}
-      noise_cm: ${sweeps.rows.noise_cm}
-      points_percent: ${sweeps.rows.points_percent}
-      seed: ${sweeps.rows.seeds}
-
-  evaluate_rows:
-    <<: *evaluate
-    matrix:
-      row: ${sweeps.rows.rows}
-      data: ${sweeps.rows.data}
-      noise_cm: ${sweeps.rows.noise_cm}
-      points_percent: ${sweeps.rows.points_percent}
-      seed: ${sweeps.rows.seeds}
-
-  train_high_resolution:
-    <<: *train
-    matrix:
-      row: ${sweeps.high_resolution.rows}
-      data: ${sweeps.high_resolution.data}
-      noise_cm: ${sweeps.high_resolution.noise_cm}
-      points_percent: ${sweeps.high_resolution.points_percent}
-      seed: ${sweeps.high_resolution.seeds}
-
-  evaluate_high_resolution:
-    <<: *evaluate
-    matrix:
-      row: ${sweeps.high_resolution.rows}
-      data: ${sweeps.high_resolution.data}
-      noise_cm: ${sweeps.high_resolution.noise_cm}
-      points_percent: ${sweeps.high_resolution.points_percent}
-      seed: ${sweeps.high_resolution.seeds}
+  evaluate:
+    foreach:
+      savipp-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp-128x192-10-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp-128x192-10-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp-128x192-10-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp-128x192-20-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp-128x192-20-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp-128x192-20-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp-128x192-40-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp-128x192-40-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp-128x192-40-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp-128x192-0-50-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp-128x192-0-50-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp-128x192-0-50-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp-128x192-0-25-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp-128x192-0-25-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp-128x192-0-25-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp-128x192-0-10-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp-128x192-0-10-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp-128x192-0-10-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      box_propagation-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      box_propagation-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      box_propagation-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savi_rgb-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savi_rgb-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savi_rgb-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savi_depth-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savi_depth-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savi_depth-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      supervised-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      supervised-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      supervised-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp_anchored-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp_anchored-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp_anchored-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      unconditional-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      unconditional-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      unconditional-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      simone_rgb-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      simone_rgb-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      simone_rgb-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      simone_depth-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      simone_depth-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      simone_depth-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp_hr-256x384-0-100-0: {flags: --data-name 256x384, shards: out/waymo/shards/256x384}
+      savipp_hr-256x384-0-100-1: {flags: --data-name 256x384, shards: out/waymo/shards/256x384}
+      savipp_hr-256x384-0-100-2: {flags: --data-name 256x384, shards: out/waymo/shards/256x384}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage waymo:evaluate@${key}
+        evaluate out/waymo/runs/${key} ${item.shards}/validation
+        --params studies/waymo/params.yaml ${item.flags}
+        --out out/waymo/runs/${key} --summary results/waymo/runs/${key}/scores.json
+      deps:
+        - ${item.shards}
+      params:
+        - out/waymo/plan/evaluate@${key}.json: [identity]
+        - out/waymo/runs/${key}/run.json: [weights_sha256]
+      outs:
+        - out/waymo/runs/${key}/objects.csv
+        - results/waymo/runs/${key}/scores.json
+        - results/waymo/runs/${key}/evaluate.provenance.json
 
   baseline:
-    matrix:
-      row: ${sweeps.baselines.rows}
-      data: ${sweeps.baselines.data}
-    wdir: ../..
-    cmd: >-
-      savipp --provenance results/waymo/runs/${key}/evaluate.provenance.json
-      evaluate ${item.row} out/waymo/shards/${item.data}/validation
-      --params studies/waymo/params.yaml --data-name ${item.data}
-      --out out/waymo/runs/${key} --summary results/waymo/runs/${key}/scores.json
-    deps:
-      - out/waymo/shards/${item.data}/validation/manifest.json
-      - core/savipp_core
-      - model/savipp_model/data
-      - model/savipp_model/nn
-      - model/savipp_model/runs
-      - evaluation/savipp_evaluation/records
-      - evaluation/savipp_evaluation/scoring
-    params:
-      - studies/waymo/params.yaml:
-          - evaluate
-          - rows.${item.row}
-    outs:
-      - out/waymo/runs/${key}/objects.csv
-      - results/waymo/runs/${key}/scores.json: {cache: false}
-      - results/waymo/runs/${key}/evaluate.provenance.json: {cache: false}
+    foreach:
+      box_copy-128x192: {row: box_copy}
+      box_flow-128x192: {row: box_flow}
+      kmeans_depth-128x192: {row: kmeans_depth}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage waymo:baseline@${key}
+        evaluate ${item.row} out/waymo/shards/128x192/validation
+        --params studies/waymo/params.yaml --data-name 128x192
+        --out out/waymo/runs/${key} --summary results/waymo/runs/${key}/scores.json
+      deps:
+        - out/waymo/shards/128x192
+      params:
+        - out/waymo/plan/baseline@${key}.json: [identity]
+        - results/waymo/data/verify-128x192.provenance.json: [stage]
+      outs:
+        - out/waymo/runs/${key}/objects.csv
+        - results/waymo/runs/${key}/scores.json
+        - results/waymo/runs/${key}/evaluate.provenance.json
 
   tables:
     wdir: ../..
     cmd: >-
-      savipp --provenance results/waymo/tables.provenance.json
-      tables results/waymo --params studies/waymo/params.yaml
+      savipp --stage waymo:tables
+      tables results/waymo --params studies/waymo/params.yaml --replace
       --always tracking --always segmentation
     deps:
       - results/waymo/runs
-      - core/savipp_core/errors.py
-      - core/savipp_core/hashing.py
-      - core/savipp_core/params.py
-      - core/savipp_core/storage.py
-      - evaluation/savipp_evaluation/records
-      - evaluation/savipp_evaluation/tables
     params:
-      - studies/waymo/params.yaml:
-          - sweeps
+      - out/waymo/plan/tables.json: [identity]
     outs:
       - results/waymo/tracking.csv: {cache: false}
       - results/waymo/tracking.md: {cache: false}
@@ -244,42 +248,31 @@ stages:
       - results/waymo/segmentation.md: {cache: false}
       - results/waymo/segmentation.tex: {cache: false}
       - results/waymo/details: {cache: false}
+      - results/waymo/metrics.json: {cache: false}
+      - results/waymo/records.json: {cache: false}
+      - results/waymo/recipe.json: {cache: false}
       - results/waymo/tables.provenance.json: {cache: false}
     metrics:
-      - results/waymo/metrics.json: {cache: false}
+      - results/waymo/headline.json: {cache: false}
 
   report:
     wdir: ../..
     cmd: >-
-      savipp --provenance results/waymo/report.provenance.json
+      savipp --stage waymo:report
       report results/waymo --params studies/waymo/params.yaml
-      --run out/waymo/runs/${study.featured} --data out/waymo/shards/${data.sizes[0]}/validation
+      --run out/waymo/runs/savipp-128x192-0-100-0 --data out/waymo/shards/128x192/validation
     deps:
-      - out/waymo/runs/${study.featured}/run.json
-      - out/waymo/runs/${study.featured}/weights.safetensors
-      - out/waymo/runs/${study.featured}/objects.csv
-      - out/waymo/shards/${data.sizes[0]}/validation/manifest.json
-      - results/waymo/data
       - results/waymo/runs
-      - results/waymo/metrics.json
-      - core/savipp_core
-      - model/savipp_model/data
-      - model/savipp_model/nn
-      - model/savipp_model/runs
-      - evaluation/savipp_evaluation/pictures.py
-      - evaluation/savipp_evaluation/records
-      - evaluation/savipp_evaluation/report
-      - evaluation/savipp_evaluation/scoring
-      - evaluation/savipp_evaluation/tables
+      - out/waymo/shards/128x192
     params:
-      - studies/waymo/params.yaml:
-          - study
-          - sweeps
-          - evaluate
-          - rows
+      - out/waymo/plan/report.json: [identity]
+      - results/waymo/tables.provenance.json: [stage]
     outs:
-      - results/waymo/report.html
-      - results/waymo/report.provenance.json: {cache: false}
+      - results/waymo/report.html: {push: false}
+      - results/waymo/report.provenance.json
+
+params:
+  - ../../results/waymo/recipe.json
 
 plots:
   - waymo_noise:
@@ -290,4 +283,4 @@ plots:
   - waymo_loss:
       x: step
       y:
-        ../../results/waymo/runs/${study.featured}/curves/plots/metrics/loss.tsv: loss
+        ../../results/waymo/runs/savipp-128x192-0-100-0/curves/plots/metrics/loss.tsv: loss

@@ -1,8 +1,10 @@
 # The paper's Waymo experiments: `dvc repro studies/waymo/dvc.yaml`. Set data.path, and nothing else.
 # Each learned run takes days on 8 TPU chips (docs/tpu.md). The paper has SAVi++ at CoM 4.4 and
-# B. mIoU 49.7. To run a subset, shorten the lists under `sweeps`.
+# B. mIoU 49.7. To run a subset, shorten the lists under `sweeps`,
+# and run `savipp sync`.
 
 data:
+  source: waymo
   path: data/waymo  # holds training/ and validation/; it may be gs://
   training_segments: 798
   validation_segments: 202

@@ -48,14 +48,13 @@ def test_matching_agrees_with_brute_force(seed, objects, slots):
 
 
 def test_degenerate_masks():
-    """Field report 33."""
     ones = np.ones((2, 3, 3), int)
     assert metrics.foreground_ari(ones, 4 * ones) == 1
     assert np.isnan(metrics.foreground_ari(0 * ones, ones))
 
 
 def test_a_whole_video_of_pixels_does_not_overflow():
-    """Field report 34."""
+    """Counts of pairs pass 64 bits from about 100,000 pixels."""
     rng = np.random.default_rng(0)
     true = rng.integers(3, size=24 * 128 * 128, dtype=np.uint8)
     predicted = np.where(rng.random(len(true)) < 0.8, true, 200).astype(np.uint8)

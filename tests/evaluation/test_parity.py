@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from savipp_evaluation.scoring.metrics import adjusted_rand_index, foreground_ari, mask_iou
-from tests.shared_data import need
+from tests.shared_data import GOLDEN
 
 
 @pytest.mark.parametrize(("suffix", "first"), [("", 0), ("_skip_first", 1)])
 def test_ari(suffix, first):
-    golden = np.load(need("golden/metrics_ari.npz"))
+    golden = np.load(GOLDEN / "metrics_ari.npz")
     for case in {key.split("/")[0] for key in golden}:
         arrays = (golden[f"{case}/{name}"][:, first:] for name in ("true", "pred", "valid"))
         for video, (true, predicted, valid) in enumerate(zip(*arrays, strict=True)):
@@ -23,7 +23,7 @@ def test_ari(suffix, first):
 
 
 def test_mask_iou():
-    golden = np.load(need("golden/metrics_davis_iou.npz"))
+    golden = np.load(GOLDEN / "metrics_davis_iou.npz")
     for true, predicted, expected in zip(
         golden["true"], golden["pred"], golden["iou"], strict=True
     ):

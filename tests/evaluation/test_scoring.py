@@ -1,12 +1,17 @@
 import json
+import shutil
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
 
 from savipp import open_dataset
+from savipp_core import boxes as core_boxes
 from savipp_evaluation.scoring import baselines, forecasting
 from savipp_evaluation.scoring.clips import Clip, Windows
+from savipp_evaluation.scoring.metrics import track_mask_iou
+from savipp_evaluation.scoring.trackers import of_boxes
 from tests import waymo_files as w
 from tests.commands import savipp
 from tests.shared_data import need
@@ -14,7 +19,7 @@ from tests.shared_data import need
 
 @pytest.mark.parametrize("workers", [0, 2])
 def test_each_window_is_seen_exactly_once(streets, workers):
-    """Field report 21."""
+    """Grain drops a remainder in each worker, if they batch apart."""
     windows = Windows(open_dataset(streets / "validation"), 2, 3)
     windows.starts = windows.starts[:10]
     batches = list(windows.batches(4, workers))
@@ -50,7 +55,7 @@ def test_box_copy_on_paper_with_a_name_that_stays_text(tmp_path):
         (300 / np.hypot(16, 24), 100 / 3), abs=1e-3
     )
     assert tracking["overall"]["box_miou"] == pytest.approx(200 / 3, abs=1e-3)
-    # Field report 33: a clip with no foreground is counted, and does not score 100.
+    # A clip with no foreground is counted, and does not score 100.
     assert (tracking["overall"]["fg_ari"], tracking["windows_without_foreground"]) == (None, 1)
     assert pd.read_csv(tmp_path / "objects.csv").loc[0, ["video", "track"]].tolist() == [
         "'=1+1",
@@ -101,6 +106,69 @@ def test_the_baselines_follow_a_sliding_square():
     assert errors[0] < errors[1] / 3
 
 
+def test_box_flow_grows_with_its_object():
+    texture = cv2.GaussianBlur(np.random.default_rng(0).random((192, 192)), (0, 0), 2)
+    texture = cv2.normalize(texture, None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+    scales = 1.1 ** np.arange(4)
+    zooms = (cv2.getRotationMatrix2D((95.5, 95.5), 0, scale) for scale in scales)
+    frames = np.stack([cv2.warpAffine(texture, zoom, (192, 192)) for zoom in zooms])
+    boxes = 0.5 + scales[:, None, None] * np.array([-0.1, -0.05, 0.2, 0.15])
+    clip = sliding_square()._replace(frames=frames[..., None].repeat(3, axis=-1), boxes=boxes)
+    np.testing.assert_allclose(baselines.box_flow(clip).boxes, boxes, atol=0.005)
+
+
+def test_mask_iou_on_paper():
+    """Object 1 is half right, then lingers, then is rightly gone. Object 2 has no true mask."""
+    true = np.array([[[1, 1, 0]], [[0, 0, 0]], [[0, 0, 0]]])
+    predicted = np.array([[[1, 0, 2]], [[1, 0, 0]], [[0, 0, 0]]])
+    np.testing.assert_array_equal(track_mask_iou(true, predicted, 2), [0.25, np.nan])
+    small_then_large = np.array([[[0, 0, 1, 1 / 3], [0, 0, 1, 1]]])
+    assert of_boxes(small_then_large, (1, 3)).masks.tolist() == [[[1, 2, 2]]]
+
+
+def test_waymos_instances_are_matched_to_the_boxes_that_the_simulator_drew_round_them(
+    streets, tmp_path
+):
+    """At the camera's own size, a box is exactly its object's extent."""
+    savipp("prepare", "waymo", streets / "raw/validation", "--out", tmp_path, "--size=96x144")
+    windows = Windows(open_dataset(tmp_path), 10, 10)
+    for clip in (windows[number] for number in range(3)):
+        extents = [core_boxes.extents(mask, range(1, 11)) for mask in clip.object_masks]
+        np.testing.assert_allclose(extents, clip.boxes, atol=1e-6)
+
+
+def test_by_default_models_and_baselines_have_one_protocol(streets, tiny_run, tmp_path):
+    data = streets / "validation"
+    for name, subject in (("model", tiny_run), ("copy", "box_copy")):
+        savipp("evaluate", subject, data, "--out", tmp_path / "runs" / name)
+    model, copy = (pd.read_csv(tmp_path / f"runs/{n}/objects.csv") for n in ("model", "copy"))
+    assert model["track"].tolist() == copy["track"].tolist()
+    assert "up to 10 objects" in savipp("tables", tmp_path)
+    other = "evaluate", "box_copy", data, "--out", tmp_path / "runs/copy", "--objects=2"
+    assert "--replace" in savipp(*other, fails=True)
+    savipp(*other, "--replace")
+    assert "up to 2 objects" in savipp("tables", tmp_path, fails=True)
+
+
+def test_a_model_is_scored_only_at_its_own_rate(streets, tiny_run, tmp_path):
+    fast = "--out", tmp_path, "--size=16x24", "--fps=10"
+    savipp("prepare", "waymo", streets / "raw/validation", *fast)
+    assert "5 fps, and" in savipp("evaluate", tiny_run, tmp_path, fails=True)
+
+
+def test_a_report_shows_only_clips_of_the_weights_that_were_scored(
+    streets, tiny, tiny_run, tmp_path
+):
+    run, data = shutil.copytree(tiny_run, tmp_path / "runs/tiny"), streets / "validation"
+    report = "report", tmp_path, "--run", run, "--data", data
+    savipp("evaluate", run, data, "--out", run)
+    (tmp_path / "report.html").write_text("mine")
+    assert "--replace" in savipp(*report, fails=True)
+    (tmp_path / "report.html").unlink()
+    savipp("train", streets / "training", "--out", run, *tiny, "--steps=0", "--replace")
+    assert "Evaluate the run again" in savipp(*report, fails=True)
+
+
 def test_copy_last_on_camvid_gives_the_known_values(tmp_path):
     savipp("prepare", "labelmaps", need("camvid"), "--classes=camvid", "--out", tmp_path / "data")
     (params := tmp_path / "params.yaml").write_text("evaluate: {context: 1}")
@@ -147,5 +215,5 @@ def test_each_family_trains_is_scored_and_is_reported(streets, tmp_path, model):
         tmp_path / "clips",
     )
     learning = pd.read_csv(tmp_path / "details/learning.csv")
-    assert (learning["trained"] != learning["untrained"]).any()
+    assert (learning["trained"] - learning["untrained"]).abs().max() > 0.01
     assert "Worst: simulated_validation" in (tmp_path / "report.html").read_text()

@@ -3,15 +3,15 @@ import json
 import pandas as pd
 import pytest
 
-from savipp_evaluation.records.scores import Scores, TrackingScores, Variant
 from savipp_evaluation.report.page import _table
+from savipp_evaluation.scoring.scores import Scores, TrackingScores, Variant
 from savipp_evaluation.tables.build import build_tables
-from savipp_evaluation.tables.study import load_study
+from savipp_workflow.results import open_results
 from tests.commands import run, savipp
 
 
-def add_run(results, com, model="savipp", origin="simulated", digest="0", **variant):
-    """Two segments with one object each, whose CoM lie 1 either side of `com`."""
+def add_run(results, com, model="savipp", origin="simulated", digest="0", spread=1, **variant):
+    """Two segments with one object each, whose CoM lie `spread` either side of `com`."""
     values = {"objects": 2, "com": com, "box_miou": 50, "box_recall": None, "miou": None}
     tracking = TrackingScores(
         windows=2,
@@ -20,7 +20,7 @@ def add_run(results, com, model="savipp", origin="simulated", digest="0", **vari
         windows_without_foreground=0,
         overall=values | {"fg_ari": None},
         by_class={"vehicle": values},
-        sums_by_video={"com": [com - 1, com + 1], "box_miou": [50, 50]},
+        sums_by_video={"com": [com - spread, com + spread], "box_miou": [50, 50]},
         counts_by_video={"com": [1, 1], "box_miou": [1, 1]},
     )
     scores = Scores(
@@ -44,9 +44,9 @@ def test_means_errors_and_paired_differences_on_paper(tmp_path):
     add_run(tmp_path, 4.5, noise_cm=40, seed=1)
     savipp("tables", tmp_path)
     assert (tmp_path / "tracking.csv").read_text().splitlines() == [
-        "model,noise_cm,seeds,com,com_se,box_miou,box_miou_se,box_recall,box_recall_se",
-        "savipp,0,3,5.00,2.08,50.00,0.00,,",
-        "savipp,40,1,4.50,,50.00,,,",
+        "model,noise_cm,seeds,com,com_se,box_miou,box_miou_se,box_recall,box_recall_se,mask_iou,mask_iou_se",
+        "savipp,0,3,5.00,2.08,50.00,0.00,,,,",
+        "savipp,40,1,4.50,,50.00,,,,,",
     ]
     assert "| savipp | 0 | 3 | 5.00 ± 2.08 |" in (tmp_path / "tracking.md").read_text()
     assert r"5.00 $\pm$ 2.08" in (tmp_path / "tracking.tex").read_text()
@@ -54,13 +54,35 @@ def test_means_errors_and_paired_differences_on_paper(tmp_path):
     assert (
         json.loads((tmp_path / "metrics.json").read_text())["tracking"]["savipp/40"]["com"] == 4.5
     )
-    # Each segment is worse by exactly 0.5, so pairing leaves no spread.
-    assert (
-        pd.read_csv(tmp_path / "details/differences.csv")
-        .loc[0, ["difference", "low", "high"]]
-        .tolist()
-        == [0.5] * 3
-    )
+    one_seed = pd.read_csv(tmp_path / "details/differences.csv").loc[0]
+    assert one_seed["difference"] == 0.5
+    assert one_seed[["low", "high"]].isna().all()
+
+
+def test_an_interval_covers_both_seeds_and_segments(tmp_path):
+    """Seeds differ by 1 and 7, an error of 3. Segments differ by 0 and 8, an error of 4."""
+    for seed, com in enumerate([11, 17]):
+        add_run(tmp_path, 10, noise_cm=0, seed=seed)
+        add_run(tmp_path, com, spread=5, noise_cm=40, seed=seed)
+    savipp("tables", tmp_path)
+    found = pd.read_csv(tmp_path / "details/differences.csv").loc[0, ["difference", "low", "high"]]
+    reach = 12.706 * 5  # Student's t for one degree of freedom
+    assert found.tolist() == pytest.approx([4, 4 - reach, 4 + reach], abs=0.01)
+
+
+def test_one_model_on_two_datasets_of_any_kind_has_a_line_for_each(tmp_path):
+    add_run(tmp_path, 2, origin="nuscenes", digest="a", data="night")
+    add_run(tmp_path, 3, origin="kitti", digest="b", seed=0)
+    assert "KITTI and nuscenes" in savipp("tables", tmp_path)
+    assert pd.read_csv(tmp_path / "tracking.csv")["dataset"].tolist() == ["kitti", "night"]
+
+
+@pytest.mark.parametrize("name", ["tracking.csv", "tracking.md", "metrics.json"])
+def test_a_users_own_files_are_not_replaced(tmp_path, name):
+    add_run(tmp_path, 2)
+    (tmp_path / name).write_text("model,mine")
+    assert "--replace" in savipp("tables", tmp_path, fails=True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == sorted([name, "runs"])
 
 
 def test_a_missing_seed_or_other_data_is_an_error(tmp_path):
@@ -99,7 +121,7 @@ def test_names_stay_text(tmp_path, name, in_csv, in_markdown, in_latex):
 @pytest.mark.parametrize("origin", ["waymo", "simulated", "kitti"])
 def test_the_papers_figures_stand_beside_waymo_results_only(tmp_path, origin):
     add_run(tmp_path, 2, origin=origin)
-    assert bool(_table(build_tables(load_study(tmp_path, None).runs)[0])["published"]) == (
+    assert bool(_table(build_tables(open_results(tmp_path, None).study)[0])["published"]) == (
         origin == "waymo"
     )
 

@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 
 from savipp_core.errors import SavippError
+from savipp_core.params import Params
 from savipp_model.nn.anchors import Anchors
 from savipp_model.nn.config import AnchorConfig, Falloff
 from savipp_model.nn.corrector import Corrector, Slots
 from savipp_model.nn.layers import Builder
 from savipp_model.nn.presets import PRESETS
-from savipp_model.runs.settings import model_config
+from savipp_model.runs.settings import load_settings
 
 
 def top_left_cell(channels=2):
@@ -50,4 +51,4 @@ def test_a_slot_follows_its_look_once_the_gain_is_learned(gain, follows):
 @pytest.mark.parametrize("masks", [[4, 5, -1], [4, 5], "tight"])
 def test_a_bad_falloff_is_refused(masks):
     with pytest.raises(SavippError, match="anchors"):
-        model_config("savipp_lite", {"anchors": {"masks": masks}})
+        load_settings(Params().varied({"model.anchors.masks": masks}), "savipp_lite")

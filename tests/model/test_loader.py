@@ -33,7 +33,7 @@ def digests(folder, start, workers):
 
 
 def test_a_new_process_with_workers_resumes_with_the_same_batches(streets):
-    """Field reports 22 and 23."""
+    """Grain's own iterator state holds for one process and one number of workers."""
     script = "import sys, tests.model.test_loader as t; print(*t.digests(sys.argv[1], 3, 2))"
     unbroken = digests(streets / "training", 0, 0)
     assert len(set(unbroken)) == 8
@@ -50,7 +50,6 @@ def test_hosts_share_each_batch_and_an_epoch_has_each_window_once(streets):
 
 
 def test_no_window_crosses_a_gap_or_an_unusable_frame():
-    """Field report 1."""
     ticks, usable = np.array([0, 1, 2, 4, 5, 6, 7, 8, 9, 10, 11]), np.arange(11) != 8
     assert window_starts(ticks, usable, 2, 1) == [0, 1, 3, 4, 5, 6, 9]
     assert window_starts(ticks, usable, 2, 2) == [0, 3, 5, 9]
@@ -109,7 +108,6 @@ def test_noise_is_gaussian_floored_and_fixed_for_a_seed_and_frame():
 
 
 def test_videos_that_give_no_clip_are_stored_and_refused_by_name(tiny, tmp_path):
-    """Field report 19."""
 
     def segment(name, count, lidar=True, **options):
         frames = [w.frame(2 * t, name, **options) for t in range(count)]
@@ -139,3 +137,15 @@ def test_images_are_cropped_as_the_form_that_matches_tensorflow_crops_them(cover
     for crop in (sample_crop(rng, (128, 192), cover) for _ in range(10)):
         error = np.abs(255 * crop_images(images, crop) - crop_frames(images, crop))
         assert error.max() < 0.01  # of one grey level
+
+
+@pytest.mark.parametrize(
+    ("size", "cover"), [((96, 320), 0.75), ((128, 192), 0.9), ((320, 96), 0.5)]
+)
+def test_frames_of_any_shape_are_cropped(size, cover):
+    rng = np.random.default_rng(0)
+    top, left, height, width = np.array([sample_crop(rng, size, cover) for _ in range(200)]).T
+    shares = height * width / np.prod(size)
+    assert cover <= shares.min() < cover + 0.03
+    assert np.mean(shares < 1) > 0.8  # a few are rounded up to the whole frame
+    assert ((top + height <= size[0]) & (left + width <= size[1])).all()

@@ -13,7 +13,7 @@ def test_the_sparse_loss_on_paper():
 
 @pytest.mark.parametrize("missing", [0, -1, np.nan])
 def test_no_valid_pixel_gives_a_zero_loss_and_gradient(missing):
-    """Field reports 5 and 31."""
+    """`where` alone would give a finite loss and a NaN gradient."""
     metres = jnp.full((2, 1, 3, 3), missing)
     loss, gradient = jax.value_and_grad(lambda p: sparse_depth_loss(p, metres).mean())(
         jnp.ones(metres.shape)

@@ -1,20 +1,22 @@
 import numpy as np
-import optax
 
-from savipp_model.training.muon import scale_by_muon
+from savipp_model.training.optimiser import Recipe
 
 
 def test_matrices_move_along_their_singular_vectors_and_vectors_as_in_adam():
     rng = np.random.default_rng(0)
-    shapes = {"tall/kernel": (40, 16), "wide/kernel": (12, 100), "bias": (16,)}
+    shapes = {"tall/kernel": (40, 16), "attn/query/kernel": (100, 2, 6), "bias": (16,)}
     gradients = {name: rng.standard_normal(shape, np.float32) for name, shape in shapes.items()}
-    muon, adam = scale_by_muon(), optax.scale_by_adam(0.9, 0.95)
-    updates, _ = muon.update(gradients, muon.init(gradients))
-    expected, _ = adam.update(gradients, adam.init(gradients))
-    np.testing.assert_allclose(updates["bias"], expected["bias"], rtol=1e-5)
-    for name in ("tall/kernel", "wide/kernel"):
-        left, _, right = np.linalg.svd(gradients[name], full_matrices=False)
-        core = left.T @ np.asarray(updates[name]) @ right.T / (0.2 * max(shapes[name]) ** 0.5)
+    muon = Recipe(10, 1, 0, None, method="muon").optimiser()
+    updates, _ = muon.update(gradients, muon.init(gradients), gradients)
+    np.testing.assert_array_equal(np.sign(updates["bias"]), -np.sign(gradients["bias"]))
+    assert np.ptp(np.abs(updates["bias"])) < 1e-4
+    for name in ("tall/kernel", "attn/query/kernel"):
+        left, _, right = np.linalg.svd(
+            gradients[name].reshape(shapes[name][0], -1), full_matrices=False
+        )
+        update = -np.asarray(updates[name]).reshape(len(left), -1)
+        core = left.T @ update @ right.T / (0.2 * max(shapes[name]) ** 0.5)
         # Five Newton-Schulz steps leave singular values near 1, and not at it.
         np.testing.assert_allclose(np.diag(core), 1, atol=0.35)
         np.testing.assert_allclose(core, np.diag(np.diag(core)), atol=1e-3)

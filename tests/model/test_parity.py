@@ -19,9 +19,9 @@ from savipp_model.nn.losses import log_depth, squared_error
 from savipp_model.nn.models import Architecture, true_float32
 from savipp_model.nn.presets import PRESETS
 from savipp_model.training.optimiser import Recipe
-from tests.shared_data import find, need
+from tests.shared_data import GOLDEN, find
 
-MODEL_FILES = [path for path in find("golden/*.npz") if "out/alpha" in np.load(path)]
+MODEL_FILES = {path.stem: path for path in (*find("golden/savi*.npz"), *GOLDEN.glob("savi*.npz"))}
 
 # From the golden files' parameter names to ours.
 RENAMES = [
@@ -99,11 +99,9 @@ def drawn_parameter(name, shape, seed):
     return value.astype(np.float16).astype(np.float32)
 
 
-@pytest.mark.parametrize("path", MODEL_FILES or [None], ids=lambda path: path and path.stem)
-def test_model_matches_the_official_code(path):
-    need("golden")
-    assert path, "the golden folder holds no model file"
-    golden = np.load(path)
+@pytest.mark.parametrize("model", sorted({"savipp_full", *MODEL_FILES}))
+def test_model_matches_the_official_code(model):
+    golden = np.load(MODEL_FILES[model])
     settings = json.loads(str(golden["config"]))
     parameters = under(golden, "params/") or {
         name: drawn_parameter(name, tuple(shape), settings["seed"])
@@ -173,7 +171,7 @@ def test_presets_have_the_official_parameter_counts(preset, count):
 
 @pytest.mark.parametrize("case", ["crop0", "crop1", "crop2", "crop3"])
 def test_crops_match(case):
-    golden = under(np.load(need("golden/preprocess.npz")), f"{case}/")
+    golden = under(np.load(GOLDEN / "preprocess.npz"), f"{case}/")
     crop, size = Crop(*golden["top_left_h_w"].tolist()), golden["in/video"].shape[1:3]
     out_size = golden["out/video"].shape[1:3]
 
@@ -198,7 +196,7 @@ def test_crops_match(case):
 
 @pytest.mark.parametrize("case", ["resize_half", "resize_uneven"])
 def test_resizing_matches(case):
-    golden = under(np.load(need("golden/preprocess.npz")), f"{case}/")
+    golden = under(np.load(GOLDEN / "preprocess.npz"), f"{case}/")
     size = golden["out/video"].shape[1:3]
     for name, resize, tolerance in (
         ("video", resize_bilinear, 1e-5),
@@ -218,7 +216,7 @@ def test_resizing_matches(case):
     ("size", "cover"), [((128, 128), 0.75), ((128, 128), 0.2), ((128, 192), 0.75)]
 )
 def test_crops_are_drawn_as_tensorflow_draws_them(size, cover):
-    theirs = np.load(need("golden/preprocess.npz"))[f"samples/{size[0]}x{size[1]}_cover{cover}"]
+    theirs = np.load(GOLDEN / "preprocess.npz")[f"samples/{size[0]}x{size[1]}_cover{cover}"]
     rng = np.random.default_rng(0)
     ours = np.array([sample_crop(rng, size, cover) for _ in theirs])
     for column in range(4):
@@ -226,7 +224,7 @@ def test_crops_are_drawn_as_tensorflow_draws_them(size, cover):
 
 
 def test_flow_colours_match():
-    golden = np.load(need("golden/flow_to_rgb.npz"))
+    golden = np.load(GOLDEN / "flow_to_rgb.npz")
     for case in {key.split("/")[0] for key in golden}:
         error = np.abs(flow_to_rgb(golden[f"{case}/flow"]) - golden[f"{case}/rgb"])
         assert error.max() < 1.01 / 255, case
@@ -234,7 +232,7 @@ def test_flow_colours_match():
 
 
 def test_optimiser_matches():
-    golden = np.load(need("golden/optimizer.npz"))
+    golden = np.load(GOLDEN / "optimizer.npz")
     g = json.loads(str(golden["config"]))
     optimiser = Recipe(
         g["total_steps"], g["peak_lr"], g["warmup_steps"], g["max_grad_norm"]

@@ -7,9 +7,11 @@ import jax
 import numpy as np
 import pytest
 
+from savipp import load_model
+from savipp_core.params import Params, read_params
 from savipp_model.nn.interface import Batch
-from savipp_model.runs.settings import load_settings
-from savipp_model.training.runtime import RuntimeParams
+from savipp_model.runs import trained
+from savipp_model.runs.settings import RuntimeParams, load_settings
 from savipp_model.training.train import make_trainer
 from tests.commands import finish, free_port, kill, run, saved_steps, savipp, start, wait_for
 from tests.shared_data import ROOT
@@ -48,16 +50,16 @@ def two_hosts(*command):
 def test_eight_devices_agree_with_one_and_their_checkpoint_restores_on_one(
     command, tiny_run, tmp_path
 ):
-    """Field report 29."""
     run("savipp", *command, JAX_NUM_CPU_DEVICES="8")
     assert_same_losses(tmp_path, tiny_run)
     shutil.rmtree(next(tmp_path.glob("checkpoints/*/6")))
+    (tmp_path / "run.json").unlink()
     assert "Resuming from step 4" in savipp(*command)
     assert_same_losses(tmp_path, tiny_run)
 
 
 def test_two_hosts_agree_with_one(command, tiny_run, tmp_path):
-    """Field report 30: both save to one folder, and both take the validation steps."""
+    """Both save to one folder, and both take the validation steps."""
     hosts = two_hosts(*command)
     try:
         for process in hosts:
@@ -87,13 +89,41 @@ def test_accumulation_and_rematerialisation_agree_with_neither(command, tiny_run
     assert_same_losses(tmp_path, tiny_run)
 
 
+@pytest.mark.parametrize(
+    ("preset", "setting"),
+    [("simone_lite", {"model.slot_grid": [2, 2]}), ("crw_lite", {"model.edge_dropout": 0.3})],
+)
+def test_accumulation_leaves_each_clip_its_random_numbers(preset, setting):
+    settings = load_settings(Params().varied(setting), preset)
+    batch = Batch(np.random.default_rng(0).random((1, 2, 16, 16, 3), np.float32).repeat(4, axis=0))
+    by_clip = []
+    for parts in (1, 2):
+        trainer = make_trainer(settings, RuntimeParams(accumulate=parts))
+        state = trainer.initial_state(trainer.architecture.initial_weights(0), 0)
+        by_clip.append(sum(jax.jit(trainer.step)(state, batch)[1].losses.terms.values()))
+    assert len(np.unique(by_clip[0])) == 4  # the clips are alike, so only chance tells them apart
+    np.testing.assert_allclose(*by_clip, rtol=1e-5)
+
+
+def test_tracking_asks_for_true_float32(tiny_run):
+    model = load_model(tiny_run)
+    given = model.architecture, model.weights
+    state = trained._start(*given, np.zeros((1, 2, 4), np.float32), model.size)
+    program = trained._advance.lower(*given, np.zeros((1, 2, *model.size, 3), np.uint8), state)
+    products = [line for line in program.as_text().splitlines() if ".dot_general" in line]
+    assert products
+    assert all("HIGHEST" in line for line in products)
+
+
 def paper_batch(batch, frames=6, size=(128, 192), objects=10):
     shapes = (batch, frames, *size, 3), (batch, frames, objects, 4), (batch, frames, *size)
     return Batch(*(jax.ShapeDtypeStruct(shape, np.float32) for shape in shapes))
 
 
 def test_the_paper_size_step_lowers_for_tpu_in_bfloat16():
-    settings = load_settings(ROOT / "studies/waymo/params.yaml", "savipp", precision="bfloat16")
+    settings = load_settings(
+        read_params(ROOT / "studies/waymo/params.yaml"), "savipp", precision="bfloat16"
+    )
     trainer = make_trainer(settings, RuntimeParams(rematerialise=True))
     state = jax.eval_shape(trainer.initial_state, trainer.architecture.weight_shapes(), 0)
     leaves, structure = jax.tree.flatten((state, paper_batch(settings.train.batch_size)))
@@ -105,9 +135,12 @@ def test_the_paper_size_step_lowers_for_tpu_in_bfloat16():
     convolutions = [
         line for line in exported.mlir_module().splitlines() if "stablehlo.convolution" in line
     ]
-    assert exported.platforms == ("tpu",)
     assert convolutions
     assert all("xbf16>" in line for line in convolutions)
+    products = [line for line in exported.mlir_module().splitlines() if ".dot_general" in line]
+    in_float32 = [line for line in products if "xbf16>" not in line]
+    assert in_float32
+    assert all("HIGHEST" in line for line in in_float32)  # or a TPU would round them to bfloat16
     assert {out.dtype for out in exported.out_avals} <= {
         np.dtype(t) for t in ("float32", "int32", "uint32")
     }

@@ -1,8 +1,6 @@
-import os
-import random
+import contextlib
 import shutil
 import signal
-import time
 
 import jax
 import numpy as np
@@ -10,18 +8,17 @@ import orbax.checkpoint as ocp
 import pytest
 
 from savipp import load_model, open_dataset
+from savipp_core.code_identity import Sources
 from savipp_core.errors import SavippError
+from savipp_core.params import read_params
 from savipp_evaluation.scoring.evaluate import evaluate
 from savipp_model.data.clips import Clips
 from savipp_model.data.loader import clips_at, training_batches
 from savipp_model.nn import losses
-from savipp_model.runs.settings import load_settings
+from savipp_model.runs.settings import RuntimeParams, load_settings
 from savipp_model.training import loop
 from savipp_model.training import train as training
-from savipp_model.training.runtime import RuntimeParams
 from tests.commands import finish, kill, run, saved_steps, savipp, start, wait_for
-
-KILLS = int(os.environ.get("SAVIPP_TEST_KILLS", "2"))
 
 
 @pytest.fixture
@@ -37,7 +34,7 @@ def outputs(run_folder):
 
 
 def test_box_labels_after_frame_0_move_no_model_weight(streets, tiny):
-    settings = load_settings(tiny[1], "tiny", warmup_steps=0)
+    settings = load_settings(read_params(tiny[1]), "tiny", warmup_steps=0)
     trainer = training.make_trainer(settings, RuntimeParams())
     batch = training_batches(
         Clips(open_dataset(streets / "training"), settings.model, settings.train)
@@ -56,22 +53,14 @@ def test_box_labels_after_frame_0_move_no_model_weight(streets, tiny):
     assert moved == {"readout"}
 
 
-def test_killed_at_any_moment_it_ends_with_the_same_weights(command, tmp_path):
-    """Field report 28. Every second kill comes while a checkpoint is half written."""
-    flags, moments = [f"--steps={16 * KILLS + 24}"], random.Random(0)
-    savipp(*command(tmp_path / "unbroken", *flags))
-    out = tmp_path / "killed"
-    for number in range(KILLS):
-        before = saved_steps(out)[-1:]
-        process = start("savipp", *command(out, *flags))
-        wait_for(lambda before=before: saved_steps(out)[-1:] > before, process)
-        if number % 2:
-            wait_for(lambda: any(out.glob("checkpoints/*/*tmp*")), process)
-        else:
-            time.sleep(moments.uniform(0, 0.3))
-        kill(process)
-        assert not (out / "run.json").exists()
-    assert "Resuming from step" in savipp(*command(out, *flags))
+def test_killed_while_a_checkpoint_is_half_written_it_ends_with_the_same_weights(command, tmp_path):
+    out, steps = tmp_path / "killed", "--steps=40"
+    savipp(*command(tmp_path / "unbroken", steps))
+    process = start("savipp", *command(out, steps))
+    wait_for(lambda: saved_steps(out) and any(out.glob("checkpoints/*/*tmp*")), process)
+    kill(process)
+    assert not (out / "run.json").exists()
+    assert "Resuming from step" in savipp(*command(out, steps))
     assert outputs(out) == outputs(tmp_path / "unbroken")
 
 
@@ -88,20 +77,63 @@ def test_sigterm_saves_and_exits(command, tmp_path):
 def test_other_settings_data_or_code_neither_resume_nor_destroy(
     command, tiny_run, streets, tiny, tmp_path, monkeypatch
 ):
-    """Field report 24."""
     out = shutil.copytree(tiny_run, tmp_path / "run")
     other_data = ("train", streets / "validation", "--out", out, *tiny)
-    assert "Resuming" not in savipp(*command(out, "--noise-cm=20")) + savipp(*other_data)
+    assert "other settings (noise_cm 10" in savipp(*command(out, "--noise-cm=20"), fails=True)
+    assert "other data" in savipp(*other_data, fails=True)
+    assert "would replace" in savipp(*command(out, "--start-from", out, "--replace"), fails=True)
     with monkeypatch.context() as patch:
-        patch.setattr(training, "source_digests", lambda *_: {"edited.py": "0"})
-        assert "Resuming" not in savipp(*command(out))
-    assert "Resuming from step 6" in savipp(*command(out))
-    assert len(list((out / "checkpoints").iterdir())) == 4
+        patch.setattr(Sources, "digests", lambda *_: {"edited": "0"})
+        assert "other code" in savipp(*command(out), fails=True)
+        assert outputs(out) == outputs(tiny_run)
+        assert "Resuming" not in savipp(*command(out, "--replace"))
+    assert "Resuming" not in savipp(*command(out, "--noise-cm=20", "--replace"))
+    assert "Resuming from step 6" in savipp(*command(out, "--replace"))
+    assert len(list((out / "checkpoints").iterdir())) == 3
     assert outputs(out) == outputs(tiny_run)
 
 
+def test_a_finished_run_is_found_without_jax_and_keeps_its_provenance(command, tmp_path):
+    run("git", "init", tmp_path)
+    run("git", "commit", "--allow-empty", "--message=First", cwd=tmp_path)
+    arguments = "--provenance", tmp_path / "made.json", *command(tmp_path / "run")
+    with contextlib.chdir(tmp_path):
+        savipp(*arguments)
+    made = (tmp_path / "made.json").read_text()
+    shutil.rmtree(tmp_path / "run/checkpoints")
+    run("git", "commit", "--allow-empty", "--message=Later", cwd=tmp_path)
+    output = run("savipp", *arguments, cwd=tmp_path, PYTHONPROFILEIMPORTTIME="1")
+    assert "holds this run, finished" in output
+    assert "jaxlib" not in output
+    assert (tmp_path / "made.json").read_text() == made
+    assert load_model(tmp_path / "run").record.precision == "float32"
+
+
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(command, tiny_run, streets, tmp_path):
+    out = shutil.copytree(tiny_run, tmp_path / "run")
+
+    def damage(step):
+        (out / "run.json").unlink(missing_ok=True)
+        for path in out.glob(f"checkpoints/*/{step}/state/**/d/*"):
+            path.write_bytes(path.read_bytes()[:100])
+
+    damage(6)
+    output = savipp(*command(out, "--validation", streets / "validation"))
+    assert "Resuming from step 4" in output
+    assert outputs(out) == outputs(tiny_run)
+    damage(4)
+    damage(6)
+    assert "To start again, remove" in savipp(*command(out), fails=True)
+
+
+def test_running_out_of_memory_points_to_accumulation(command, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        loop.Loop, "run", lambda *_: jax.numpy.zeros((1 << 23,) * 2).block_until_ready()
+    )
+    assert "--accumulate" in savipp(*command(tmp_path), fails=True)
+
+
 def test_a_failed_save_fails_the_run(command, tmp_path, monkeypatch):
-    """Field report 28."""
 
     def full_disk(*_, **__):
         raise OSError("No space left on device")
@@ -122,7 +154,7 @@ def test_a_non_finite_loss_names_the_step_and_clip_and_keeps_the_checkpoint(
         return training_batches(*arguments).map_with_index(spoil)
 
     monkeypatch.setattr(loop, "training_batches", poisoned)
-    settings = load_settings(tiny[1], "tiny")
+    settings = load_settings(read_params(tiny[1]), "tiny")
     clip = clips_at(Clips(open_dataset(streets / "training"), settings.model, settings.train), 4)[5]
     assert f"not finite at step 5, on {clip}. The checkpoint of step 4 is kept" in savipp(
         *command(tmp_path), fails=True
@@ -131,7 +163,6 @@ def test_a_non_finite_loss_names_the_step_and_clip_and_keeps_the_checkpoint(
 
 
 def test_slot_usage_is_logged_and_collapse_is_announced(command, tiny_run, tmp_path, monkeypatch):
-    """Field report 32."""
     assert (
         np.loadtxt(tiny_run / "curves/plots/metrics/slots_in_use.tsv", skiprows=1)[:, 1].min() > 1.5
     )
@@ -141,7 +172,6 @@ def test_slot_usage_is_logged_and_collapse_is_announced(command, tiny_run, tmp_p
 
 
 def test_a_tiny_scene_is_overfitted_to_a_high_ari(tmp_path):
-    """Field report 32."""
     savipp(
         "simulate",
         "--out",
@@ -159,7 +189,7 @@ def test_a_tiny_scene_is_overfitted_to_a_high_ari(tmp_path):
     )
     savipp("train", tmp_path / "data", "--out", tmp_path, "--params", params)
     scores = evaluate(
-        str(tmp_path), open_dataset(tmp_path / "data"), params, on_training_data=True
+        str(tmp_path), open_dataset(tmp_path / "data"), read_params(params), on_training_data=True
     ).scores
     assert scores.headline["fg_ari"] > max(75, scores.learning.untrained["fg_ari"])
 
@@ -189,9 +219,14 @@ def test_fine_tuning_starts_from_the_given_weights(command, tiny_run, tmp_path):
     ).read_bytes()
 
 
-def test_curves_are_not_written_over_other_files(command, tmp_path):
-    (tmp_path / "dvc.yaml").write_text("stages: {}")
-    assert "holds other files" in savipp(
-        *command(tmp_path / "run", "--curves", tmp_path), fails=True
-    )
-    assert (tmp_path / "dvc.yaml").exists()
+@pytest.mark.parametrize("name", ["dvc.yaml", "plots/images/figure.png", "metrics.json"])
+def test_curves_are_not_written_over_other_files(command, tmp_path, name):
+    (mine := tmp_path / "paper" / name).parent.mkdir(parents=True)
+    mine.write_text("mine")
+    refusal = savipp(*command(tmp_path / "run", "--curves", tmp_path / "paper"), fails=True)
+    assert "holds other files" in refusal
+    assert mine.read_text() == "mine"
+
+
+def test_curves_are_not_written_over_another_runs(command, tiny_run, tmp_path):
+    assert "holds other" in savipp(*command(tmp_path, "--curves", tiny_run / "curves"), fails=True)

@@ -1,11 +1,16 @@
+import itertools
 import json
 import shutil
 
 import numpy as np
+import PIL.Image
+import pycocotools.mask
 import pytest
 
 from savipp import open_dataset
 from savipp_core import boxes
+from savipp_core.params import Params
+from savipp_evaluation.scoring.evaluate import evaluate
 from tests.commands import savipp
 from tests.shared_data import need
 
@@ -17,9 +22,9 @@ def sample(tmp_path):
     )
 
 
-def prepare(source, out, fails=False):
+def prepare(source, out, *flags, fails=False):
     output = savipp(
-        "prepare", "kitti", source, "--out", out, "--fps=10", "--size=24x80", fails=fails
+        "prepare", "kitti", source, "--out", out, "--fps=10", "--size=24x80", *flags, fails=fails
     )
     return output if fails else open_dataset(out)[0]
 
@@ -77,6 +82,9 @@ def test_a_raw_drive_gives_the_same_points_and_no_labels(sample, tmp_path):
             "".join(f"{k}: {' '.join(v)}\n" for k, v in entries.items())
         )
     raw = prepare(drive.parent, tmp_path / "raw")
+    (tmp_path / "[2011] raw").mkdir()
+    shutil.move(drive.parent, tmp_path / "[2011] raw" / drive.parent.name)
+    assert prepare(tmp_path / "[2011] raw", tmp_path / "root").entry.sha256 == raw.entry.sha256
     np.testing.assert_array_equal(raw.depth, prepare(sample, tmp_path / "tracking").depth)
     assert (raw.name, raw.labelled.any()) == (drive.name, False)
 
@@ -88,3 +96,78 @@ def test_text_files_saved_on_windows_read_the_same_and_bad_ones_are_named(sample
     assert prepare(sample / "training/image_02/0006", tmp_path / "saved").entry.sha256 == clean
     (sample / "training/label_02/0006.txt").write_text("0 0 Car 0 1\n")
     assert "0006.txt, line 1" in prepare(sample, tmp_path / "bad", fails=True)
+
+
+def test_what_contradicts_the_calibration_or_the_layout_is_refused(sample, tmp_path):
+    first, out = sample / "training/image_02/0006/000000.png", tmp_path / "out"
+    image = PIL.Image.open(first).copy()
+    image.save(first.with_suffix(".jpg"))
+    assert "the same number" in prepare(sample, out, fails=True)
+    first.unlink()
+    image.resize((1280, 384)).save(first.with_suffix(".jpg"))
+    assert "calibration is for a size of 375x1242" in prepare(sample, out, fails=True)
+    for scan in sample.glob("training/velodyne/0006/*"):
+        scan.rename(scan.with_suffix(".txt"))
+    assert "_sync" in prepare(sample, out, fails=True)
+
+
+def test_a_copy_of_a_sequence_under_another_name_is_a_leak(sample, tmp_path):
+    for name, frames in (("train", "0:6"), ("val", "5:11"), ("test", "6:11")):
+        folder = shutil.copytree(sample / "training", tmp_path / name)
+        prepare(folder, tmp_path / f"{name}.out", f"--sequence=6={frames}")
+    savipp("check", tmp_path / "train.out", tmp_path / "test.out")
+    assert "both hold" in savipp("check", tmp_path / "train.out", tmp_path / "val.out", fails=True)
+
+
+@pytest.fixture(scope="module")
+def benchmark(tmp_path_factory):
+    out = tmp_path_factory.mktemp("benchmark")
+    sequences = (need(f"kitti_drives/training/image_02/{n}") for n in ("0001", "0002", "0010"))
+    savipp("prepare", "kitti", *sequences, "--size=192x640", "--out", out)
+    return out
+
+
+def test_the_baselines_give_the_benchmarks_known_values(benchmark):
+    """They were measured by another implementation of the protocol."""
+    copy, flow = (
+        evaluate(name, open_dataset(benchmark), Params()).scores.headline
+        for name in ("box_copy", "box_flow")
+    )
+    assert copy["objects"] == 31
+    assert (copy["box_miou"], copy["mask_iou"]) == pytest.approx((10.6, 8.4), abs=0.05)
+    assert (flow["box_miou"], flow["mask_iou"]) == pytest.approx((50.9, 30.2), abs=3)
+
+
+def test_half_the_frames_and_no_lidar_are_refused_where_they_will_not_do(benchmark, tmp_path):
+    assert "no LiDAR to learn depth" in savipp("train", benchmark, "--out", tmp_path, fails=True)
+    drives = need("kitti_drives")
+    assert "Pass --fps 5" in prepare(drives, tmp_path, "--sequence=10", fails=True)
+    assert "it has 0 to 20" in prepare(drives, tmp_path, "--sequence=10=0:294", fails=True)
+    assert "It has 0000, 0001" in prepare(drives, tmp_path, "--sequence=0004", fails=True)
+
+
+def test_the_whole_download_gives_the_samples_frames_and_masks(benchmark, tmp_path):
+    """KITTI's own has PNGs, odd frames, later ones and a test split. MOTS also comes as PNGs."""
+    drives, root = need("kitti_drives"), tmp_path / "kitti"
+    for split, name in itertools.product(("training", "testing"), ("calib", "label_02")):
+        shutil.copytree(
+            drives / "training" / name, root / split / name, copy_function=shutil.copyfile
+        )
+    for folder in ("training/image_02/0010", "testing/image_02/0010", "instances/0010"):
+        (root / folder).mkdir(parents=True)
+    lines = [line.split() for line in (drives / "instances_txt/0010.txt").read_text().splitlines()]
+    for frame in range(7):
+        image = PIL.Image.open(drives / f"training/image_02/0010/{frame // 2 * 2:06d}.jpg")
+        image.save(root / f"training/image_02/0010/{frame:06d}.png", compress_level=1)
+        ids = np.zeros((375, 1242), np.uint16)
+        for _, instance, *_, counts in (line for line in lines if line[0] == str(frame)):
+            ids[pycocotools.mask.decode({"size": ids.shape, "counts": counts}) > 0] = int(instance)
+        PIL.Image.fromarray(ids).save(root / f"instances/0010/{frame:06d}.png")
+    command = "prepare", "kitti", root, "--sequence=0010=0:5", "--size=192x640", "--out", tmp_path
+    savipp(*command)
+    ours, samples = open_dataset(tmp_path)[0], open_dataset(benchmark)[2]
+    for part in ("timestamps_us", "frames", "masks"):
+        np.testing.assert_array_equal(getattr(ours, part), getattr(samples, part)[:3])
+    (root / "instances_txt").mkdir()
+    (root / "instances_txt/0010.txt").write_text(" ".join(lines[0])[:-40])
+    assert "a mask of frame 0 is damaged" in savipp(*command, "--replace", fails=True)

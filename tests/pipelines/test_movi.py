@@ -104,7 +104,6 @@ def test_images_masks_and_boxes(movi, tmp_path):
 
 
 def test_each_video_has_its_own_depth_range(movi, tmp_path):
-    """Field report 35."""
     assert [np.unique(video.depth).tolist() for video in prepare(movi, tmp_path)] == [
         [2, 10],
         [5, 7],
@@ -112,13 +111,11 @@ def test_each_video_has_its_own_depth_range(movi, tmp_path):
 
 
 def test_flow_is_row_then_column_and_scales_with_the_frame(movi, tmp_path):
-    """Field report 36."""
     assert prepare(movi, tmp_path / "full")[0].flow[1, 5, 3].tolist() == [0, 2]
     assert prepare(movi, tmp_path / "half", 8)[0].flow[1, 2, 1].tolist() == [0, 1]
 
 
 def test_a_missing_shard_a_short_one_and_mixed_splits_are_errors(movi, tmp_path):
-    """Field report 37."""
     copy, out = shutil.copytree(movi, tmp_path / "copy"), tmp_path / "out"
     first, second = sorted(copy.glob("*.tfrecord-*"))
     second.write_bytes(b"")

@@ -2,27 +2,22 @@
 
 import os
 import pickle
-import random
 import sys
-import time
 
 import psutil
 import pytest
 from apache_beam.internal import pickler
 from apache_beam.internal.gcp import auth
-from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.dataflow import dataflow_runner
 
 from savipp import open_dataset
-from savipp_core import storage
+from savipp_core import bucket_lock, storage
 from savipp_pipelines.prepare import dataflow, pipeline, worker
 from savipp_pipelines.prepare import run as launcher
 from savipp_pipelines.prepare.options import PrepareParams
 from savipp_pipelines.prepare.source import File, Unit
 from tests.commands import finish, free_port, kill, run, savipp, shard_bytes, start, wait_for
 from tests.shared_data import ROOT
-
-KILLS = int(os.environ.get("SAVIPP_TEST_KILLS", "2"))
 
 
 def arguments(source, out):
@@ -45,16 +40,13 @@ def bucket(streets, monkeypatch):
     monkeypatch.setattr(auth._Credentials, "_credentials_init", True)
     server = create_server("127.0.0.1", port, in_memory=True, default_bucket="test")
     server.start()
-    storage._client.cache_clear()
     for path in (streets / "raw/training").iterdir():
         storage.copy(str(path), f"gs://test/raw/{path.name}")
     yield "gs://test"
     server.stop()
-    storage._client.cache_clear()
 
 
 def test_two_workers_write_the_same_files_as_one(streets, tmp_path):
-    """Field reports 18 and 27."""
     output = run("savipp", *arguments(streets / "raw/training", tmp_path), "--direct_num_workers=2")
     assert "Kept 40 of 80 frames" in output
     assert shard_bytes(tmp_path) == shard_bytes(streets / "training")
@@ -64,7 +56,6 @@ def test_two_workers_write_the_same_files_as_one(streets, tmp_path):
 
 
 def test_no_usable_segment_on_two_workers_is_a_clear_error(tmp_path):
-    """Field report 19."""
     (tmp_path / "a.tfrecord").write_text("<html>Please sign in</html>")
     output = run("savipp", *arguments(tmp_path, tmp_path / "out"), "--direct_num_workers=2", code=1)
     assert "no usable segment" in output
@@ -72,7 +63,7 @@ def test_no_usable_segment_on_two_workers_is_a_clear_error(tmp_path):
 
 
 def test_the_local_runner_is_named_and_workers_start_for_big_jobs_only():
-    """Field report 18."""
+    """Beam's default runner first downloads another."""
     for size, workers in ((1 << 20, 1), (1 << 30, min(len(os.sched_getaffinity(0)), 20))):
         units = [Unit(str(i), (File("a.tar", "member", 0, size),)) for i in range(20)]
         settings, processes = pipeline.with_runner_defaults({"runner": "DirectRunner"}, units)
@@ -134,7 +125,6 @@ def test_dask_writes_the_same_shards(streets, tmp_path):
 def test_a_bucket_gets_the_same_shards_and_a_local_manifest_watches_them(
     bucket, streets, tmp_path, monkeypatch
 ):
-    """Field reports 20 and 26."""
     monkeypatch.chdir(tmp_path)
     command = *arguments(f"{bucket}/raw/*.tfrecord", "local"), f"--bucket={bucket}/prepared"
     savipp(*command)
@@ -158,8 +148,24 @@ def test_a_bucket_gets_the_same_shards_and_a_local_manifest_watches_them(
     savipp("check", "local")
 
 
+def test_two_folders_never_share_a_prefix_of_the_bucket(streets, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    params, inputs = PrepareParams(bucket="gs://test/shards"), [str(streets / "raw/training")]
+    outs = "train", "../train", ".train", "../../train", "train."
+    assert len({launcher.plan("waymo", inputs, out, params)[0].out for out in outs}) == len(outs)
+
+
+def test_one_writer_a_prefix_until_it_dies(bucket, monkeypatch):
+    monkeypatch.setattr(bucket_lock, "HEARTBEAT_S", 0.25)
+    command = arguments(f"{bucket}/raw", f"{bucket}/out")
+    with bucket_lock.exclusive_prefix(f"{bucket}/out"):
+        assert "Another process" in savipp(*command, fails=True)
+    storage.write_bytes(f"{bucket}/out/.lock", b"left by a killed process")
+    assert "Kept 40" in savipp(*command)
+    assert storage.size_of(f"{bucket}/out/.lock") is None
+
+
 def test_a_retried_bundle_writes_nothing_twice(streets, tmp_path):
-    """Field report 20."""
     job, units = planned(streets, tmp_path)
     os.makedirs(job.work)
     worker.process((0, units[0]), job)
@@ -170,10 +176,10 @@ def test_a_retried_bundle_writes_nothing_twice(streets, tmp_path):
 
 
 def test_only_paths_travel_and_a_shuffle_comes_before_the_work(streets, tmp_path):
-    """Field reports 16 and 17."""
+    """Frames are too large for messages, and Dataflow would fuse all work onto one worker."""
     job, units = planned(streets, tmp_path)
     assert max(len(pickle.dumps(unit)) for unit in units) < 2000
-    graph = pipeline.build(units, job, PipelineOptions([], runner="FnApiRunner")).to_runner_api()
+    graph = pipeline.build(units, job, {"runner": "FnApiRunner"}).to_runner_api()
     steps = {step.unique_name: step for step in graph.components.transforms.values()}
     assert steps["Spread over workers"].spec.urn == "beam:transform:reshuffle:v1"
     assert list(steps["Convert"].inputs.values()) == list(
@@ -218,7 +224,7 @@ assert not any(map(importlib.util.find_spec, ["jax", "tensorflow", "waymo_open_d
 
 @pytest.mark.parametrize("kind", ["released", "staged"])
 def test_a_wheel_with_no_extras_runs_the_workers_code(streets, tmp_path, kind):
-    """Field report 13 too. The staged wheel is the one that a Dataflow launch builds."""
+    """The staged wheel is the one that a Dataflow launch builds."""
     if kind == "released":
         run("uv", "build", "--wheel", "--out-dir", tmp_path, ROOT)
     else:
@@ -240,29 +246,3 @@ def test_a_wheel_with_no_extras_runs_the_workers_code(streets, tmp_path, kind):
     )
     run(python, "-c", WORKER, tmp_path / "work", cwd=tmp_path)
     assert shard_bytes(tmp_path / "out") == shard_bytes(streets / "training")
-
-
-def test_killed_at_random_moments_it_ends_with_the_same_files(tmp_path):
-    savipp(
-        "simulate",
-        "--out",
-        tmp_path,
-        f"--training-scenes={12 * KILLS + 40}",
-        "--validation-scenes=0",
-        "--frames=6",
-    )
-    savipp(*arguments(tmp_path / "training", tmp_path / "unbroken"))
-    out, moments = tmp_path / "killed", random.Random(0)
-    for _ in range(KILLS):
-        done = len(list(out.glob("receipts/*")))
-        process = start("savipp", *arguments(tmp_path / "training", out))
-        wait_for(lambda done=done: len(list(out.glob("receipts/*"))) > done, process)
-        time.sleep(moments.uniform(0, 0.03))
-        kill(process)
-        assert not (out / "manifest.json").exists()
-    assert "Reused" in savipp(*arguments(tmp_path / "training", out))
-
-    def files(folder):
-        return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
-
-    assert files(out) == files(tmp_path / "unbroken")

@@ -38,7 +38,7 @@ def test_full_size_depth_is_the_toolkits_on_the_same_pixels(full_size, tmp_path,
     result = verify(dataset, VerifyParams())
     assert dataset[0].index.camera_size == (height, 1920)
     assert result.depth_pixels > 15_000
-    assert result.largest_depth_error_mm <= 10
+    assert result.largest_depth_error_mm <= 0.2  # verify itself allows 10
 
 
 def test_the_reduced_jpeg_is_close_to_a_full_decode(full_size, tmp_path):

@@ -1,4 +1,4 @@
-"""The v1 reader, on hand-made frames. Each field report's number is in its test's docstring."""
+"""The v1 reader, on hand-made frames."""
 
 import struct
 import tarfile
@@ -39,7 +39,6 @@ def refusal(path, tmp_path):
 
 
 def test_frames_are_picked_by_time_and_gaps_are_reported(prepared):
-    """Field report 1."""
     video = prepared([w.frame(t, jitter=100 * (-1) ** t) for t in (0, 1, 2, 4, 5, 6)])
     assert np.rint((video.timestamps_us - w.START_US) / 1e5).tolist() == [0, 2, 4, 6]
     assert "gaps" not in prepared.output
@@ -48,7 +47,7 @@ def test_frames_are_picked_by_time_and_gaps_are_reported(prepared):
 
 
 def test_depth_is_from_the_camera_whichever_laser_saw_it(prepared, tmp_path):
-    """Field report 2. Both lasers hit the point (10, 0, 1)."""
+    """Both lasers hit the point (10, 0, 1)."""
     frame = w.frame()
     for name, (x, z) in {w.TOP: (1.43, 2.18), w.FRONT_LASER: (4.07, 0.69)}.items():
         echo = (np.hypot(10 - x, 1 - z), [1, name, 0, *NOWHERE])
@@ -59,7 +58,6 @@ def test_depth_is_from_the_camera_whichever_laser_saw_it(prepared, tmp_path):
 
 
 def test_each_return_and_each_slot_lands_on_its_own_pixel(prepared):
-    """Field report 3."""
     frame = w.frame(camera=w.SIDE_LEFT)
     w.add_laser(frame, w.TOP, w.CAMERA_AT, (5, [4, 3, 2, *NOWHERE]), (9, [2, 1, 1, 4, 7, 6]))
     depth = prepared([frame], "--camera=side_left").depth[0]
@@ -70,7 +68,6 @@ def test_each_return_and_each_slot_lands_on_its_own_pixel(prepared):
 
 
 def test_the_last_pixel_stays_in_bounds_and_the_nearer_point_wins(prepared):
-    """Field report 4."""
     frame = w.frame(size=(1280, 1920))
     w.add_laser(
         frame, w.TOP, w.CAMERA_AT, (7, [1, 1919, 1279, *NOWHERE]), (30, [1, 1915, 1275, *NOWHERE])
@@ -83,7 +80,6 @@ def test_the_last_pixel_stays_in_bounds_and_the_nearer_point_wins(prepared):
 
 
 def test_a_range_of_minus_one_is_no_point_and_the_flag_drops_nothing(prepared):
-    """Field report 5."""
     frames = [
         w.add_laser(w.frame(tick), w.TOP, (3, 0, 0), (metres, [1, 2, 2, *NOWHERE]), flag=flag)
         for tick, metres, flag in ((0, -1, -1), (2, 5, -1), (4, 5, 1))
@@ -93,7 +89,6 @@ def test_a_range_of_minus_one_is_no_point_and_the_flag_drops_nothing(prepared):
 
 
 def test_no_entry_is_unlabelled_and_an_empty_entry_is_no_objects(prepared, tmp_path):
-    """Field report 6."""
     video = prepared([w.frame(0), w.frame(2, labelled=False)])
     assert (video.labelled.tolist(), video.boxes.shape) == ([True, False], (2, 0, 4))
     prepared([w.frame(2 * t, labelled=False) for t in range(10)])
@@ -101,7 +96,7 @@ def test_no_entry_is_unlabelled_and_an_empty_entry_is_no_objects(prepared, tmp_p
 
 
 def test_boxes_come_from_camera_labels_only(prepared):
-    """Field report 7."""
+    """Projected LiDAR boxes are loose, and lie on hidden objects too."""
     first, second = w.frame(0), w.frame(2, labelled=False)
     w.add_box(first, "walker", kind=2).association.laser_object_id = "gone"
     second.projected_lidar_labels.add(name=w.FRONT, labels=[first.camera_labels[0].labels[0]])
@@ -113,7 +108,7 @@ def test_boxes_come_from_camera_labels_only(prepared):
 
 
 def test_panoptic_objects_keep_their_identity(prepared):
-    """Field report 8."""
+    """One local id can span two classes, and holds for one image."""
 
     def masked(tick, stripes, mapping):
         return w.add_mask(w.frame(tick), np.repeat([stripes], 6, 1).repeat(16, 0), mapping)
@@ -130,7 +125,7 @@ def test_panoptic_objects_keep_their_identity(prepared):
 
 
 def test_the_phase_follows_the_masks(prepared, tmp_path):
-    """Field report 9."""
+    """Waymo has masks on every second frame, and the other phase has none."""
     frames = [w.frame(t) for t in range(8)]
     for frame in frames[3::2]:
         w.add_mask(frame, np.full((16, 24), 2001))
@@ -142,7 +137,6 @@ def test_the_phase_follows_the_masks(prepared, tmp_path):
 
 @pytest.mark.parametrize("damage", ["flip", "flip_length", "truncate"])
 def test_damage_is_named_with_its_offset(tmp_path, damage):
-    """Field report 10."""
     frames = [w.frame(t) for t in range(4)]
     path, offset = w.write(tmp_path / "bad.tfrecord", frames), frames[0].ByteSize() + 16
     data = bytearray(path.read_bytes())
@@ -153,7 +147,6 @@ def test_damage_is_named_with_its_offset(tmp_path, damage):
 
 @pytest.mark.parametrize("kind", ["example", "tar", "renamed_tar", "empty"])
 def test_other_kinds_of_file_are_not_perception_frames(tmp_path, kind):
-    """Field report 11."""
     path = tmp_path / ("other.tar" if kind == "tar" else "other.tfrecord")
     example = example_pb2.Example(
         features={"feature": {"id": {"bytes_list": {"value": [b"\xff"]}}}}
@@ -191,13 +184,13 @@ def test_two_segments_in_one_file_and_a_missing_camera_are_refused(tmp_path):
 
 
 def test_the_crc_is_native():
-    """Field report 15."""
+    """The fallback in Python is silently far slower."""
     assert google_crc32c.implementation == "c"
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(1, 5))
 def test_the_varint_search_agrees_with_protobuf(seed, camera):
-    """Field report 14 as well: these matrices are parsed with the protobuf that workers get."""
+    """These matrices are parsed with the protobuf that workers get."""
     rng = np.random.default_rng(seed)
     # Pixel values whose last byte, or only byte, is a camera's id.
     values = rng.choice(

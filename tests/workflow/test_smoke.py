@@ -1,44 +1,30 @@
 """The smoke study under real DVC, in scratch copies, and the audit of it."""
 
-import contextlib
+import importlib.metadata
 import json
 import os
-import re
 import shutil
 import sys
 
 import pytest
 from ruamel.yaml import YAML
 
-from tests.commands import kill, run, saved_steps, savipp, start, wait_for
+from tests.commands import kill, run, saved_steps, start, wait_for
 from tests.shared_data import ROOT
+from tests.workflow import workspaces
+from tests.workflow.workspaces import commit, edit, savipp_in, stages_run
 
 SMOKE, LOCK, PARAMS = (f"studies/smoke/{name}" for name in ("dvc.yaml", "dvc.lock", "params.yaml"))
 RUN = "out/smoke/runs/savipp_lite-0-0"
-
-
-def stages_run(output):
-    return re.findall(r"Running stage '.*:(.*)'", output)
+TRAINING = ["train@savipp_lite-0-0", "train@savipp_lite-0-1"]
 
 
 def repro(folder, **environment):
     return stages_run(run("dvc", "repro", SMOKE, cwd=folder, **environment))
 
 
-def commit(folder):
-    run("git", "add", "--all", cwd=folder)
-    run("git", "commit", "--quiet", "--message=Work", cwd=folder)
-
-
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new, 1))
-
-
 def audit(folder, *flags, fails=False):
-    with contextlib.chdir(folder):
-        output = savipp("audit", "smoke", "--json", *flags, fails=fails)
-    return json.loads(output[output.index("{\n") :])
+    return workspaces.audit(folder, "smoke", *flags, fails=fails)
 
 
 def broken(folder):
@@ -68,7 +54,7 @@ def source(tmp_path_factory):
 def finished(source, tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
     run("git", "clone", "--quiet", source, folder)
-    assert len(repro(folder)) == 11
+    assert len(repro(folder)) == 12
     return folder
 
 
@@ -78,7 +64,6 @@ def copy(finished, tmp_path):
 
 
 def test_a_second_repro_does_nothing_and_dvc_sees_the_results(finished):
-    """Field report 27."""
     (finished / "model/savipp_model/nn/__pycache__").mkdir()
     (finished / "model/savipp_model/nn/__pycache__/stray.pyc").write_text("stray")
     assert repro(finished) == []
@@ -93,8 +78,8 @@ def test_a_second_repro_does_nothing_and_dvc_sees_the_results(finished):
 
 
 def test_another_noise_level_runs_only_its_own_stages_and_survives_a_kill(copy):
-    """Field report 24."""
     edit(copy / PARAMS, "noise_cm: [0]", "noise_cm: [0, 10]")
+    savipp_in(copy, "sync", "smoke")
     process = start("dvc", "repro", SMOKE, cwd=copy)
     # Either seed may come first: DVC takes independent stages in the order of their hashes.
     wait_for(lambda: any(map(saved_steps, copy.glob("out/smoke/runs/savipp_lite-10-*"))), process)
@@ -103,6 +88,38 @@ def test_another_noise_level_runs_only_its_own_stages_and_survives_a_kill(copy):
     assert "Resuming from step" in output
     noisy = [f"{stage}@savipp_lite-10-{seed}" for stage in ("train", "evaluate") for seed in (0, 1)]
     assert sorted(stages_run(output)) == sorted([*noisy, "tables", "report"])
+
+
+def test_a_comment_and_an_edit_to_another_model_redo_nothing(copy):
+    edit(copy / "model/savipp_model/nn/savi.py", "class Savi(", "# A comment.\nclass Savi(")
+    edit(
+        copy / "model/savipp_model/nn/forecaster.py", "class Forecaster", "A = 1\nclass Forecaster"
+    )
+    assert audit(copy)["complete"]
+    assert repro(copy) == []
+
+
+def test_a_change_to_the_loss_retrains_with_the_clones_own_code(copy, finished):
+    edit(copy / "model/savipp_model/nn/losses.py", "** 2", "** 4")
+    assert stages_run(run("dvc", "repro", f"{SMOKE}:{TRAINING[0]}", cwd=copy)) == TRAINING[:1]
+    weights = (folder / RUN / "weights.safetensors" for folder in (copy, finished))
+    assert len({path.read_bytes() for path in weights}) == 2
+
+
+def test_a_stage_started_for_a_finished_run_changes_nothing(copy):
+    shutil.rmtree(copy / RUN / "checkpoints")
+    commit(copy)
+    output = run("dvc", "repro", "--force", "--single-item", f"{SMOKE}:{TRAINING[0]}", cwd=copy)
+    assert "holds this run, finished" in output
+    assert run("git", "status", "--porcelain", cwd=copy) == ""
+
+
+def test_a_new_library_is_noted_and_breaks_nothing(finished, monkeypatch):
+    version = importlib.metadata.version
+    monkeypatch.setattr(importlib.metadata, "version", lambda n: "9" if n == "jax" else version(n))
+    result = audit(finished)
+    assert result["complete"]
+    assert [(note[:7], note[-8:]) for note in result["libraries"]] == [("jax was", "is now 9")]
 
 
 def test_a_clone_at_another_path_gives_the_same_hashes(source, finished, tmp_path):
@@ -118,6 +135,15 @@ def test_a_third_clone_tells_absent_from_altered_and_passes_after_a_pull(copy, t
     run("git", "clone", "--quiet", copy, third := tmp_path / "third")
     before = audit(third)
     assert (before["passed"], before["complete"]) == (True, False)
+    savipp_in(third, "tables", "results/smoke", "--always=segmentation")  # from records.json alone
+    assert run("git", "status", "--porcelain", cwd=third) == ""
+    edit(
+        third / "results/smoke/records.json",
+        '"frames_outside_windows":0',
+        '"frames_outside_windows":1',
+    )
+    assert "records.json has another" in broken(third)["evaluate@savipp_lite-0-0"]
+    run("git", "checkout", "results", cwd=third)
     run("dvc", "pull", SMOKE, cwd=third)
     assert audit(third)["complete"]
     assert not list(third.glob("out/smoke/runs/*/checkpoints"))
@@ -149,33 +175,34 @@ def test_an_edited_table_cell_even_with_the_lock_rewritten(copy):
 def test_an_edited_parameter(copy):
     edit(copy / PARAMS, "steps: 6", "steps: 7")
     problems = broken(copy)
-    assert set(problems) == {"train@savipp_lite-0-0", "train@savipp_lite-0-1"}
+    assert {name.partition("@")[0] for name in problems} == {
+        "train",
+        "evaluate",
+        "tables",
+        "report",
+    }
     assert "train.steps was 6 and is now 7" in problems["train@savipp_lite-0-0"]
 
 
 def test_changed_model_code(copy):
     edit(copy / "model/savipp_model/nn/corrector.py", "1e-8", "1e-7")
+    run("dvc", "repro", f"{SMOKE}:plan", cwd=copy)
+    run("dvc", "commit", "--force", SMOKE, cwd=copy)  # which claims that the new code made them
     problems = broken(copy)
-    assert "model/savipp_model/nn/corrector.py" in problems["train@savipp_lite-0-0"]
+    assert "savipp_model.nn.corrector" in problems["train@savipp_lite-0-0"]
     assert "prepare@training" not in problems
 
 
 def test_a_leaked_segment(copy):
     shutil.copy(min(copy.glob("out/smoke/raw/training/*")), copy / "out/smoke/raw/validation")
-    with contextlib.chdir(copy):
-        savipp(
-            "prepare",
-            "waymo",
-            "out/smoke/raw/validation",
-            "--params",
-            PARAMS,
-            "--out=out/smoke/shards/validation",
-        )
+    command = "prepare", "waymo", "out/smoke/raw/validation", "--params", PARAMS
+    savipp_in(copy, *command, "--out=out/smoke/shards/validation")
     assert "leak: simulated_training_0_00000" in broken(copy)["prepare@validation"]
 
 
 def test_a_missing_seed(copy):
     shutil.rmtree(copy / "results/smoke/runs/savipp_lite-0-1")
+    (copy / "results/smoke/records.json").write_text("{}")
     assert "savipp_lite (seed 1)" in broken(copy)["tables"]
 
 
@@ -190,7 +217,15 @@ def test_a_cell_is_traced_to_its_sources(finished):
 
 
 @pytest.mark.parametrize(
-    "stage", ["prepare@validation", "verify", "train@savipp_lite-0-0", "tables"]
+    "stage",
+    [
+        "prepare@validation",
+        "verify",
+        "train@savipp_lite-0-0",
+        "evaluate@savipp_lite-0-0",
+        "tables",
+        "report",
+    ],
 )
 def test_a_rerun_matches_bit_for_bit(finished, stage):
     result = audit(finished, "--rerun", stage)
@@ -217,7 +252,7 @@ def test_a_rerun_on_other_hardware_has_a_tolerance(copy):
 
 @pytest.mark.parametrize("kind", ["wheel", "git"])
 def test_init_from_an_installed_package(source, tmp_path, kind):
-    """Field report 13. The study is run in full from the wheel, and as far as shards from git."""
+    """The study is run in full from the wheel, and as far as shards from git."""
     package = f"git+file://{source}"
     if kind == "wheel":
         run("uv", "build", "--wheel", "--out-dir", tmp_path, source)

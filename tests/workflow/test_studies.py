@@ -1,107 +1,79 @@
 """The pipeline and params files that we ship."""
 
-import grimp
 import jax
 import numpy as np
 import pytest
 from dvc.repo import Repo
 
-from savipp_core.params import load_section, read_section, validate
-from savipp_evaluation.scoring.baselines import TRACKERS
-from savipp_evaluation.scoring.forecasting import FORECASTERS
-from savipp_evaluation.scoring.params import evaluate_params
-from savipp_evaluation.tables.study import StudyParams, Sweep
+from savipp_core.params import read_params
 from savipp_model.nn.config import ForecasterConfig
 from savipp_model.nn.interface import Batch
-from savipp_model.runs.settings import load_settings
-from savipp_model.training.runtime import RuntimeParams
+from savipp_model.runs.settings import RuntimeParams, load_settings
 from savipp_model.training.train import make_trainer
 from savipp_pipelines.prepare.options import PrepareParams
 from savipp_pipelines.simulator.run import SimulateParams
+from savipp_workflow import pipeline_file
+from savipp_workflow.plan.study import Plan
+from savipp_workflow.workspace import Workspace
+from tests.commands import run
 from tests.shared_data import ROOT
 
-FILES = {"demo": ROOT / "params.yaml"} | {
-    p.parent.name: p for p in sorted(ROOT.glob("studies/*/params.yaml"))
-}
+FILES = {name: read_params(path) for name, path in Workspace(ROOT).studies().items()}
 PAPER_ROWS = [
     (study, row)
     for study in ("waymo", "movi")
-    for row, spec in read_section(FILES[study], "rows").items()
+    for row, spec in FILES[study].section("rows").items()
     if "baseline" not in spec["model"]
 ]
-# The modules that each subcommand starts from.
-ENTRIES = {
-    "simulate": "savipp_pipelines.simulator.run",
-    "prepare": "savipp_pipelines.prepare.run",
-    "check": "savipp_core.dataset",
-    "verify": "savipp_pipelines.verify.compare",
-    "train": "savipp_model.training.train",
-    "evaluate": "savipp_evaluation.scoring.evaluate",
-    "tables": "savipp_evaluation.tables.write",
-    "report": "savipp_evaluation.report.page",
-}
 
 
 @pytest.fixture(scope="module")
-def stages():
+def index():
     with Repo(str(ROOT)) as repo:
         repo.index.check_graph()
-        return repo.index.stages
+        return repo.index
 
 
 @pytest.mark.parametrize("study", FILES)
-def test_every_setting_loads_and_every_run_has_a_stage(study, stages):
-    path = FILES[study]
-    for kind, section in (
-        (SimulateParams, "simulate"),
-        (PrepareParams, "prepare"),
-        (RuntimeParams, "runtime"),
-    ):
-        load_section(kind, path, section)
-    assert load_section(StudyParams, path, "study").name == study
-    for row, spec in read_section(path, "rows").items():
-        evaluate_params(path, row)
-        assert spec["model"].get("baseline") in TRACKERS | FORECASTERS or load_settings(path, row)
-    runs = [
-        v
-        for sweep in read_section(path, "sweeps").values()
-        for v in validate(Sweep, sweep, "").variants()
-    ]
-    assert {run.row for run in runs} == read_section(path, "rows").keys()
-    assert (
-        len(set(runs))
-        == len(runs)
-        == sum(f"--summary results/{study}/" in stage.cmd for stage in stages)
-    )
-
-
-def test_each_stage_depends_on_the_code_that_it_imports_and_no_other(stages):
-    graph = grimp.build_graph(
-        "savipp_core", "savipp_pipelines", "savipp_model", "savipp_evaluation", cache_dir=None
-    )
-    imported = {
-        command: {
-            f"{module}.".replace(".", "/")
-            for module in graph.find_upstream_modules(entry) | {entry}
-        }
-        for command, entry in ENTRIES.items()
+def test_its_dvc_yaml_has_not_drifted_and_dvc_reads_it_as_the_plan(study, index):
+    plan = Plan(Workspace(ROOT), study)
+    pipeline_file.check_in_step(plan)
+    path = str(pipeline_file.pipeline_path(plan))
+    read = {stage.name: stage.cmd.split() for stage in index.stages if stage.path == path}
+    del read["plan"]
+    assert read == {
+        stage.name: stage.fill(" ".join(pipeline_file.command_of(plan, stage))).split()
+        for stage in plan.stages
     }
-    for stage in stages:
-        modules = imported[stage.cmd.split()[3]]
-        code = [
-            dep.def_path.partition("/")[2].removesuffix(".py") + "/"
-            for dep in stage.deps
-            if dep.def_path.startswith(("core/", "pipelines/", "model/", "evaluation/"))
-        ]
-        assert not [m for m in modules if not m.startswith(tuple(code))], stage.addressing
-        assert all(any(module.startswith(part) for module in modules) for part in code), (
-            stage.addressing
-        )
+
+
+@pytest.mark.parametrize("study", FILES)
+def test_every_setting_loads_every_row_runs_and_the_strongest_baseline_is_there(study):
+    params, plan = FILES[study], Plan(Workspace(ROOT), study)
+    params.load(SimulateParams, "simulate")
+    params.load(PrepareParams, "prepare")
+    assert plan.places.study.name == study
+    assert {run.row for run in plan.runs} == params.section("rows").keys()
+    assert {"box_flow", "flow_warp"} & {run.baseline for run in plan.runs}
+
+
+def test_the_stages_that_users_know_by_name(index):
+    assert {stage.addressing.removeprefix("studies/") for stage in index.stages} >= {
+        "train@savipp_lite-40-0",
+        "waymo/dvc.yaml:prepare@128x192-training",
+        "waymo/dvc.yaml:train@savipp-128x192-0-100-0",
+        "waymo/dvc.yaml:evaluate@savipp-128x192-0-100-0",
+        "camvid/dvc.yaml:prepare_training",
+    }
+
+
+def test_git_keeps_few_results():
+    assert len(run("git", "ls-files", "results", cwd=ROOT).splitlines()) < 200
 
 
 def test_the_waymo_study_has_the_papers_settings():
     settings = load_settings(FILES["waymo"], "savipp")
-    train, sweep = settings.train, read_section(FILES["waymo"], "sweeps")["noise"]
+    train, sweep = settings.train, FILES["waymo"].section("sweeps")["noise"]
     assert (
         settings.model.slots,
         settings.model.anchored,

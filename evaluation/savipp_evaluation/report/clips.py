@@ -8,15 +8,14 @@ import numpy as np
 import pandas as pd
 from jaxtyping import UInt8
 
+from savipp_core import pictures
 from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError
 from savipp_core.shard import IGNORED
-from savipp_evaluation import pictures
-from savipp_evaluation.records.scores import OBJECTS
-from savipp_evaluation.records.spreadsheet import as_text
 from savipp_evaluation.scoring.clips import Windows
 from savipp_evaluation.scoring.forecasting import moments
-from savipp_evaluation.scoring.params import EvaluateParams
+from savipp_evaluation.scoring.scores import METRICS, OBJECT_COLUMNS, OBJECTS, Protocol, Scores
+from savipp_evaluation.scoring.spreadsheet import as_text
 from savipp_evaluation.scoring.trackers import of_boxes
 from savipp_evaluation.tables.render import HEADINGS
 from savipp_model.runs.trained import TrainedModel
@@ -35,18 +34,15 @@ class Showcase(NamedTuple):
 
 
 def tracking_clips(
-    model: TrainedModel, run: Path, dataset: Dataset, params: EvaluateParams
+    model: TrainedModel, run: Path, dataset: Dataset, scored: Scores, protocol: Protocol
 ) -> Iterator[Showcase]:
-    if not (run / OBJECTS).is_file():
-        raise SavippError(f"{run} has no {OBJECTS}. Evaluate the run with --out {run} first.")
-    objects = pd.read_csv(
-        run / OBJECTS, dtype={"video": str}, keep_default_na=False, na_values=[""]
-    )
-    metric = "miou" if objects["miou"].notna().any() else "com"
+    objects = _read_objects(run, scored)
+    metric = next((m for m in ("miou", "mask_iou") if objects[m].notna().any()), "com")
     scores = objects.groupby(["video", "start"])[metric].mean().dropna()
     scores = scores.sort_values(ascending=metric == "com", kind="stable")
     positions = {as_text(name): position for position, name in enumerate(dataset.names)}
-    windows = Windows(dataset, params.frames, model.config.slots - 1)
+    assert protocol.frames and protocol.objects
+    windows = Windows(dataset, protocol.frames, protocol.objects)
     for rank, place in _picks(len(scores)):
         (video, start), score = scores.index[place], scores.iloc[place]
         if video not in positions:
@@ -76,13 +72,25 @@ def tracking_clips(
         )
 
 
-def forecast_clips(
-    model: TrainedModel, dataset: Dataset, params: EvaluateParams
-) -> Iterator[Showcase]:
+def _read_objects(run: Path, scored: Scores) -> pd.DataFrame:
+    advice = f"Evaluate the run with --out {run} first."
+    if not (run / OBJECTS).is_file():
+        raise SavippError(f"{run} has no {OBJECTS}. {advice}")
+    objects = pd.read_csv(
+        run / OBJECTS, dtype={"video": str}, keep_default_na=False, na_values=[""]
+    ).reindex(columns=OBJECT_COLUMNS)
+    means = np.array([scored.headline[metric] for metric in METRICS], float)
+    if not np.allclose(objects[list(METRICS)].mean(), means, atol=1e-3, rtol=0, equal_nan=True):
+        raise SavippError(f"{run / OBJECTS} is from another evaluation than the tables. {advice}")
+    return objects
+
+
+def forecast_clips(model: TrainedModel, dataset: Dataset, protocol: Protocol) -> Iterator[Showcase]:
     """Frame 0 is the last map that the model saw."""
-    horizon, classes = max(params.horizons), dataset.manifest.parameters.map_classes
+    assert protocol.horizons and protocol.context
+    horizon, classes = max(protocol.horizons), dataset.manifest.parameters.map_classes
     ranked, seen = [], set()
-    for position, start, past, future in moments(dataset, params.context, horizon, horizon):
+    for position, start, past, future in moments(dataset, protocol.context, horizon, horizon):
         if position in seen:
             continue  # one clip a video
         seen.add(position)
@@ -94,7 +102,7 @@ def forecast_clips(
             (
                 float(wrong[-1].mean()),
                 dataset[position].name,
-                start + params.context - 1,
+                start + protocol.context - 1,
                 truth,
                 said,
                 wrong,

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,47 +12,57 @@ import pandas as pd
 import PIL.Image
 from matplotlib.figure import Figure
 
-from savipp_core import storage
+from savipp_core import outputs, pictures
 from savipp_core.dataset import Dataset
-from savipp_evaluation import pictures
-from savipp_evaluation.records.provenance import read_provenance
+from savipp_core.errors import SavippError
+from savipp_core.params import Params
 from savipp_evaluation.report import clips, stills
 from savipp_evaluation.report.paper import PUBLISHED
 from savipp_evaluation.scoring.params import evaluate_params
+from savipp_evaluation.scoring.scores import Protocol, Scores
 from savipp_evaluation.tables import figures, render
-from savipp_evaluation.tables.build import Table, build_tables
-from savipp_evaluation.tables.study import Run, load_study
-from savipp_model.nn.config import ForecasterConfig
+from savipp_evaluation.tables.build import build_tables
+from savipp_evaluation.tables.study import Run, Study
+from savipp_evaluation.tables.table import Table
 from savipp_model.runs.trained import TrainedModel
 
 
 def write_report(
+    study: Study,
     results: Path,
-    params: Path | None,
+    *,
     run: Path,
     model: TrainedModel,
     dataset: Dataset,
-    picture: Path | None,
+    params: Params,
+    stages: Mapping[str, Any],
+    picture: Path | None = None,
+    replace: bool = False,
 ) -> Path:
-    study, settings = load_study(results, params), evaluate_params(params, model.record.row)
-    tables = build_tables(study.runs)
-    forecasts = isinstance(model.config, ForecasterConfig)
-    shown = list(
-        clips.forecast_clips(model, dataset, settings)
-        if forecasts
-        else clips.tracking_clips(model, run, dataset, settings)
-    )
-    if picture and forecasts:
-        stills.save_strips(shown, picture, settings.horizons)
-    elif picture and shown:
-        stills.save_animation(shown, picture, model.fps)
+    """`stages` has each one's provenance. The clips are those of `run`."""
+    path, simulated = results / "report.html", dataset.manifest.origin == "simulated"
+    if not replace:
+        outputs.check_replaceable([path], lambda old: b"<code>savipp audit" in old.read_bytes())
+        outputs.check_replaceable([picture] if picture else [], pictures.is_ours)
+    tables, scores = build_tables(study), _scores_of(study, run, model, dataset)
+    protocol = scores.protocol or _unrecorded_protocol(model, params)
+    if protocol.horizons and scores.forecast:
+        shown = list(clips.forecast_clips(model, dataset, protocol))
+    else:
+        shown = list(clips.tracking_clips(model, run, dataset, scores, protocol))
+    files = {}
+    if picture and not shown:
+        raise SavippError(f"{run} has no scored clip to draw in {picture}")
+    if picture and protocol.horizons and scores.forecast:
+        files[picture] = stills.strips(shown, protocol.horizons)
+    elif picture:
+        files[picture] = stills.animation(shown, model.fps)
 
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     page = templates.get_template("page.html").render(
-        study=study.params,
-        simulated=dataset.manifest.origin == "simulated",
-        licensed=dataset.manifest.origin == "waymo",
+        study=study,
+        origin=dataset.manifest.origin,
         tables=[_table(table) for table in tables],
         figures={name: _data_url(png) for name, png in figures.draw_figures(tables).items()},
         curves=_data_url(_curves(study.runs)),
@@ -63,16 +73,34 @@ def write_report(
             "clips": [_clip(clip) for clip in shown],
         },
         runs=study.runs,
-        stages={
-            path.relative_to(results).as_posix().removesuffix(".provenance.json"): read_provenance(
-                path
-            )
-            for folder in (results / "data", *(each.folder for each in study.runs))
-            for path in sorted(folder.glob("*.provenance.json"))
-        },
+        stages=stages,
     )
-    storage.write_bytes(results / "report.html", page.encode())
-    return results / "report.html"
+    files[path] = page.encode()
+    for each in () if simulated else files:
+        outputs.keep_out_of_git(each)
+    outputs.write_files(files)
+    return path
+
+
+def _scores_of(study: Study, run: Path, model: TrainedModel, dataset: Dataset) -> Scores:
+    """Those in the tables that are of these weights on this data."""
+    wanted = model.record.weights_sha256, dataset.manifest.digest
+    for each in sorted(study.runs, key=lambda each: each.folder.name != run.name):
+        learning = each.scores.learning
+        if learning and (learning.weights_sha256, each.scores.data_digest) == wanted:
+            return each.scores
+    raise SavippError(
+        f"No scores in the tables are of the weights in {run} on {dataset.folder}. "
+        "Evaluate the run again."
+    )
+
+
+def _unrecorded_protocol(model: TrainedModel, params: Params) -> Protocol:
+    """For scores of format 1, whose objects were by default as many as the model had slots for."""
+    settings = evaluate_params(params, model.record.row)
+    recorded = settings.model_dump(include={"frames", "context", "horizons"})
+    objects = settings.objects or model.config.slots - 1
+    return Protocol(size=model.size, fps=model.fps, objects=objects, **recorded)
 
 
 def _table(table: Table) -> dict[str, Any]:

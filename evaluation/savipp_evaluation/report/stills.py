@@ -1,34 +1,29 @@
 """Clips as picture files, for places that cannot run the player."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import cv2
-import PIL.Image
 
+from savipp_core import pictures
 from savipp_core.images import Image
-from savipp_evaluation import pictures
 from savipp_evaluation.report.clips import Showcase
 
 _WIDTH = 192
 
 
-def save_animation(clips: Sequence[Showcase], path: Path, fps: float) -> None:
+def animation(clips: Sequence[Showcase], fps: float) -> bytes:
     """A column a clip: the video, and below it the masks."""
     shown = [clip for clip in clips if "Second" not in clip.rank]
     frames = [
-        PIL.Image.fromarray(
-            pictures.grid(
-                [[_cell(c, t, None, c.rank) for c in shown], [_cell(c, t, "Masks") for c in shown]]
-            )
+        pictures.grid(
+            [[_cell(c, t, None, c.rank) for c in shown], [_cell(c, t, "Masks") for c in shown]]
         )
         for t in range(len(shown[0].frames))
     ]
-    durations = [*[round(1000 / fps)] * (len(frames) - 1), 1000]
-    frames[0].save(path, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
+    return pictures.encode(frames, [*[round(1000 / fps)] * (len(frames) - 1), 1000])
 
 
-def save_strips(clips: Sequence[Showcase], path: Path, horizons: Sequence[int]) -> None:
+def strips(clips: Sequence[Showcase], horizons: Sequence[int]) -> bytes:
     """A column a horizon: the truth, the forecast and their difference."""
     rows = [
         [
@@ -39,7 +34,7 @@ def save_strips(clips: Sequence[Showcase], path: Path, horizons: Sequence[int]) 
         if clip.rank in ("Median", "Worst") or len(clips) == 1
         for layer in (None, "Forecast", "Difference")
     ]
-    PIL.Image.fromarray(pictures.grid(rows)).save(path, "PNG")
+    return pictures.encode([pictures.grid(rows)])
 
 
 def _cell(clip: Showcase, time: int, layer: str | None, label: str = "") -> Image:

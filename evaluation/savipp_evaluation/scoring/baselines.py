@@ -7,17 +7,20 @@ from typing import Any
 
 import cv2
 import numpy as np
-from jaxtyping import Float32, UInt8
+from jaxtyping import Float, Float32, UInt8
 from scipy.cluster.vq import vq
 
 from savipp_core import boxes
 from savipp_core.errors import SavippError
+from savipp_core.registry import Registry
 from savipp_evaluation.scoring.clips import Clip
 from savipp_evaluation.scoring.trackers import Prediction, Tracker, of_boxes
 from savipp_model.data.flow import flow_to_rgb
 
 _FLOW_SIDE = 96  # optical flow is measured on images at least this high and wide
 _KMEANS_ROUNDS = 300
+_MARGIN, _SAMPLES = 0.1, 24  # box_flow samples a grid, clear of the background at the edges
+_FEWEST_POINTS, _INLIER_PIXELS = 4, 0.5
 
 
 def box_copy(clip: Clip) -> Prediction:
@@ -25,21 +28,36 @@ def box_copy(clip: Clip) -> Prediction:
 
 
 def box_flow(clip: Clip) -> Prediction:
-    """Each box moves with the median optical flow of its middle. It sees only the images."""
+    """Each box moves and scales with the optical flow inside it. It sees only the images."""
     track = [clip.boxes[0].astype(float)]
     for before, after in itertools.pairwise(clip.frames):
         flow = optical_flow(*(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in (before, after)))
-        size, moved = np.array(flow.shape[:2]), track[-1].copy()
-        for box in moved:
-            low, high = (
-                np.clip([0.75 * box[:2] + 0.25 * box[2:], 0.25 * box[:2] + 0.75 * box[2:]], 0, 1)
-                * size
-            )
-            middle = flow[int(low[0]) : int(np.ceil(high[0])), int(low[1]) : int(np.ceil(high[1]))]
-            if middle.size:
-                box += np.tile(np.median(middle, axis=(0, 1)), 2)
-        track.append(moved)
+        track.append(np.array([_carried(box, flow) for box in track[-1]]))
     return of_boxes(boxes.clip_to_frame(np.array(track)), clip.frames.shape[1:3])
+
+
+def _carried(
+    box: Float[np.ndarray, "4"], flow: Float32[np.ndarray, "rows columns 2"]
+) -> Float[np.ndarray, "4"]:
+    """By the similarity that RANSAC fits to the flow of the box's middle."""
+    size = np.array(flow.shape[:2])
+    low, high = boxes.clip_to_frame(box).reshape(2, 2) * size
+    if not (high > low).all():
+        return box  # it has left the frame
+    shares = np.linspace(_MARGIN, 1 - _MARGIN, _SAMPLES)
+    rows, columns = np.meshgrid(*(low + shares[:, None] * (high - low)).T, indexing="ij")
+    cells = np.unique(np.stack([rows.ravel(), columns.ravel()], axis=1).astype(int), axis=0)
+    points = cells + 0.5
+    moved = points + flow[cells[:, 0], cells[:, 1]] * size
+    scale, shift = 1.0, np.median(moved - points, axis=0)
+    centre = (box[:2] + box[2:]) / 2 * size
+    target = centre + shift
+    if len(points) >= _FEWEST_POINTS:
+        fit, _ = cv2.estimateAffinePartial2D(points, moved, ransacReprojThreshold=_INLIER_PIXELS)
+        if fit is not None:
+            scale, target = float(np.hypot(*fit[:, 0])), fit[:, :2] @ centre + fit[:, 2]
+    half = scale * (box[2:] - box[:2]) / 2
+    return np.concatenate([target / size - half, target / size + half])
 
 
 def optical_flow(
@@ -90,7 +108,7 @@ def _each(predict: Callable[[Clip], Prediction]) -> Tracker:
     return Tracker(lambda clips: [predict(clip) for clip in clips])
 
 
-TRACKERS = {
+TRACKERS: Registry[str, Tracker] = {
     "box_copy": _each(box_copy),
     "box_flow": _each(box_flow),
     "kmeans_depth": _each(functools.partial(kmeans, depth=True, flow=False)),

@@ -10,6 +10,7 @@ from jaxtyping import Bool, Float32, UInt8, UInt16
 from savipp_core import shard
 from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError
+from savipp_evaluation.scoring.instances import object_masks
 from savipp_model.data.loader import iterate
 from savipp_model.data.windows import choose_tracks, pad_tracks, window_starts
 
@@ -26,6 +27,7 @@ class Clip(NamedTuple):
     masks: UInt16[np.ndarray, "time height width"] | None
     masked: Bool[np.ndarray, " time"]
     masks_follow_tracks: bool
+    object_masks: UInt16[np.ndarray, "time height width"] | None = None  # id k is object k - 1
 
 
 class Windows:
@@ -62,6 +64,7 @@ class Windows:
             masks = masks * (
                 masks <= self.objects
             )  # as in SAVi, objects with no slot are background
+        owned = None if masks is None else object_masks(masks, index, window, chosen)
         return Clip(
             video=video.name,
             start=start,
@@ -74,6 +77,7 @@ class Windows:
             masks=masks,
             masked=masked,
             masks_follow_tracks=index.masks_follow_tracks,
+            object_masks=owned,
         )
 
     def batches(self, size: int, workers: int) -> Iterator[list[Clip]]:

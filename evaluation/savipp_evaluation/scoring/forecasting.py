@@ -10,9 +10,10 @@ from savipp_core import shard
 from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError
 from savipp_core.progress import progress
-from savipp_evaluation.records.scores import ForecastScores
+from savipp_core.registry import Registry
 from savipp_evaluation.scoring.baselines import optical_flow
 from savipp_evaluation.scoring.params import EvaluateParams
+from savipp_evaluation.scoring.scores import ForecastScores
 from savipp_model.data.windows import window_starts
 
 Maps = UInt8[np.ndarray, "time height width"]
@@ -45,7 +46,7 @@ def flow_warp(past: Maps, horizon: int) -> Maps:
     return np.array(future)
 
 
-FORECASTERS: dict[str, Forecast] = {"copy_last": copy_last, "flow_warp": flow_warp}
+FORECASTERS: Registry[str, Forecast] = {"copy_last": copy_last, "flow_warp": flow_warp}
 
 
 def score_forecaster(

@@ -14,8 +14,7 @@ def tracker_of(model: TrainedModel, batch_size: int) -> Tracker:
         # The last batch is filled up with repeats, to save compiling for its size.
         full = [*clips, *[clips[-1]] * (batch_size - len(clips))]
         objects = clips[0].boxes.shape[1]
-        spare = ((0, 0), (0, max(model.config.slots - 1 - objects, 0)), (0, 0))
-        first_boxes = np.pad(np.stack([clip.boxes[0] for clip in full]), spare)
+        first_boxes = np.stack([clip.boxes[0] for clip in full])
         masks, boxes, _, _ = model.track_batch(
             np.stack([clip.frames for clip in full]), first_boxes
         )

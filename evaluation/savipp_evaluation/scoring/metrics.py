@@ -65,6 +65,17 @@ def mask_iou(true: Masks, predicted: Masks, objects: int) -> Float[np.ndarray, "
     return np.divide(shared, union, out=np.ones_like(shared), where=union > 0).T[1 : objects + 1]
 
 
+def track_mask_iou(true: Masks, predicted: Masks, objects: int) -> Float[np.ndarray, " objects"]:
+    """Each object's mean over the frames in which either mask has a pixel, as for B. mIoU.
+
+    It is undefined for an object that has no true mask in any frame.
+    """
+    ids = max(objects, int(true.max()), int(predicted.max())) + 1
+    in_truth, in_prediction = (_sums(m, ids)[:, 1 : objects + 1] > 0 for m in (true, predicted))
+    counted = (in_truth | in_prediction) & in_truth.any(axis=0)
+    return _mean(mask_iou(true, predicted, objects).T, counted)
+
+
 def adjusted_rand_index(
     true: Integer[np.ndarray, " n"], predicted: Integer[np.ndarray, " n"]
 ) -> float:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Integer
 
+from savipp_core.boxes import paint
 from savipp_evaluation.scoring.clips import Clip
 
 
@@ -22,11 +23,5 @@ class Tracker(NamedTuple):
 
 
 def of_boxes(boxes: Float[np.ndarray, "time objects 4"], size: tuple[int, ...]) -> Prediction:
-    """For trackers that have only boxes: masks are filled rectangles, later over earlier."""
-    rows, columns = ((np.arange(side) + 0.5) / side for side in size)
-    masks = np.zeros((len(boxes), *size), np.int32)
-    for number, track in enumerate(boxes.swapaxes(0, 1), start=1):
-        top, left, bottom, right = track.T[..., None]
-        inside = ((rows >= top) & (rows < bottom))[:, :, None]
-        masks[inside & ((columns >= left) & (columns < right))[:, None]] = number
-    return Prediction(masks, boxes)
+    """For trackers that have only boxes."""
+    return Prediction(paint(boxes, size), boxes)

@@ -8,10 +8,10 @@ import pandas as pd
 
 from savipp_core import boxes
 from savipp_core.progress import progress
-from savipp_evaluation.records.scores import METRICS, OBJECT_COLUMNS, TrackingScores
 from savipp_evaluation.scoring import metrics
 from savipp_evaluation.scoring.clips import Clip, Windows
 from savipp_evaluation.scoring.params import EvaluateParams
+from savipp_evaluation.scoring.scores import METRICS, OBJECT_COLUMNS, TrackingScores
 from savipp_evaluation.scoring.trackers import Prediction, Tracker
 
 
@@ -57,6 +57,9 @@ def _score_objects(
         scores = metrics.box_scores(masks, predicted, truth, has_return)._asdict()
         if clip.masks is not None and clip.masks_follow_tracks:
             scores["miou"] = metrics.mask_iou(clip.masks[1:], masks, truth.shape[1]).mean(axis=1)
+        if clip.object_masks is not None and (scored := clip.masked[1:]).any():
+            true = clip.object_masks[1:][scored]
+            scores["mask_iou"] = metrics.track_mask_iou(true, masks[scored], truth.shape[1])
     else:
         scores = {"com": metrics.matched_com(masks, truth, has_return)}
     present = boxes.is_present(clip.boxes)

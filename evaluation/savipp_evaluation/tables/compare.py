@@ -45,7 +45,7 @@ def _cells(text: str) -> dict[tuple[str, str], str]:
         frame = pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False)
     except (pd.errors.EmptyDataError, pd.errors.ParserError):
         return {}
-    keys = [name for name in frame.columns if name in _KEYS]
+    keys = [name for name in frame.columns if name in _KEYS or "." in name]  # or was swept
     return {
         (",".join(str(line[key]) for key in keys), str(column)): value
         for line in frame.to_dict("records")

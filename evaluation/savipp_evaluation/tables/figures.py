@@ -1,30 +1,31 @@
 """The figures that go with the tables."""
 
 import io
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from savipp_evaluation.tables.build import Table
 from savipp_evaluation.tables.render import HEADINGS
+from savipp_evaluation.tables.table import Table
 
 
 def draw_figures(tables: Sequence[Table]) -> dict[str, bytes]:
     """PNG files by name."""
-    frames = {table.name.rpartition("/")[2]: table.frame for table in tables}
+    named = {table.name.rpartition("/")[2]: table for table in tables}
     figures = {}
-    if "tracking" in frames:
-        figures["noise"] = _sweep(frames["tracking"], "noise_cm", frames["tracking"])
-    if "sparsity" in frames:
-        figures["sparsity"] = _sweep(frames["sparsity"], "points_percent", frames["tracking"])
-    if "segmentation" in frames:
-        figures["segmentation"] = _bars(frames["segmentation"])
-    if "forecast" in frames:
-        figures["horizons"] = _horizons(frames["forecast"])
-    if "confusion" in frames:
-        figures["confusion"] = _heat_maps(frames["confusion"])
+    if "tracking" in named:
+        figures["noise"] = _sweep(named["tracking"], "noise_cm", named["tracking"])
+    if "sparsity" in named:
+        figures["sparsity"] = _sweep(named["sparsity"], "points_percent", named.get("tracking"))
+    if "segmentation" in named:
+        figures["segmentation"] = _bars(_series(named["segmentation"], "dataset"))
+    if "forecast" in named:
+        figures["horizons"] = _horizons(_series(named["forecast"], "class_order", "horizon"))
+    if "confusion" in named:
+        figures["confusion"] = _heat_maps(_series(named["confusion"], "class_order", "true_class"))
     simulated = any(run.scores.origin == "simulated" for run in tables[0].runs)
     return {
         name: as_png(figure, "Simulated scenes" * simulated) for name, figure in figures.items()
@@ -43,27 +44,40 @@ def plain(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def _sweep(frame: pd.DataFrame, setting: str, tracking: pd.DataFrame) -> Figure:
-    figure = Figure((8, 3.2), layout="constrained")
-    frame = frame.astype({setting: float}).sort_values(setting, kind="stable")
-    learned = frame[frame["model"] != "box_copy"]
+def _series(table: Table, *drawn: str) -> pd.DataFrame:
+    """Its frame, with each model's name extended by the labels that the figure does not draw."""
+    others = [key for key in table.keys if key not in ("model", *drawn)]
+    names = [
+        ", ".join([cells["model"], *(f"{key} {cells[key]}" for key in others if cells[key])])
+        for cells, _ in table.lines
+    ]
+    learns = [runs[0].scores.learning is not None for _, runs in table.lines]
+    return table.frame.assign(model=names, learns=learns)
+
+
+def _sweep(table: Table, setting: str, tracking: Table | None) -> Figure:
+    frame = _series(table, setting).astype({setting: float}).sort_values(setting, kind="stable")
+    learned = frame[frame["learns"]]
     swept = learned[learned.duplicated("model", keep=False)]
-    for axes, metric in zip(figure.subplots(1, 2), ("com", "box_miou"), strict=True):
+    baselines = _series(tracking, "noise_cm").query("not learns") if tracking else frame[:0]
+    metrics = ["com", "box_miou", *["mask_iou"] * int(frame["mask_iou"].notna().any())]
+    figure = Figure((4 * len(metrics), 3.6), layout="constrained")
+    for axes, metric in zip(figure.subplots(1, len(metrics)), metrics, strict=True):
         for model, line in (learned if swept.empty else swept).groupby("model", sort=False):
+            errors = line[f"{metric}_se"].fillna(0)
             axes.errorbar(
-                line[setting],
-                line[metric],
-                line[f"{metric}_se"].fillna(0),
-                marker="o",
-                capsize=3,
-                label=plain(model),
+                line[setting], line[metric], errors, marker="o", capsize=3, label=plain(model)
             )
-        for value in tracking[tracking["model"] == "box_copy"][metric]:
-            axes.axhline(value, color="grey", linestyle="--", label="box_copy")
+        dashes = itertools.cycle(["--", ":", "-."])
+        for model, value in zip(baselines["model"], baselines[metric], strict=True):
+            axes.axhline(value, color="grey", linestyle=next(dashes), label=plain(model))
         better = "lower" if metric == "com" else "higher"
         axes.set(xlabel=HEADINGS[setting], ylabel=f"{HEADINGS[metric]} (%), {better} is better")
-    figure.axes[0].set_ylim(bottom=0)
-    figure.axes[0].legend()
+        axes.update_datalim([(frame[setting].min(), 0)])
+        axes.autoscale_view()
+        axes.set_ylim(bottom=0)
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), 3))
     return figure
 
 

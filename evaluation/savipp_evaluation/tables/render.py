@@ -1,10 +1,12 @@
 """A table for reading: in Markdown, in LaTeX, or as plain cells."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 
 import pandas as pd
 
-from savipp_evaluation.tables.build import Table
+from savipp_evaluation.tables.table import Table
 
 HEADINGS = {
     "noise_cm": "Noise (cm)",
@@ -12,9 +14,11 @@ HEADINGS = {
     "com": "CoM",
     "box_miou": "B. mIoU",
     "box_recall": "B. Recall",
+    "mask_iou": "Mask IoU",
     "miou": "mIoU",
     "fg_ari": "FG-ARI",
 }
+UNITS = "Scores are in per cent, on"
 _ORIGINS = {
     "simulated": "simulated scenes",
     "waymo": "the Waymo Open Dataset",
@@ -30,7 +34,7 @@ _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}"}
 def cells(frame: pd.DataFrame) -> list[list[str]]:
     """The headings and then the lines, with each standard error joined to its mean."""
     columns = [str(name) for name in frame.columns if not name.endswith("_se")]
-    rows = [[HEADINGS.get(name, name.replace("_", " ").capitalize()) for name in columns]]
+    rows = [[_heading(name) for name in columns]]
     for line in frame.to_dict("records"):
         rows.append(
             [
@@ -43,8 +47,8 @@ def cells(frame: pd.DataFrame) -> list[list[str]]:
 
 def caption(table: Table) -> str:
     scores = [run.scores for run in table.runs]
-    origins = " and ".join(sorted({_ORIGINS[each.origin] for each in scores}))
-    sentences = [f"{table.title}. Scores are in per cent, on {origins}."]
+    origins = " and ".join(sorted({_ORIGINS.get(each.origin, each.origin) for each in scores}))
+    sentences = [f"{table.title}. {UNITS} {origins}.", *_protocols(table)]
     if truths := sorted(
         {
             "the simulator's own" if s.origin == "simulated" else str(s.forecast.truth)
@@ -57,9 +61,29 @@ def caption(table: Table) -> str:
         sentences.append("Mean ± standard error over seeds.")
     if any(each.seen_in_training for each in scores):
         sentences.append("Some runs were scored on their own training data.")
-    if revisions := sorted({record.revision for run in table.runs for record in run.provenance}):
+    if revisions := sorted({revision for run in table.runs for revision in run.revisions}):
         sentences.append(f"Runs made at commit {', '.join(revisions)}.")
     return " ".join(sentences)
+
+
+def _protocols(table: Table) -> Iterator[str]:
+    """The usual protocol, and the models that the study scores by another."""
+    models: dict[str, list[str]] = defaultdict(list)
+    in_columns = any(key.startswith(("evaluate.", "prepare.")) for key in table.keys)
+    names_data = "dataset" not in table.keys and len({run.dataset for run in table.runs}) > 1
+    for run in table.runs:
+        if run.scores.protocol:
+            text = run.scores.protocol.describe() + f" ({run.dataset})" * names_data
+            models[text].append(run.scores.model)
+    for rank, text in enumerate(sorted(models, key=lambda text: -len(models[text]))):
+        names = ", ".join(dict.fromkeys(models[text]))
+        whose = f"some lines of {names}" if in_columns or "dataset" in table.keys else names
+        yield f"Not comparable with the rest: {whose}, on {text}." if rank else f"Scored on {text}."
+
+
+def _heading(column: str) -> str:
+    is_setting = "." in column
+    return column if is_setting else HEADINGS.get(column, column.replace("_", " ").capitalize())
 
 
 def markdown(table: Table) -> str:

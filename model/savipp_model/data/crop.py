@@ -13,11 +13,16 @@ from savipp_core.points import Crop
 _ASPECTS = (3 / 4, 4 / 3)
 _MIN_AREA = 0.08
 _TRIES = 100
+_ROOM = 0.099  # by which the largest crop must exceed the least, for most clips to get one
 
 
 def sample_crop(rng: np.random.Generator, size: tuple[int, int], cover: float) -> Crop:
     """Drawn as TensorFlow's `sample_distorted_bounding_box` draws it, which SAVi++ used."""
     rows, columns = size
+    frame_aspect = columns / rows
+    largest = min(_ASPECTS[1] / frame_aspect, frame_aspect / _ASPECTS[0], 1)
+    if largest < cover + _ROOM:
+        return _crop_like_frame(rng, size, cover)
     for aspect_draw, height_draw, top_draw, left_draw in rng.random((_TRIES, 4)):
         aspect = _ASPECTS[0] + aspect_draw * (_ASPECTS[1] - _ASPECTS[0])
         tallest = min(rows, int((columns + 0.5 - 1e-7) / aspect))
@@ -29,6 +34,16 @@ def sample_crop(rng: np.random.Generator, size: tuple[int, int], cover: float) -
                 int(top_draw * (rows - height)), int(left_draw * (columns - width)), height, width
             )
     return Crop(0, 0, rows, columns)
+
+
+def _crop_like_frame(rng: np.random.Generator, size: tuple[int, int], cover: float) -> Crop:
+    """Where TensorFlow's nearly square crops would seldom fit, as in KITTI's wide frames."""
+    share = rng.uniform(cover, 1)
+    of_height = share ** rng.random()
+    height, width = math.ceil(size[0] * of_height), math.ceil(size[1] * share / of_height)
+    width = min(width, size[1])
+    top, left = rng.integers(size[0] - height + 1), rng.integers(size[1] - width + 1)
+    return Crop(int(top), int(left), height, width)
 
 
 def crop_frames(

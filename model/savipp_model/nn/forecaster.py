@@ -17,11 +17,11 @@ from flax import nnx
 
 from savipp_model.nn import motion
 from savipp_model.nn.config import ForecasterConfig
-from savipp_model.nn.interface import Batch, Losses
+from savipp_model.nn.interface import Batch, Keys, Losses
 from savipp_model.nn.layers import Builder, position_grid
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8
+    from jaxtyping import Array, Float, Int, UInt8
 
     Maps = UInt8[Array, "batch time height width"]
 
@@ -51,7 +51,7 @@ class Forecaster(nnx.Module):
         self.recur = make.dense(2 * width + 2, 2 * width)
         self.out = make.dense(width, _GUESSES + 2 + 4, kernel_init=nnx.initializers.zeros)
 
-    def losses(self, batch: Batch, key: PRNGKeyArray) -> Losses:
+    def losses(self, batch: Batch, keys: Keys) -> Losses:
         """Cross-entropy at one pixel a cell. Rare classes weigh more, as they do in mIoU."""
         assert batch.class_maps is not None
         past, future = jnp.split(batch.class_maps, [self.config.context], axis=1)

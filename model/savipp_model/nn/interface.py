@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8
+    from jaxtyping import Array, Float, Int, Key, PRNGKeyArray, UInt8
 
     AnyArray = Any  # NumPy's on the host, and JAX's on a device
 
@@ -18,6 +18,13 @@ class Batch(NamedTuple):
     depth: Float[AnyArray, "batch time height width"] | None = None  # metres; 0 for no return
     flow: Float[AnyArray, "batch time height width 3"] | None = None  # as colours
     class_maps: UInt8[AnyArray, "batch time height width"] | None = None
+
+
+class Keys(NamedTuple):
+    """A step's random keys. A clip's own are the same however the batch is split."""
+
+    shared: PRNGKeyArray
+    clips: Key[Array, " batch"]
 
 
 class Losses(NamedTuple):
@@ -37,7 +44,7 @@ class Tracks(NamedTuple):
 
 
 class Trainable(Protocol):
-    def losses(self, batch: Batch, key: PRNGKeyArray) -> Losses: ...
+    def losses(self, batch: Batch, keys: Keys) -> Losses: ...
 
 
 class Tracking(Protocol):

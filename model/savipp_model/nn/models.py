@@ -23,9 +23,11 @@ from savipp_model.nn.simone import Simone
 if TYPE_CHECKING:
     from jaxtyping import Array
 
+    from savipp_core.registry import Registry
+
 Weights = dict[str, "Array"]  # by path, such as "decoder/alpha/kernel"
 
-_MODELS: dict[type, Any] = {
+_MODELS: Registry[type, Any] = {
     configs.SaviConfig: Savi,
     configs.SimoneConfig: Simone,
     configs.RandomWalkConfig: RandomWalk,

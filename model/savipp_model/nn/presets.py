@@ -1,6 +1,9 @@
 """The named models. A params file starts from one of them and may override any field."""
 
+from __future__ import annotations
+
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from savipp_model.nn.config import (
     BackboneConfig,
@@ -15,6 +18,9 @@ from savipp_model.nn.config import (
     SimoneConfig,
     TransformerConfig,
 )
+
+if TYPE_CHECKING:
+    from savipp_core.registry import Registry
 
 _NO_TRANSFORMER = TransformerConfig(layers=0, qkv=64)
 
@@ -51,7 +57,7 @@ _LITE = SaviConfig(
     anchored=True,
 )
 
-PRESETS: dict[str, ModelConfig] = {
+PRESETS: Registry[str, ModelConfig] = {
     "savipp": SaviConfig(),
     "savipp_hr": SaviConfig(
         encoder=EncoderConfig(backbone=BackboneConfig(root_stride=2)),

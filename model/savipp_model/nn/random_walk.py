@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import jax
@@ -11,11 +12,11 @@ from flax import nnx
 
 from savipp_model.nn.backbones import Backbone
 from savipp_model.nn.config import RandomWalkConfig
-from savipp_model.nn.interface import Batch, Losses, Tracks
+from savipp_model.nn.interface import Batch, Keys, Losses, Tracks
 from savipp_model.nn.layers import Builder, cell_centres, over_frames, unit_length
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Float, Int, PRNGKeyArray
+    from jaxtyping import Array, Float, Int, Key
 
     Video = Float[Array, "batch time height width 3"]
 
@@ -34,15 +35,18 @@ class RandomWalk(nnx.Module):
             config.backbone.widths[-1], config.embedding, use_bias=False
         )
 
-    def losses(self, batch: Batch, key: PRNGKeyArray) -> Losses:
+    def losses(self, batch: Batch, keys: Keys) -> Losses:
         """A walk to a later frame and back again should end on the patch where it began."""
         assert batch.video is not None
-        jitter_key, dropout_key = jax.random.split(key)
-        patches = self._patches(batch.video, jitter_key)
+        jitter_keys, dropout_keys = jax.vmap(jax.random.split, out_axes=1)(keys.clips)
+        patches = self._patches(batch.video, jitter_keys)
         nodes = over_frames(self._embed_patches, patches, self.rematerialise)
         affinity = jnp.einsum("btid,btjd->btij", nodes[:, :-1], nodes[:, 1:])
         both_ways = jnp.stack([affinity, affinity.swapaxes(2, 3)]) / self.config.temperature
-        dropped = jax.random.bernoulli(dropout_key, self.config.edge_dropout, both_ways.shape)
+        drop = partial(
+            jax.random.bernoulli, p=self.config.edge_dropout, shape=both_ways[:, 0].shape
+        )
+        dropped = jax.vmap(drop, out_axes=1)(dropout_keys)
         forward, backward = nnx.softmax(jnp.where(dropped, _NEVER, both_ways), axis=-1)
         there, back, surprises = forward[:, 0], backward[:, 0], []
         for step in range(forward.shape[1]):
@@ -72,13 +76,16 @@ class RandomWalk(nnx.Module):
         labels = jax.image.resize(labels, (*video.shape[:4], labels.shape[-1]), "linear")
         return Tracks(masks=jnp.argmax(labels, axis=-1)), None
 
-    def _patches(self, video: Video, key: PRNGKeyArray) -> Float[Array, "b t nodes side side 3"]:
+    def _patches(
+        self, video: Video, keys: Key[Array, " b"]
+    ) -> Float[Array, "b t nodes side side 3"]:
         """A grid of patches, each shifted at random, so that matching their borders is no help."""
-        batch, time, height, width, _ = video.shape
+        _, time, height, width, _ = video.shape
         side = self.config.patch
         tops, lefts = (np.arange(0, length - side + 1, side // 2) for length in (height, width))
         grid = np.stack(np.meshgrid(tops, lefts, indexing="ij"), axis=-1).reshape(-1, 2)
-        shifts = jax.random.randint(key, (batch, time, len(grid), 2), -(side // 8), side // 8 + 1)
+        shape, reach = (time, len(grid), 2), side // 8
+        shifts = jax.vmap(lambda key: jax.random.randint(key, shape, -reach, reach + 1))(keys)
 
         def cut(frame: Array, corner: Array) -> Array:
             return jax.lax.dynamic_slice(frame, (corner[0], corner[1], 0), (side, side, 3))

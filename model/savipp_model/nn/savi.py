@@ -14,12 +14,12 @@ from savipp_model.nn.config import SaviConfig
 from savipp_model.nn.corrector import Corrector, Slots
 from savipp_model.nn.decoder import Decoded, Decoder
 from savipp_model.nn.encoder import Encoder
-from savipp_model.nn.interface import Batch, Losses, Tracks
+from savipp_model.nn.interface import Batch, Keys, Losses, Tracks
 from savipp_model.nn.layers import Builder, Mlp, TransformerLayer, over_frames
 from savipp_model.nn.readout import BoxGuess, Readout
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Float, PRNGKeyArray
+    from jaxtyping import Array, Float
 
     Video = Float[Array, "batch time height width 3"]
 
@@ -97,7 +97,7 @@ class Savi(nnx.Module):
             boxes = self.readout(jax.lax.stop_gradient(corrected) if self.decoder else corrected)
         return Outputs(features, corrected, predicted, attention, decoded, boxes, state)
 
-    def losses(self, batch: Batch, key: PRNGKeyArray) -> Losses:
+    def losses(self, batch: Batch, keys: Keys) -> Losses:
         assert batch.video is not None and batch.boxes is not None
         size = batch.video.shape[2], batch.video.shape[3]
         outputs = self(batch.video, self.start(batch.boxes[:, 0], size))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from functools import partial
 from typing import TYPE_CHECKING
 
 import jax
@@ -13,11 +14,11 @@ from savipp_model.nn import losses
 from savipp_model.nn.backbones import ConvLayer
 from savipp_model.nn.config import SimoneConfig
 from savipp_model.nn.decoder import CHANNELS
-from savipp_model.nn.interface import Batch, Losses, Tracks
+from savipp_model.nn.interface import Batch, Keys, Losses, Tracks
 from savipp_model.nn.layers import Builder, Mlp, TransformerLayer, over_frames, position_grid
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Float, PRNGKeyArray
+    from jaxtyping import Array, Float
 
     Video = Float[Array, "batch time height width 3"]
 
@@ -59,12 +60,12 @@ class Simone(nnx.Module):
         self.decoder = nnx.List([make.dense(a, b) for a, b in itertools.pairwise(widths)])
         self.out = make.precise.dense(widths[-1], 1 + CHANNELS[config.target])
 
-    def losses(self, batch: Batch, key: PRNGKeyArray) -> Losses:
+    def losses(self, batch: Batch, keys: Keys) -> Losses:
         assert batch.video is not None
-        config, (pixel_key, *latent_keys) = self.config, jax.random.split(key, 3)
+        config, latent_keys = self.config, jax.vmap(jax.random.split, out_axes=1)(keys.clips)
         posteriors = [jnp.split(p, 2, axis=-1) for p in self._posteriors(batch.video)]
         samples = [
-            mean + jnp.exp(log_std) * jax.random.normal(k, mean.shape)
+            mean + jnp.exp(log_std) * jax.vmap(partial(jax.random.normal, shape=mean.shape[1:]))(k)
             for (mean, log_std), k in zip(posteriors, latent_keys, strict=True)
         ]
         kl = [
@@ -72,7 +73,7 @@ class Simone(nnx.Module):
             for mean, log_std in posteriors
         ]
         height, width = batch.video.shape[2:4]
-        offset = jax.random.randint(pixel_key, (2,), 0, config.subsample)
+        offset = jax.random.randint(keys.shared, (2,), 0, config.subsample)
         rows = offset[0] + jnp.arange(0, height, config.subsample)[:, None]
         columns = offset[1] + jnp.arange(0, width, config.subsample)
         grid = position_grid(height, width)[rows, columns]

@@ -1,20 +1,23 @@
 """A run folder: final weights, and a record that says how to load them and what they are from."""
 
-import json
+import hashlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
+from pydantic import Field
 
-from savipp_core import storage
+from savipp_core import outputs
 from savipp_core.errors import SavippError
 from savipp_core.hashing import file_digest
 from savipp_core.manifest import Parameters
-from savipp_core.params import Record, parse_json
+from savipp_core.params import Record, parse_versioned, validate
+from savipp_model.nn.config import ModelConfig
+from savipp_model.nn.presets import PRESETS
 from savipp_model.runs.settings import TrainParams
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RECORD, WEIGHTS, CHECKPOINTS = "run.json", "weights.safetensors", "checkpoints"
 
 
@@ -23,7 +26,12 @@ class TrainingData(Record, frozen=True):
     origin: str
     parameters: Parameters
     size: tuple[int, int]
-    videos: tuple[str, ...]
+    videos: tuple[str, ...]  # with those of the run that it was fine-tuned from
+    marks: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # by video; from format 3
+
+    @property
+    def seen(self) -> dict[str, tuple[str, ...]]:
+        return {name: self.marks.get(name, ()) for name in self.videos}
 
 
 class RunRecord(Record, frozen=True):
@@ -35,33 +43,40 @@ class RunRecord(Record, frozen=True):
     train: TrainParams
     data: TrainingData
     started_from: str | None  # the digest of the weights that it was fine-tuned from
+    code: str | None = None  # the digest of its code identity; from format 3
+    precision: str | None = None  # what `train.precision` came to; from format 3
     fingerprint: str
     first_loss: float | None  # means over the first and the last logging interval
     last_loss: float | None
     weights_sha256: str = ""
 
+    @property
+    def config(self) -> ModelConfig:
+        """From the record alone, so that a change to a preset changes no earlier run."""
+        if self.preset not in PRESETS:
+            raise SavippError(f"This savipp has no model '{self.preset}'. Upgrade savipp.")
+        return validate(type(PRESETS[self.preset]), self.model, f"the model of {self.name}")
+
+    def text(self) -> bytes:
+        return self.model_dump_json(indent=1).encode()
+
+
+def checkpoint_folder(folder: Path, fingerprint: str) -> Path:
+    return folder / CHECKPOINTS / fingerprint[:16]
+
 
 def write_run(folder: Path, record: RunRecord, weights: dict[str, np.ndarray]) -> None:
-    storage.write_bytes(folder / WEIGHTS, safetensors.numpy.save(weights))
-    record = record.model_copy(update={"weights_sha256": file_digest(folder / WEIGHTS)})
-    storage.write_bytes(folder / RECORD, record.model_dump_json(indent=1).encode())
+    data = safetensors.numpy.save(weights)
+    record = record.model_copy(update={"weights_sha256": hashlib.sha256(data).hexdigest()})
+    outputs.write_files({folder / WEIGHTS: data, folder / RECORD: record.text()})
 
 
 def read_record(folder: Path) -> RunRecord:
     path = folder / RECORD
     if not path.is_file() or not (folder / WEIGHTS).is_file():
         raise SavippError(f"{folder} is not a finished run: it lacks {RECORD} or {WEIGHTS}")
-    try:
-        version = json.loads(path.read_bytes())["format_version"]
-    except (ValueError, KeyError, TypeError):
-        raise SavippError(f"{path} is not the record of a savipp run") from None
-    if version not in (1, FORMAT_VERSION):
-        raise SavippError(
-            f"{path} has run format {version}, and this savipp reads up to {FORMAT_VERSION}. "
-            "Upgrade savipp."
-        )
-    record = parse_json(RunRecord, path.read_bytes(), str(path))
-    return _from_format_1(record) if version == 1 else record
+    record = parse_versioned(RunRecord, path.read_bytes(), str(path), "run", FORMAT_VERSION)
+    return _from_format_1(record) if record.format_version == 1 else record
 
 
 def _from_format_1(record: RunRecord) -> RunRecord:

@@ -1,13 +1,12 @@
 """What decides a run's weights: a preset, then a params file, then flags."""
 
 import dataclasses
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
 from savipp_core.errors import SavippError
-from savipp_core.params import given, read_row, read_section, validate
+from savipp_core.params import Params, Record, given, merge, validate
 from savipp_model.data.params import ClipParams
 from savipp_model.nn.config import ModelConfig
 from savipp_model.nn.presets import PRESETS
@@ -21,6 +20,16 @@ class TrainParams(ClipParams, frozen=True):
     decay: Literal["cosine", "step"] = "cosine"
     max_gradient_norm: float | None = Field(default=0.05, gt=0)
     precision: Literal["auto", "float32", "bfloat16"] = "auto"  # auto: bfloat16 on accelerators
+
+
+class RuntimeParams(Record, frozen=True):
+    """How a run uses its machines. None of it changes what is learned, beyond rounding."""
+
+    workers: int | None = Field(default=None, ge=0)  # loader processes; by default none on a CPU
+    accumulate: int = Field(default=1, ge=1)
+    rematerialise: bool = False
+    checkpoint_every: int = Field(default=1000, ge=1)  # steps
+    validation_batches: int = Field(default=4, ge=1)
 
 
 _SMALL = {
@@ -50,29 +59,18 @@ class Settings(NamedTuple):
     train: TrainParams
 
 
-def load_settings(params: Path | None, row: str, **flags: Any) -> Settings:
+def load_settings(params: Params, row: str, **flags: Any) -> Settings:
     """The settings of a row of a params file. A preset's name will do for a row."""
-    spec = read_row(params, row)
+    spec = params.row(row)
     overrides = dict(spec.model)
     preset = overrides.pop("preset", row)
-    model = model_config(preset, overrides)
-    layers = _RECIPES.get(preset, {}) | read_section(params, "train") | spec.train | given(**flags)
-    return Settings(
-        spec.name or row, row, preset, model, validate(TrainParams, layers, "train settings")
-    )
-
-
-def model_config(preset: str, overrides: dict[str, Any]) -> ModelConfig:
     if not isinstance(preset, str) or preset not in PRESETS:
         raise SavippError(
-            f"'{preset}' is neither a row with a model.preset nor one of the presets: "
-            f"{', '.join(PRESETS)}."
+            f"'{row}' is neither a preset nor a row whose model.preset names one. "
+            f"The presets are {', '.join(PRESETS)}."
         )
-    fields = _merge(dataclasses.asdict(PRESETS[preset]), overrides)
-    return validate(type(PRESETS[preset]), fields, "model settings")
-
-
-def _merge(base: Any, overrides: Any) -> Any:
-    if not (isinstance(base, dict) and isinstance(overrides, dict)):
-        return overrides
-    return base | {key: _merge(base.get(key), value) for key, value in overrides.items()}
+    fields = merge(dataclasses.asdict(PRESETS[preset]), overrides)
+    model = validate(type(PRESETS[preset]), fields, "model settings")
+    layers = _RECIPES.get(preset, {}) | params.section("train") | spec.train | given(**flags)
+    train = validate(TrainParams, layers, "train settings")
+    return Settings(spec.name or row, row, preset, model, train)

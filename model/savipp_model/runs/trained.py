@@ -18,7 +18,6 @@ from savipp_model.nn.config import ForecasterConfig
 from savipp_model.nn.interface import Tracking, Tracks
 from savipp_model.nn.models import Architecture, Weights, true_float32
 from savipp_model.runs.folder import RunRecord, read_record, read_weights
-from savipp_model.runs.settings import model_config
 
 CHUNK = 6  # frames decoded at once
 
@@ -26,7 +25,7 @@ CHUNK = 6  # frames decoded at once
 class TrainedModel:
     def __init__(self, record: RunRecord, weights: Weights) -> None:
         self.record, self.weights = record, jax.device_put(weights)
-        self.config = model_config(record.preset, record.model)
+        self.config = record.config
         self.architecture = Architecture(self.config)
         self.size, self.fps = record.data.size, record.data.parameters.fps
 
@@ -57,7 +56,7 @@ class TrainedModel:
         given = self.checked_boxes(boxes)
         padded = np.pad(given, ((0, self.config.slots - 1 - len(given)), (0, 0)))
         chunks = (np.stack(part)[None] for part in self._chunks(frames, chunk))
-        for tracks in self._advance(chunks, padded[None], self.size, chunk):
+        for tracks in self._advance(self.architecture, chunks, padded[None], self.size, chunk):
             tracks = jax.tree.map(lambda x: x[0], tracks)
             yield tracks._replace(
                 boxes=None if tracks.boxes is None else tracks.boxes[:, : len(given)]
@@ -66,11 +65,19 @@ class TrainedModel:
     def track_batch(
         self, frames: UInt8[np.ndarray, "batch time h w 3"], boxes: Float[np.ndarray, "batch n 4"]
     ) -> Tracks:
-        time = frames.shape[1]
+        """A model that starts from boxes gets more slots if it is given more boxes."""
+        time, architecture = frames.shape[1], self.architecture
+        spare = self.config.slots - 1 - boxes.shape[1]
+        if spare < 0 and self.config.conditional:  # no weight belongs to a slot
+            config: Any = self.config
+            architecture = Architecture(dataclasses.replace(config, slots=boxes.shape[1] + 1))
+        boxes = np.pad(boxes, ((0, 0), (0, max(spare, 0)), (0, 0)))
         # Equal chunks waste nothing on padding.
         length = max(n for n in range(1, CHUNK + 1) if time % n == 0) if self.streams else time
         chunks = np.split(frames, time // length, axis=1)
-        parts = self._advance(chunks, boxes, (frames.shape[2], frames.shape[3]), length)
+        parts = self._advance(
+            architecture, chunks, boxes, (frames.shape[2], frames.shape[3]), length
+        )
         return jax.tree.map(lambda *arrays: np.concatenate(arrays, axis=1), *parts)
 
     def forecast(
@@ -137,14 +144,19 @@ class TrainedModel:
             yield chunk
 
     def _advance(
-        self, chunks: Iterable[np.ndarray], boxes: np.ndarray, size: tuple[int, int], length: int
+        self,
+        architecture: Architecture,
+        chunks: Iterable[np.ndarray],
+        boxes: np.ndarray,
+        size: tuple[int, int],
+        length: int,
     ) -> Iterator[Tracks]:
-        state = _start(self.architecture, self.weights, boxes, size)
+        state = _start(architecture, self.weights, boxes, size)
         for frames in chunks:
             time = frames.shape[1]
             if self.streams:  # a short last chunk is padded, to save compiling for its length
                 frames = np.pad(frames, [(0, 0), (0, length - time), *[(0, 0)] * 3])
-            tracks, state = _advance(self.architecture, self.weights, frames, state)
+            tracks, state = _advance(architecture, self.weights, frames, state)
             yield Tracks(*(None if part is None else np.asarray(part)[:, :time] for part in tracks))
 
 

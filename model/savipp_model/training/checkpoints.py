@@ -1,20 +1,23 @@
 """Orbax checkpoints for resuming. Each fingerprint has a folder of its own, so a run with other
 settings, data or code neither resumes nor replaces them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import jax
 import orbax.checkpoint as ocp
 
+from savipp_core.errors import SavippError, gist
 from savipp_core.progress import say
 from savipp_model.runs.folder import FORMAT_VERSION
 from savipp_model.training.step import State
 
 
 class Checkpoints:
-    def __init__(self, root: Path, fingerprint: str) -> None:
-        self.folder = root.absolute() / fingerprint[:16]
+    def __init__(self, folder: Path) -> None:
+        self.folder, root = folder.absolute(), folder.parent
         if others := [path.name for path in root.glob("*") if path.name != self.folder.name]:
             say(f"{root} keeps checkpoints of other settings, data or code: {', '.join(others)}")
         options = ocp.CheckpointManagerOptions(max_to_keep=2, cleanup_tmp_directories=True)
@@ -27,24 +30,46 @@ class Checkpoints:
     def save(self, step: int, state: State, curves: dict[str, Any]) -> None:
         """Copies the state, and writes it in the background."""
         parts = {"state": ocp.args.StandardSave(state), "curves": ocp.args.JsonSave(curves)}
-        self._manager.save(
-            step,
-            args=ocp.args.Composite(**parts),
-            force=True,
-            custom_metadata={"format_version": FORMAT_VERSION},
-        )
+        with self._saving():
+            self._manager.save(
+                step,
+                args=ocp.args.Composite(**parts),
+                force=True,
+                custom_metadata={"format_version": FORMAT_VERSION},
+            )
 
     def restore(
         self, shapes: State, sharding: jax.sharding.Sharding
-    ) -> tuple[State, dict[str, Any]]:
-        """The latest checkpoint, on our devices rather than those that saved it."""
+    ) -> tuple[State, dict[str, Any]] | None:
+        """The latest whole checkpoint, on our devices rather than those that saved it."""
         target = jax.tree.map(
             lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), shapes
         )
         parts = {"state": ocp.args.StandardRestore(target), "curves": ocp.args.JsonRestore()}
-        restored = self._manager.restore(self.latest_step, args=ocp.args.Composite(**parts))
-        return restored["state"], restored["curves"]
+        steps, failures = sorted(self._manager.all_steps(), reverse=True), []
+        for step in steps:
+            try:
+                restored = self._manager.restore(step, args=ocp.args.Composite(**parts))
+            except Exception as error:  # Orbax and TensorStore raise many kinds for a bad file
+                failures.append(f"{self.folder / str(step)} cannot be read ({gist(error)})")
+                continue
+            for damaged, failure in zip(steps, failures, strict=False):
+                say(f"{failure}, and will be made again")
+                self._manager.delete(damaged)
+            say(f"Resuming from step {step}")
+            return restored["state"], restored["curves"]
+        if failures:
+            raise SavippError(f"{failures[0]}. To start again, remove {self.folder}.")
+        return None
 
     def close(self) -> None:
         """Wait for saves in the background, and raise the error of any that failed."""
-        self._manager.close()
+        with self._saving():
+            self._manager.close()
+
+    @contextmanager
+    def _saving(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # TensorStore has a ValueError for a full disk
+            raise SavippError(f"Cannot save a checkpoint in {self.folder}: {gist(error)}") from None

@@ -11,9 +11,10 @@ from savipp_core.errors import SavippError, some_of
 from savipp_core.progress import progress, say
 from savipp_model.data.clips import Clips
 from savipp_model.data.loader import clips_at, iterate, training_batches
+from savipp_model.runs.settings import RuntimeParams
 from savipp_model.training.checkpoints import Checkpoints
 from savipp_model.training.curves import Curves, means
-from savipp_model.training.runtime import Devices, RuntimeParams, stop_requests
+from savipp_model.training.runtime import Devices, loader_workers, stop_requests
 from savipp_model.training.step import Report, State, Trainer, compiler_options
 
 _INTERVALS_TO_A_VALIDATION = 10
@@ -48,7 +49,7 @@ class Loop:
         batches = training_batches(self.clips, devices.host, devices.hosts)[start:]
         note, warned = "", False
         with (
-            iterate(batches, self.runtime.loader_workers()) as loader,
+            iterate(batches, loader_workers(self.runtime)) as loader,
             stop_requests() as must_stop,
             progress("Training", steps, start) as bar,
         ):

@@ -1,7 +1,11 @@
-"""The paper's optimiser: clipping by global norm, then Adam with a warm-up and cosine decay."""
+"""The paper's optimiser: clipping by global norm, then Adam with a warm-up and cosine decay.
+
+Small models learn to track several times sooner with Muon in Adam's place.
+"""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -10,15 +14,30 @@ import jax.numpy as jnp
 import optax
 from jax.flatten_util import ravel_pytree
 
-from savipp_model.training.muon import scale_by_muon
-
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
+
+_THINNEST_MATRIX = 12
 
 
 def global_norm(gradients: dict[str, Array]) -> Float[Array, ""]:
     # The barrier keeps XLA from splitting the sum into a kernel for each weight, to be compiled.
     return jnp.linalg.norm(jax.lax.optimization_barrier(ravel_pytree(gradients)[0]))
+
+
+def _matrix_axes(weights: dict[str, Any]) -> dict[str, optax.contrib.MuonDimensionNumbers | None]:
+    """Each weight as a matrix, for Muon. Vectors and thin matrices are left to Adam."""
+
+    def axes(name: str, shape: tuple[int, ...]) -> optax.contrib.MuonDimensionNumbers | None:
+        splits_heads = len(shape) == 3 and "/out/" not in name
+        inputs = 1 if splits_heads else len(shape) - 1
+        if min(math.prod(shape[:inputs]), math.prod(shape[inputs:])) < _THINNEST_MATRIX:
+            return None
+        every = tuple(range(len(shape)))
+        return optax.contrib.MuonDimensionNumbers(every[:inputs], every[inputs:])
+
+    # Optax passes the weights that it gives to Adam as empty placeholders.
+    return {name: axes(name, getattr(weight, "shape", ())) for name, weight in weights.items()}
 
 
 @dataclass(frozen=True)
@@ -38,13 +57,17 @@ class Recipe:
         return optax.warmup_cosine_decay_schedule(0, self.learning_rate, self.warmup_steps, steps)
 
     def optimiser(self) -> optax.GradientTransformation:
-        # On one flat vector, Adam is a few kernels to compile rather than a few for each weight.
-        direction = (
-            scale_by_muon() if self.method == "muon" else optax.flatten(optax.scale_by_adam())
-        )
-        return optax.chain(
-            optax.stateless(self._clip), direction, optax.scale_by_learning_rate(self.schedule())
-        )
+        if self.method == "muon":
+            update = optax.contrib.muon(
+                self.schedule(),
+                beta=0.9,
+                adam_b2=0.95,
+                muon_weight_dimension_numbers=_matrix_axes,
+                consistent_rms=0.2,  # about the size of Adam's updates
+            )
+        else:  # on one flat vector, it is a few kernels to compile rather than a few a weight
+            update = optax.flatten(optax.adam(self.schedule()))
+        return optax.chain(optax.stateless(self._clip), update)
 
     def _clip(self, gradients: dict[str, Any], _: Any) -> dict[str, Any]:
         """The readout has a norm of its own, or box labels would scale the model's update."""

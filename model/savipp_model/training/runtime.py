@@ -1,6 +1,5 @@
 """How a run uses its machines. None of it changes what is learned, beyond rounding."""
 
-import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -10,26 +9,19 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from pydantic import Field
 
 from savipp_core.errors import SavippError
-from savipp_core.params import Record
+from savipp_core.machine import usable_cores
 from savipp_core.progress import say
 from savipp_model.nn.interface import Batch
 from savipp_model.runs.backend import on_accelerator
+from savipp_model.runs.settings import RuntimeParams
 
 
-class RuntimeParams(Record, frozen=True):
-    workers: int | None = Field(default=None, ge=0)  # loader processes; by default none on a CPU
-    accumulate: int = Field(default=1, ge=1)
-    rematerialise: bool = False
-    checkpoint_every: int = Field(default=1000, ge=1)  # steps
-    validation_batches: int = Field(default=4, ge=1)
-
-    def loader_workers(self) -> int:
-        if self.workers is not None:
-            return self.workers
-        return min(8, (os.cpu_count() or 1) - 1) if on_accelerator() else 0
+def loader_workers(runtime: RuntimeParams) -> int:
+    if runtime.workers is not None:
+        return runtime.workers
+    return min(8, usable_cores() - 1) if on_accelerator() else 0
 
 
 class Devices:

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from savipp_model.nn.interface import Batch, Losses, Trainable
+from savipp_model.nn.interface import Batch, Keys, Losses, Trainable
 from savipp_model.nn.models import Architecture, Weights, true_float32
 from savipp_model.training.optimiser import Recipe, global_norm
 
@@ -41,45 +41,47 @@ class Trainer:
 
     @true_float32()
     def step(self, state: State, batch: Batch) -> tuple[State, Report]:
-        gradients, losses = self._gradients(state.weights, batch, _key(state))
-        updates, optimiser = self.recipe.optimiser().update(gradients, state.optimiser)
+        gradients, losses = self._gradients(state.weights, batch, _keys(state, batch))
+        updates, optimiser = self.recipe.optimiser().update(
+            gradients, state.optimiser, state.weights
+        )
         weights = optax.apply_updates(state.weights, updates)
         report = Report(losses, global_norm(gradients))
         return State(weights, optimiser, state.step + 1, state.seed), report
 
     @true_float32()
     def losses(self, state: State, batch: Batch) -> Losses:
-        def of_part(part: Batch) -> Losses:
-            return self._objective(state.weights, part, _key(state))[1]
+        keys = _keys(state, batch)
 
-        return _join(jax.lax.map(of_part, self._split(batch)))
+        def of_part(part: tuple[Batch, PRNGKeyArray]) -> Losses:
+            return self._objective(state.weights, part[0], keys._replace(clips=part[1]))[1]
+
+        return _join(jax.lax.map(of_part, self._split(batch, keys.clips)))
 
     def _objective(
-        self, weights: Weights, batch: Batch, key: PRNGKeyArray
+        self, weights: Weights, batch: Batch, keys: Keys
     ) -> tuple[Float[Array, ""], Losses]:
         model: Trainable = self.architecture.with_weights(weights)
-        losses = model.losses(batch, key)
+        losses = model.losses(batch, keys)
         return jnp.mean(sum(losses.terms.values())), losses
 
-    def _gradients(
-        self, weights: Weights, batch: Batch, key: PRNGKeyArray
-    ) -> tuple[Weights, Losses]:
+    def _gradients(self, weights: Weights, batch: Batch, keys: Keys) -> tuple[Weights, Losses]:
         gradient = jax.grad(self._objective, has_aux=True)
         if self.accumulate == 1:
-            return gradient(weights, batch, key)
+            return gradient(weights, batch, keys)
 
         def add(total: Weights, part: tuple[Batch, PRNGKeyArray]) -> tuple[Weights, Losses]:
-            gradients, losses = gradient(weights, *part)
+            gradients, losses = gradient(weights, part[0], keys._replace(clips=part[1]))
             return optax.tree.add_scale(total, 1 / self.accumulate, gradients), losses
 
-        parts = self._split(batch), jax.random.split(key, self.accumulate)
+        parts = self._split(batch, keys.clips)
         total, losses = jax.lax.scan(add, optax.tree.zeros_like(weights), parts)
         return total, _join(losses)
 
-    def _split(self, batch: Batch) -> Batch:
+    def _split(self, batch: Batch, keys: PRNGKeyArray) -> tuple[Batch, PRNGKeyArray]:
         """Parts take every n-th clip, so that each part is spread over all devices."""
         return jax.tree.map(
-            lambda x: x.reshape(-1, self.accumulate, *x.shape[1:]).swapaxes(0, 1), batch
+            lambda x: x.reshape(-1, self.accumulate, *x.shape[1:]).swapaxes(0, 1), (batch, keys)
         )
 
 
@@ -87,8 +89,9 @@ def _join(losses: Losses) -> Losses:
     return jax.tree.map(lambda x: x.T.reshape(-1), losses)
 
 
-def _key(state: State) -> PRNGKeyArray:
-    return jax.random.fold_in(jax.random.key(state.seed), state.step)
+def _keys(state: State, batch: Batch) -> Keys:
+    shared, own = jax.random.split(jax.random.fold_in(jax.random.key(state.seed), state.step))
+    return Keys(shared, jax.random.split(own, len(jax.tree.leaves(batch)[0])))
 
 
 def compiler_options() -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float32
@@ -14,15 +15,23 @@ from savipp_pipelines.prepare.sampling import sample
 from savipp_pipelines.prepare.source import Label, Segment
 
 
-def write_shard(segment: Segment, fps: float, path: Path) -> tuple[Counts, tuple[int, int]]:
-    """Decode and write frame by frame. Returns what was kept, and the size of its frames."""
+class Written(NamedTuple):
+    counts: Counts
+    size: tuple[int, int]
+    marks: tuple[str, ...]
+
+
+def write_shard(segment: Segment, fps: float, path: Path) -> Written:
+    """Decode and write frame by frame."""
     positions, ticks = sample(segment.timeline, segment.rate_hz, fps)
     writer = ShardWriter(path)
     labels, depths, camera_sizes, flows = [], [], set(), 0
+    marks = {segment.mark}
     for frame in segment.decode(positions):
         stored = frame.stored
         writer.add(stored)
         labels.append(frame.labels)
+        marks.add(frame.mark)
         camera_sizes.add(frame.camera_size)
         sparse = 0 if stored.points is None else len(stored.points.metres)
         depths.append(sparse if stored.dense_depth is None else stored.dense_depth.size)
@@ -41,6 +50,7 @@ def write_shard(segment: Segment, fps: float, path: Path) -> tuple[Counts, tuple
         labelled=np.array([found is not None for found in labels]),
         masked=np.array([segment.timeline[position].has_mask for position in positions]),
         boxes=corners,
+        mask_ids=_mask_ids(labels, track_ids),
     )
     writer.finish(index)
     counts = Counts(
@@ -58,7 +68,16 @@ def write_shard(segment: Segment, fps: float, path: Path) -> tuple[Counts, tuple
     )
     picture = stored.class_map if stored.image is None else stored.image
     assert picture is not None
-    return counts, (picture.shape[0], picture.shape[1])
+    size = picture.shape[0], picture.shape[1]
+    return Written(counts, size, tuple(sorted(filter(None, marks))))
+
+
+def _mask_ids(
+    labels: Sequence[Sequence[Label] | None], track_ids: tuple[str, ...]
+) -> tuple[int, ...]:
+    told = [label for found in labels for label in found or () if label.mask_id is not None]
+    ids = {label.track_id: label.mask_id for label in told if label.mask_id}
+    return tuple(ids.get(track, 0) for track in track_ids) if told else ()
 
 
 def _tracks(

@@ -38,7 +38,7 @@ def build_worker_wheel(folder: Path) -> Path:
     base = [line for line in importlib.metadata.requires("savipp") or () if "extra ==" not in line]
     names = [re.split(r"[^\w.-]", line)[0] for line in base]
     # Dataflow's image brings Beam, with the protobuf and Arrow that it was built for.
-    loose = ("apache-beam", "protobuf", "pyarrow", "google-cloud-storage")
+    loose = ("apache-beam", "protobuf", "pyarrow")
     pins = [
         line if name in loose else f"{name}=={importlib.metadata.version(name)}"
         for name, line in zip(names, base, strict=True)

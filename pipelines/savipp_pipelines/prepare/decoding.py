@@ -7,8 +7,7 @@ import PIL.Image
 import simplejpeg
 
 from savipp_core.errors import SavippError
-from savipp_core.images import Image, resize
-from savipp_pipelines.prepare.source import check_pixels
+from savipp_core.images import Image, check_pixels, resize
 
 
 def decode_jpeg(data: bytes, size: tuple[int, int]) -> tuple[Image, tuple[int, int]]:
@@ -33,10 +32,10 @@ def jpeg_ratio(camera_size: tuple[int, int], size: tuple[int, int]) -> int:
     return next(fits, 1)
 
 
-def decode_png(data: bytes, mode: str | None = None) -> np.ndarray:
+def decode_png(data: bytes) -> np.ndarray:
     try:
         with PIL.Image.open(io.BytesIO(data)) as image:
             check_pixels(image.height, image.width)
-            return np.asarray(image.convert(mode) if mode else image)
+            return np.asarray(image)
     except (OSError, SyntaxError, PIL.Image.DecompressionBombError) as error:
         raise SavippError(f"a PNG cannot be decoded: {error}") from None

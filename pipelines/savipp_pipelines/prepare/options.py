@@ -8,6 +8,7 @@ from savipp_core.errors import SavippError
 from savipp_core.params import Record
 
 MAX_SIDE = 4096
+SOURCE_SETTINGS = ("classes", "truth", "frames", "sequences")  # those that few sources take
 
 
 class PrepareParams(Record, frozen=True):
@@ -19,6 +20,7 @@ class PrepareParams(Record, frozen=True):
     classes: str | int | None = None  # label maps: the class set
     truth: str | None = None  # label maps: who or what drew them
     frames: str | None = None  # label maps: START:STOP of each sequence
+    sequences: tuple[str, ...] = ()  # KITTI: NAME, or NAME=START:STOP in frame numbers
     skip_bad: bool = False
     bucket: str | None = None  # keep the shards under this gs:// prefix, and the manifest in --out
 

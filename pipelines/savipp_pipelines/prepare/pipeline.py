@@ -9,23 +9,22 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from savipp_core.errors import SavippError
-from savipp_pipelines.prepare.processes import process_all, processes_for, usable_cores
+from savipp_core.machine import usable_cores
+from savipp_pipelines.prepare.processes import processes_for
 from savipp_pipelines.prepare.source import Unit
 from savipp_pipelines.prepare.worker import Job, process
 
 _DASK = "apache_beam.runners.dask.dask_runner"
 
 
-def build(
-    units: Sequence[Unit], job: Job, options: PipelineOptions, processes: int = 1
-) -> beam.Pipeline:
-    pipeline, numbered = beam.Pipeline(options=options), list(enumerate(units))
-    if processes > 1:
-        _ = pipeline | beam.Create([numbered]) | beam.FlatMap(process_all, job, processes)
-        return pipeline
+def build(units: Sequence[Unit], job: Job, settings: Mapping[str, Any]) -> beam.Pipeline:
+    try:
+        pipeline = beam.Pipeline(options=PipelineOptions([], **settings))
+    except ValueError as error:
+        raise SavippError(f"Beam refused its options: {error}") from None
     _ = (
         pipeline
-        | "List segments" >> beam.Create(numbered, reshuffle=False)
+        | "List segments" >> beam.Create(list(enumerate(units)), reshuffle=False)
         # Without a break here, Dataflow fuses listing and converting onto one worker.
         | "Spread over workers" >> beam.Reshuffle()
         | "Convert" >> beam.Map(process, job)
@@ -51,6 +50,8 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]
     named = {
         a.dest for a in parser._actions for f in arguments if f.split("=")[0] in a.option_strings
     }
+    if str(parsed.dry_run).lower() in ("false", "no", "0"):  # Beam takes any text for true
+        named.discard("dry_run")
     return inputs, {name: value for name, value in vars(parsed).items() if name in named}
 
 
@@ -67,7 +68,7 @@ def as_flags(settings: Mapping[str, Any]) -> list[str]:
 def with_runner_defaults(
     settings: Mapping[str, Any], units: Sequence[Unit]
 ) -> tuple[dict[str, Any], int]:
-    """Beam's options, and among how many local processes its one worker shares the units."""
+    """Beam's options, and how many processes of our own would do a large local job sooner."""
     runner = settings.get("runner", "direct").rpartition(".")[2].lower().removesuffix("runner")
     if runner == "dask":  # by default it would give 128 segments at a time to one worker
         spread = {} if "npartitions" in settings else {"partition_size": 1}

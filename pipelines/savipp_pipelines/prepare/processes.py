@@ -7,14 +7,15 @@ interface, with no authentication. These talk over pipes, and take the next unit
 import multiprocessing
 import os
 import signal
-import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import suppress
 from functools import partial
 
 from savipp_core import storage
 from savipp_core.allocator import keep_freed_memory
+from savipp_core.machine import usable_cores
 from savipp_pipelines.prepare.source import Unit
 from savipp_pipelines.prepare.worker import Job, process
 
@@ -24,23 +25,20 @@ _BYTES_A_SECOND = 400e6
 _SECONDS_A_UNIT = 0.025
 
 
-def usable_cores() -> int:
-    """A batch scheduler may grant a few cores of many."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
 def processes_for(units: Sequence[Unit]) -> int:
     size = sum(f.size or storage.size_of(f.path) or 0 for unit in units for f in unit.files)
     seconds = size / _BYTES_A_SECOND + len(units) * _SECONDS_A_UNIT
     return max(min(usable_cores(), len(units), int(seconds / _SECONDS_A_PROCESS)), 1)
 
 
-def process_all(numbered: Sequence[tuple[int, Unit]], job: Job, processes: int) -> list[int]:
-    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start) as pool:
-        try:
-            return list(pool.map(partial(process, job=job), numbered))
-        except BrokenProcessPool:
-            return []  # the launcher finds their reports missing, and says so without a traceback
+def process_all(units: Sequence[Unit], job: Job, processes: int) -> None:
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start)
+    try:
+        # If a worker dies, the launcher finds its reports missing, and says so without a traceback.
+        with suppress(BrokenProcessPool):
+            list(pool.map(partial(process, job=job), enumerate(units)))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _start() -> None:

@@ -12,22 +12,23 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from apache_beam.options.pipeline_options import PipelineOptions
-
 from savipp_core import storage
+from savipp_core.bucket_lock import exclusive_prefix
+from savipp_core.code_identity import Code, Sources
 from savipp_core.errors import SavippError, some_of
-from savipp_core.hashing import json_digest, source_digests
-from savipp_core.locking import exclusive
-from savipp_core.manifest import MANIFEST, Manifest, SkippedInput, read_manifest, write_manifest
+from savipp_core.hashing import json_digest
+from savipp_core.manifest import Manifest, SkippedInput, write_manifest
+from savipp_core.outputs import exclusive, keep_out_of_git
 from savipp_core.params import parse_json
 from savipp_core.progress import progress
-from savipp_pipelines.prepare import dataflow, pipeline
-from savipp_pipelines.prepare.options import PrepareParams
+from savipp_pipelines.prepare import dataflow, pipeline, replacement
+from savipp_pipelines.prepare.options import SOURCE_SETTINGS, PrepareParams
+from savipp_pipelines.prepare.processes import process_all
 from savipp_pipelines.prepare.source import Unit
 from savipp_pipelines.prepare.sources import source_named
-from savipp_pipelines.prepare.worker import RECEIPTS, Job, Outcome, read_receipt
+from savipp_pipelines.prepare.worker import Job, Outcome
 
-_CODE = ("savipp_core", "savipp_pipelines/formats", "savipp_pipelines/prepare")
+_WORKER = "savipp_pipelines.prepare.worker.process"
 _LIBRARIES = ("array-record", "numpy", "opencv-python-headless", "safetensors", "simplejpeg")
 
 
@@ -42,36 +43,45 @@ def prepare(
     out: str,
     params: PrepareParams,
     beam_settings: Mapping[str, Any] | None = None,
+    replace: bool = False,
 ) -> Prepared | None:
     """Convert `inputs` into the dataset `out`. A dry run writes nothing, and gives None."""
     job, units = plan(source, inputs, out, params)
     folders = list(dict.fromkeys([job.out, storage.absolute(out)]))
     with ExitStack() as stack:
         settings, processes = pipeline.with_runner_defaults(beam_settings or {}, units)
-        if dataflow.is_dataflow(settings):
+        if on_dataflow := dataflow.is_dataflow(settings):
             staging = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             settings = dataflow.with_our_code(settings, [job.out, *inputs], staging)
-        try:
-            graph = pipeline.build(units, job, PipelineOptions([], **settings), processes)
-        except ValueError as error:
-            raise SavippError(f"Beam refused its options: {error}") from None
+        graph = pipeline.build(units, job, settings)
         if settings.get("dry_run") or settings.get("template_location"):
-            graph.run()
+            if on_dataflow:  # every other runner ignores these flags, and would really run
+                graph.run()
             return None
 
         for folder in folders:
-            if not storage.is_remote(folder):
-                stack.enter_context(exclusive(Path(folder)))
-            _withdraw_manifest(folder)
+            is_remote = storage.is_remote(folder)
+            stack.enter_context(exclusive_prefix(folder) if is_remote else exclusive(Path(folder)))
+        found = {folder: replacement.finished_dataset(folder) for folder in folders}
+        protected = {folder: old for folder, old in found.items() if old and not replace}
+        for folder, old in protected.items():
+            replacement.check_same_job(folder, old, job, units)
+        if not storage.is_remote(job.out):
+            keep_out_of_git(Path(job.out, "shards"))
         with _work_folder(job), _watching(job, len(units)):
-            graph.run().wait_until_finish()
+            if processes > 1:
+                process_all(units, job, processes)
+            else:
+                graph.run().wait_until_finish()
             with ThreadPoolExecutor(16) as threads:
                 outcomes = list(threads.map(lambda n: _outcome(job, n), range(len(units))))
         manifest = _assemble(job, units, outcomes, params.skip_bad)
-        _remove_stale_shards(job, units, manifest)
+        for folder, old in protected.items():
+            replacement.check_nothing_lost(folder, old, manifest)
         for folder in folders:
             location = None if folder == job.out else job.out
             write_manifest(folder, manifest.model_copy(update={"location": location}))
+        replacement.remove_stale_shards(job, {o.receipt or "" for o in outcomes}, manifest)
     return Prepared(manifest, sum(len(o.videos) for o in outcomes if o.reused))
 
 
@@ -79,20 +89,20 @@ def plan(
     source: str, inputs: Sequence[str], out: str, params: PrepareParams
 ) -> tuple[Job, list[Unit]]:
     reader = source_named(source)
-    parameters = reader.parameters(params)
     if not inputs:
         raise SavippError("No input was given")
-    if source != "labelmaps" and (params.classes or params.truth or params.frames):
-        raise SavippError("classes, truth and frames are for `prepare labelmaps` only")
+    for name in SOURCE_SETTINGS:
+        if getattr(params, name) and name not in reader.SETTINGS:
+            raise SavippError(f"`prepare {source}` takes no setting '{name}'")
     if params.bucket and (storage.is_remote(out) or not storage.is_remote(params.bucket)):
         raise SavippError("bucket must be a gs:// prefix, and --out then a local folder")
-    units = reader.find([storage.absolute(given) for given in inputs], params)
+    parameters, units = reader.find([storage.absolute(given) for given in inputs], params)
     if not units:
         raise SavippError(f"{some_of(inputs)}: nothing to convert")
     _refuse_twins([(unit.label, unit.label) for unit in units])
-    shards = storage.join(params.bucket, os.path.relpath(out).strip("./")) if params.bucket else out
+    shards = storage.join(params.bucket, _name_in_bucket(out)) if params.bucket else out
     versions = [importlib.metadata.version(library) for library in _LIBRARIES]
-    code = json_digest([source_digests(*_CODE), versions])
+    code = json_digest([Sources().digests(Code((_WORKER,), (source,))), versions])
     # Inputs given by relative paths move with the checkout, so the manifest names no machine.
     relocatable = not any(storage.is_remote(p) for p in (shards, *inputs)) and not any(
         map(os.path.isabs, inputs)
@@ -100,15 +110,12 @@ def plan(
     return Job(storage.absolute(shards), parameters, code, relocatable), units
 
 
-def _withdraw_manifest(folder: str) -> None:
-    """While shards change, nothing may look like a finished dataset."""
-    path = storage.join(folder, MANIFEST)
-    if storage.size_of(path) is not None:
-        try:
-            read_manifest(folder)
-        except SavippError as error:
-            raise SavippError(f"{error}. It will not be replaced: choose another --out.") from None
-        storage.delete(path)
+def _name_in_bucket(out: str) -> str:
+    """Its path from here, which is the same in every clone. No two folders get the same name."""
+    relative = Path(os.path.relpath(out))
+    if relative.parts and os.pardir not in relative.parts:
+        return relative.as_posix()
+    return f"{Path(out).resolve().name}-{json_digest(str(Path(out).resolve()))[:8]}"
 
 
 @contextmanager
@@ -189,15 +196,3 @@ def _refuse_twins(named_inputs: Sequence[tuple[str, str]]) -> None:
         if len(labels) > 1:
             where = "" if labels[0] == name else f": in {' and in '.join(labels)}"
             raise SavippError(f"The segment {name} was given twice{where}")
-
-
-def _remove_stale_shards(job: Job, units: Sequence[Unit], manifest: Manifest) -> None:
-    """Delete what earlier runs wrote for other inputs. A receipt is the proof that it is ours."""
-    current = {job.receipt_path(unit) for unit in units}
-    in_use = {video.shard for video in manifest.videos}
-    for path in storage.files_in(storage.join(job.out, RECEIPTS)):
-        if path not in current and (receipt := read_receipt(path)):
-            for video in receipt.videos:
-                if video.shard not in in_use:
-                    storage.delete(storage.join(job.out, video.shard))
-            storage.delete(path)

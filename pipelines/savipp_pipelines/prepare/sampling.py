@@ -1,5 +1,6 @@
-"""Choosing frames by their time, since real segments have jitter and missing frames."""
+"""Choosing frames by their time, since real segments have jitter, drift and missing frames."""
 
+import statistics
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,12 +15,18 @@ def sample(
 ) -> tuple[list[int], Int64[np.ndarray, " kept"]]:
     """The positions to keep, and their ticks at `fps`. A jump in the ticks is a gap."""
     times = np.array([moment.timestamp_us for moment in timeline])
-    grid = np.rint((times - times[0]) * rate_hz / 1e6).astype(np.int64)
-    if len(backwards := np.flatnonzero(np.diff(grid) <= 0)):
-        raise SavippError(f"frame {backwards[0] + 1} is not later than the frame before it")
+    # Each step is rounded alone: over a segment, real clocks drift off any fixed grid.
+    steps = np.rint(np.diff(times) * rate_hz / 1e6).astype(np.int64)
+    if len(backwards := np.flatnonzero(steps <= 0)):
+        raise SavippError(
+            f"frame {backwards[0] + 1} is not later than the frame before it, "
+            f"by half of a period at {rate_hz:g} fps"
+        )
+    grid = np.concatenate([[0], np.cumsum(steps)])
     stride = round(rate_hz / fps)
-    # Masks come on every second frame, and the other phase would lose them all.
-    phase = next((tick for tick, m in zip(grid, timeline, strict=True) if m.has_mask), 0) % stride
+    # Masks come on every second frame, and the other phase would lose them.
+    masked = grid[[moment.has_mask for moment in timeline]]
+    phase = statistics.mode((masked % stride).tolist() or [0])
     kept = np.flatnonzero((grid % stride == phase) & [moment.has_image for moment in timeline])
     if not len(kept):
         raise SavippError("none of the frames to keep has an image from the chosen camera")

@@ -1,5 +1,6 @@
 """What a source gives the pipeline. A new dataset is one module that implements `Source`."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -8,12 +9,9 @@ import numpy as np
 from jaxtyping import Float32
 
 from savipp_core import storage
-from savipp_core.errors import SavippError
 from savipp_core.manifest import Parameters
 from savipp_core.shard import StoredFrame
 from savipp_pipelines.prepare.options import PrepareParams
-
-MAX_IMAGE_PIXELS = 1 << 26
 
 
 class File(NamedTuple):
@@ -21,6 +19,7 @@ class File(NamedTuple):
     member: str | None = None  # with its offset and size, if the file is an archive
     offset: int = 0
     size: int | None = None
+    role: str = ""  # what it is to the source, such as "image" or "labels"
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,11 @@ class Unit:
     files: tuple[File, ...]
     name: str = ""  # of its video, if the files do not say
     expected_videos: int | None = None
+    ticks: tuple[int, ...] = ()  # of its files, if only the whole input shows the frame rate
     problem: str | None = None  # what is wrong with it, if listing the inputs already showed that
+
+    def paths(self, role: str) -> list[str]:
+        return [file.path for file in self.files if file.role == role]
 
 
 class Moment(NamedTuple):
@@ -44,12 +47,14 @@ class Label(NamedTuple):
     track_id: str
     category: str
     box: Float32[np.ndarray, "4"]
+    mask_id: int | None = None  # in this frame's mask; 0 if it has none, and None if unknown
 
 
 class Frame(NamedTuple):
     stored: StoredFrame
     camera_size: tuple[int, int]
     labels: Sequence[Label] | None  # None if nobody labelled the frame; empty if nothing is in it
+    mark: str | None = None  # a `content_mark`, by which the frame is known in another dataset
 
 
 @dataclass(frozen=True)
@@ -61,19 +66,34 @@ class Segment:
     timeline: Sequence[Moment]
     decode: Callable[[Sequence[int]], Iterator[Frame]]  # takes positions in the timeline
     mask_tracks: tuple[str, ...] = ()  # the track that each mask id stands for, from id 1
+    mark: str | None = None  # for a video that always comes whole, in place of its frames'
 
 
 class Source(Protocol):
-    def parameters(self, params: PrepareParams) -> Parameters: ...
-    def find(self, inputs: Sequence[str], params: PrepareParams) -> list[Unit]: ...
+    @property
+    def SETTINGS(self) -> tuple[str, ...]:
+        """Those of `PrepareParams` that only some sources take."""
+
+    def find(
+        self, inputs: Sequence[str], params: PrepareParams
+    ) -> tuple[Parameters, list[Unit]]: ...
+
     def read(self, unit: Unit, parameters: Parameters) -> Iterator[Segment]: ...
+
+
+def content_mark(content: bytes | np.ndarray) -> str | None:
+    """The same whatever the file's name and the size prepared. A blank picture proves nothing."""
+    if isinstance(content, np.ndarray):
+        if content.min() == content.max():
+            return None
+        content = content.tobytes()
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def files_named(pattern: str) -> list[str]:
     """The files that an input stands for: itself, a folder's own files, or a glob's matches."""
-    if storage.size_of(pattern) is not None:
-        return [pattern]
-    return visible(storage.files_in(pattern) or storage.matching(pattern))
+    found = storage.files_named(pattern)
+    return found if found == [pattern] else visible(found)
 
 
 def visible(paths: Sequence[str]) -> list[str]:
@@ -87,10 +107,3 @@ def file_name(path: str) -> str:
 
 def folder_of(path: str) -> str:
     return path.rpartition("/")[0] or "."
-
-
-def check_pixels(height: int, width: int) -> None:
-    if height * width > MAX_IMAGE_PIXELS:
-        raise SavippError(
-            f"an image claims {height}x{width} pixels, and the limit is {MAX_IMAGE_PIXELS:,}"
-        )

@@ -3,7 +3,8 @@
 import os
 import re
 import tempfile
-from dataclasses import dataclass
+import uuid
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -32,6 +33,7 @@ class Outcome(Record, frozen=True):
     """A unit's report to the launcher. Not every runner has Beam's counters, so it is a file."""
 
     videos: tuple[VideoEntry, ...] = ()
+    receipt: str | None = None
     reused: bool = False
     problem: str | None = None
 
@@ -42,6 +44,8 @@ class Job:
     parameters: Parameters
     code: str  # a digest of the code and libraries that decide a shard's bytes
     relocatable: bool  # whether input paths are recorded relative to `out`
+    # A cloud job can outlive its launcher, and its reports must not pass for the next one's.
+    launch: str = field(default_factory=lambda: uuid.uuid4().hex[:8])
 
     @property
     def work(self) -> str:
@@ -50,13 +54,8 @@ class Job:
     def recorded(self, path: str) -> str:
         return os.path.relpath(path, self.out) if self.relocatable else path
 
-    def receipt_path(self, unit: Unit) -> str:
-        return storage.join(
-            self.out, RECEIPTS, f"{json_digest(self.recorded(unit.label))[:20]}.json"
-        )
-
     def outcome_path(self, number: int) -> str:
-        return storage.join(self.work, f"{number}.json")
+        return storage.join(self.work, f"{self.launch}-{number}.json")
 
 
 def process(numbered: tuple[int, Unit], job: Job) -> int:
@@ -66,7 +65,7 @@ def process(numbered: tuple[int, Unit], job: Job) -> int:
         outcome = Outcome(problem=unit.problem) if unit.problem else _convert(unit, job)
     except SavippError as error:
         outcome = Outcome(problem=str(error))
-    storage.write_bytes(job.outcome_path(number), outcome.model_dump_json().encode(), job.work)
+    storage.write_bytes(job.outcome_path(number), outcome.model_dump_json().encode())
     return number
 
 
@@ -82,24 +81,28 @@ def read_receipt(path: str) -> Receipt | None:
 
 def _convert(unit: Unit, job: Job) -> Outcome:
     inputs = tuple(_describe(file, job) for file in unit.files)
-    settings = [job.code, job.parameters.model_dump(), unit.name, unit.expected_videos]
+    settings = [job.code, job.parameters.model_dump(), unit.name, unit.expected_videos, unit.ticks]
     fingerprint = json_digest([settings, [file.model_dump() for file in inputs]])
-    receipt = read_receipt(job.receipt_path(unit))
+    path = storage.join(job.out, RECEIPTS, f"{fingerprint[:20]}.json")
+    receipt = read_receipt(path)
     if (
         receipt
         and receipt.fingerprint == fingerprint
         and all(_intact(v, job) for v in receipt.videos)
     ):
-        return Outcome(videos=receipt.videos, reused=True)
+        return Outcome(videos=receipt.videos, receipt=path, reused=True)
     segments = source_named(job.parameters.source).read(unit, job.parameters)
-    videos = tuple(_store(segment, inputs, job) for segment in segments)
+    # Two splits may keep alternate frames of one sequence, so the files left out count too.
+    pictures = [i for i, file in zip(inputs, unit.files, strict=True) if file.role == "image"]
+    marks = tuple(f"{picture.crc32c}{picture.bytes:08x}" for picture in pictures)
+    videos = tuple(_store(segment, inputs, marks, job) for segment in segments)
     if len(videos) != (unit.expected_videos or max(len(videos), 1)):
         raise SavippError(
             f"it holds {len(videos)} videos, not {unit.expected_videos or 'one or more'}"
         )
     receipt = Receipt(kind="savipp receipt", fingerprint=fingerprint, videos=videos)
-    storage.write_bytes(job.receipt_path(unit), receipt.model_dump_json().encode(), job.work)
-    return Outcome(videos=videos)
+    storage.write_bytes(path, receipt.model_dump_json().encode())
+    return Outcome(videos=videos, receipt=path)
 
 
 def _describe(file: File, job: Job) -> InputFile:
@@ -120,24 +123,27 @@ def _intact(video: VideoEntry, job: Job) -> bool:
     return storage.size_of(path) == video.bytes and storage.crc32c(path) == video.crc32c
 
 
-def _store(segment: Segment, inputs: tuple[InputFile, ...], job: Job) -> VideoEntry:
-    # A segment may be called anything. The digest keeps names apart that differ in odd characters.
-    readable = re.sub(r"[^A-Za-z0-9_-]", "_", segment.name)[:80]
-    shard = f"shards/{readable}-{json_digest(segment.name)[:8]}.array_record"
+def _store(
+    segment: Segment, inputs: tuple[InputFile, ...], file_marks: tuple[str, ...], job: Job
+) -> VideoEntry:
+    readable = re.sub(r"[^A-Za-z0-9_-]", "_", segment.name)[:80]  # it may be called anything
     # ArrayRecord writes local files only.
     with tempfile.TemporaryDirectory(
         dir=None if storage.is_remote(job.out) else job.work
     ) as folder:
         local = Path(folder) / "shard"
-        counts, size = write_shard(segment, job.parameters.fps, local)
-        storage.copy(str(local), storage.join(job.out, shard), folder)
+        counts, size, marks = write_shard(segment, job.parameters.fps, local)
+        sha256 = file_digest(local)
+        shard = f"shards/{readable}-{sha256[:12]}.array_record"
+        storage.copy(str(local), storage.join(job.out, shard))
         return VideoEntry(
             name=segment.name,
             shard=shard,
             bytes=local.stat().st_size,
             crc32c=storage.crc32c(str(local)),
-            sha256=file_digest(local),
+            sha256=sha256,
             size=size,
             counts=counts,
             inputs=inputs,
+            marks=(*marks, *file_marks),
         )

@@ -1,22 +1,23 @@
 """Writing the training and validation files."""
 
 import functools
+import io
 import multiprocessing
-import os
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import IO, Literal, NamedTuple
 
 import numpy as np
 from google.protobuf.message import Message
 from pydantic import Field
 
+from savipp_core import outputs
 from savipp_core.errors import SavippError, some_of
+from savipp_core.machine import usable_cores
 from savipp_core.manifest import SIMULATED_PREFIX
 from savipp_core.params import Record
 from savipp_core.progress import progress
-from savipp_core.storage import replacing
 from savipp_pipelines.formats.tfrecord import write_record
 from savipp_pipelines.simulator.blocks import Case
 from savipp_pipelines.simulator.movi_writer import simulate_video
@@ -44,18 +45,23 @@ class _File(NamedTuple):
     scenes: range
 
 
-def simulate(params: SimulateParams, out: Path) -> list[Path]:
+def simulate(params: SimulateParams, out: Path, replace: bool = False) -> list[Path]:
     """Write `out`/training and `out`/validation. A scene depends on its seed, split and number."""
     counts = (params.training_scenes, params.validation_scenes)
     files = [f for split in zip(SPLITS, counts, strict=True) for f in _plan(params, out, *split)]
     paths = [file.path for file in files]
-    if others := sorted({p for s in SPLITS for p in (out / s).glob("*.tfrecord*")} - set(paths)):
+    if others := sorted(
+        {p for s in SPLITS for p in (out / s).glob("[!.]*.tfrecord*")} - set(paths)
+    ):
         raise SavippError(
             f"{out} holds other scenes ({some_of(map(str, others), 2)}), which prepare would mix "
             "with these. Choose an empty folder."
         )
+    # The same settings give the same bytes, so one file shows whether they were the same.
+    if old := next((file for file in files if file.path.exists() and not replace), None):
+        outputs.check_replaceable([old.path], lambda path: path.read_bytes() == _bytes(params, old))
     small = params.sensors == "small" and sum(counts) * params.frames < _SMALL_FRAMES_FOR_A_POOL
-    workers = 1 if small else min(len(files), os.cpu_count() or 1)
+    workers = 1 if small else min(len(files), usable_cores())
     with (
         ProcessPoolExecutor(max(workers, 1), multiprocessing.get_context("spawn")) as pool,
         progress("Simulating", len(files)) as bar,
@@ -84,10 +90,19 @@ def _segment_name(params: SimulateParams, split: str, number: int) -> str:
 
 
 def _write(params: SimulateParams, file: _File) -> None:
-    with replacing(file.path) as partial, partial.open("wb") as stream:
-        for number in file.scenes:
-            for message in _scene(params, file.split, number):
-                write_record(stream, message.SerializeToString(deterministic=True))
+    with outputs.replacing(file.path) as partial, partial.open("wb") as stream:
+        _stream(params, file, stream)
+
+
+def _bytes(params: SimulateParams, file: _File) -> bytes:
+    _stream(params, file, stream := io.BytesIO())
+    return stream.getvalue()
+
+
+def _stream(params: SimulateParams, file: _File, stream: IO[bytes]) -> None:
+    for number in file.scenes:
+        for message in _scene(params, file.split, number):
+            write_record(stream, message.SerializeToString(deterministic=True))
 
 
 def _scene(params: SimulateParams, split: str, number: int) -> Iterator[Message]:

@@ -20,6 +20,7 @@ from savipp_pipelines.simulator.shapes import LABEL_TYPES
 from savipp_pipelines.simulator.street import make_street
 
 _PERIOD_US = 100_000
+_DRIFT_US = (-400, 401)  # a frame; the worst real clocks gain or lose about 330
 _EPOCH_US = 1_550_000_000_000_000
 _GLOBAL_SHUTTER = 5
 _PANOPTIC_DIVISOR = 1000
@@ -32,13 +33,14 @@ def simulate_segment(
     world = World(scene.things)
     track_ids = [str(uuid.UUID(bytes=rng.bytes(16), version=4)) for _ in scene.things]
     start_us = _EPOCH_US + int(rng.integers(10**13))
+    period_us = _PERIOD_US + int(np.random.default_rng(start_us).integers(*_DRIFT_US))
     context = _context(name, rig)
     for tick in range(frames):
         seconds = tick * _PERIOD_US / 1e6
         vehicle = scene.vehicle_pose(seconds)
         frame = pb.Frame(
             context=context,
-            timestamp_micros=start_us + tick * _PERIOD_US + int(rng.integers(-50, 51)),
+            timestamp_micros=start_us + tick * period_us + int(rng.integers(-50, 51)),
             pose=pb.Transform(transform=vehicle.ravel()),
         )
         for camera in rig.cameras:

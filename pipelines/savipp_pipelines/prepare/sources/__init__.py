@@ -1,10 +1,11 @@
 """The datasets that prepare reads."""
 
 from savipp_core.errors import SavippError
+from savipp_core.registry import Registry
 from savipp_pipelines.prepare.source import Source
 from savipp_pipelines.prepare.sources import kitti, label_maps, movi, waymo
 
-_SOURCES: dict[str, Source] = {
+SOURCES: Registry[str, Source] = {
     "waymo": waymo,
     "kitti": kitti,
     "movi": movi,
@@ -13,6 +14,6 @@ _SOURCES: dict[str, Source] = {
 
 
 def source_named(name: str) -> Source:
-    if name not in _SOURCES:
-        raise SavippError(f"Unknown source '{name}'. Choose from {', '.join(_SOURCES)}.")
-    return _SOURCES[name]
+    if name not in SOURCES:
+        raise SavippError(f"Unknown source '{name}'. Choose from {', '.join(SOURCES)}.")
+    return SOURCES[name]

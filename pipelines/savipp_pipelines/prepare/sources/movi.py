@@ -22,11 +22,13 @@ from savipp_pipelines.prepare.source import (
     Moment,
     Segment,
     Unit,
+    content_mark,
     file_name,
     files_named,
     folder_of,
 )
 
+SETTINGS = ()
 _RATE_HZ = 12
 _SHARD = re.compile(r"(?P<stem>.+-(?P<split>\w+))\.tfrecord-(?P<number>\d+)-of-(?P<count>\d+)")
 _NEEDED = (
@@ -39,7 +41,7 @@ _NEEDED = (
 Features = Mapping[str, example_pb2.Feature]
 
 
-def parameters(params: PrepareParams) -> Parameters:
+def _parameters(params: PrepareParams) -> Parameters:
     # Flow is the motion from one stored frame to the next, so frames cannot be left out.
     if params.fps not in (None, _RATE_HZ):
         raise SavippError(f"MOVi keeps its {_RATE_HZ} fps")
@@ -47,7 +49,8 @@ def parameters(params: PrepareParams) -> Parameters:
     return Parameters(source="movi", camera=camera, size=size, fps=_RATE_HZ)
 
 
-def find(inputs: Sequence[str], params: PrepareParams) -> list[Unit]:
+def find(inputs: Sequence[str], params: PrepareParams) -> tuple[Parameters, list[Unit]]:
+    parameters = _parameters(params)
     paths = [path for given in inputs for path in files_named(given)]
     shards = [(path, match) for path in paths if (match := _SHARD.fullmatch(file_name(path)))]
     if not shards:
@@ -65,7 +68,7 @@ def find(inputs: Sequence[str], params: PrepareParams) -> list[Unit]:
     for number in sorted(set(range(int(first["count"]))) - {int(m["number"]) for _, m in shards}):
         name = f"{stems[0]}.tfrecord-{number:05d}-of-{first['count']}"
         units.append(Unit(storage.join(folder_of(path), name), (), problem="the shard is missing"))
-    return units
+    return parameters, units
 
 
 def read(unit: Unit, parameters: Parameters) -> Iterator[Segment]:
@@ -129,7 +132,7 @@ def _segment(features: Features, stem: str, size: tuple[int, int]) -> Segment:
     # Video names start again in each split, so the file's stem is part of the name.
     name = f"{stem}-{features['metadata/video_name'].bytes_list.value[0].decode()}"
     timeline = [Moment(t * 1_000_000 // _RATE_HZ, has_mask=True) for t in range(count)]
-    return Segment(name, _RATE_HZ, timeline, decode, tracks)
+    return Segment(name, _RATE_HZ, timeline, decode, tracks, content_mark(images[0]))
 
 
 def _rescale(steps: np.ndarray, bounds: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Waymo Perception: v1 TFRecords, the archives that they come in, and v2 Parquet."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 
 from savipp_core import storage
@@ -8,11 +9,20 @@ from savipp_core.label_maps import CLASS_SETS
 from savipp_core.manifest import Parameters
 from savipp_pipelines.formats.waymo_sensors import CAMERAS
 from savipp_pipelines.prepare.options import PrepareParams
-from savipp_pipelines.prepare.source import File, Segment, Unit, file_name, files_named
+from savipp_pipelines.prepare.source import (
+    File,
+    Segment,
+    Unit,
+    content_mark,
+    file_name,
+    files_named,
+)
 from savipp_pipelines.prepare.sources.waymo import archives, v1, v2
 
+SETTINGS = ()
 
-def parameters(params: PrepareParams) -> Parameters:
+
+def _parameters(params: PrepareParams) -> Parameters:
     return Parameters(
         source="waymo",
         camera=params.chosen_camera(list(CAMERAS)),
@@ -24,8 +34,8 @@ def parameters(params: PrepareParams) -> Parameters:
     )
 
 
-def find(inputs: Sequence[str], params: PrepareParams) -> list[Unit]:
-    units: list[Unit] = []
+def find(inputs: Sequence[str], params: PrepareParams) -> tuple[Parameters, list[Unit]]:
+    parameters, units = _parameters(params), []
     for given in inputs:
         # Folders are not searched in depth: that would mix splits, and the domain-adaptation set.
         paths = files_named(storage.join(given, v2.IMAGES)) or files_named(given)
@@ -33,13 +43,15 @@ def find(inputs: Sequence[str], params: PrepareParams) -> list[Unit]:
         if not found:
             raise SavippError(f"{given}: no .tfrecord, .tar or .parquet file is there")
         units += found
-    return units
+    return parameters, units
 
 
 def read(unit: Unit, parameters: Parameters) -> Iterator[Segment]:
     reader = v2 if unit.files[0].path.endswith(".parquet") else v1
     assert parameters.size is not None
-    yield reader.read(unit, CAMERAS[parameters.camera], parameters.size)
+    segment = reader.read(unit, CAMERAS[parameters.camera], parameters.size)
+    # Waymo's name for a segment is inside the file, and the same for each camera and release.
+    yield dataclasses.replace(segment, mark=content_mark(segment.name.encode()))
 
 
 def _units_in(path: str, named: bool) -> list[Unit]:

@@ -1,7 +1,7 @@
 """Streaming the rows of one v2 component."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,6 +11,24 @@ from savipp_core.errors import SavippError
 
 TIME, CAMERA, LASER = "key.frame_timestamp_micros", "key.camera_name", "key.laser_name"
 MAX_ROW_BYTES = 64 << 20
+
+
+class _Watched:
+    """Arrow raises the same errors for a bad file as for a disk or network that failed."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self.failure: Exception | None = None
+
+    def read(self, size: int = -1) -> bytes:
+        try:
+            return self._stream.read(size)
+        except Exception as error:
+            self.failure = error
+            raise
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 def rows(
@@ -23,7 +41,8 @@ def rows(
     """
     if path is None:
         return
-    with storage.open_read(path) as stream:
+    with storage.open_read(path) as source:
+        stream = _Watched(source)
         try:
             file = pq.ParquetFile(
                 stream, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
@@ -38,8 +57,8 @@ def rows(
                 for row in zip(*arrays, strict=True):
                     yield [*(key.as_py() for key in row[: len(keys)]), *row[len(keys) :]]
         except (pa.ArrowException, OSError) as error:
-            if getattr(error, "errno", None):
-                raise  # the disk or the network failed, not the file
+            if stream.failure:
+                raise stream.failure from None
             raise SavippError(f"{path} is corrupt or truncated: {error}") from None
 
 

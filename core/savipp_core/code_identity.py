@@ -1,0 +1,212 @@
+"""The identity of the code that a job uses. DVC, resuming and the audit all go by it.
+
+It covers the top-level definitions that the job's entry points reach by name. They are read as
+syntax trees and never imported, so comments, docstrings and formatting do not count, and neither
+do the versions of libraries.
+"""
+
+import ast
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from savipp_core.errors import SavippError
+from savipp_core.hashing import file_digest, json_digest, package_folder
+
+# Each package's source root in a checkout.
+SOURCE_ROOTS = {f"savipp_{root}": root for root in ("core", "pipelines", "model", "evaluation")}
+_ONLY_TALK = ("savipp_core.errors", "savipp_core.progress")  # they change no result
+_ON_IMPORT = "<statements>"  # stands for a module's top-level statements that define no name
+
+
+class Code(NamedTuple):
+    """Names are in full, such as `savipp_model.training.train.train`."""
+
+    entries: tuple[str, ...]
+    # In a dictionary annotated as a `Registry`, only these keys' entries count. None means all.
+    chosen: tuple[str, ...] | None = None
+    without: tuple[str, ...] = ()  # names that the job mentions, and never uses
+
+
+class Sources:
+    """Our packages' files, as they are now."""
+
+    def __init__(self, folders: Mapping[str, Path] | None = None) -> None:
+        folders = folders or {package: package_folder(package) for package in SOURCE_ROOTS}
+        self._files: dict[str, Path] = {}
+        for package, folder in folders.items():
+            for path in folder.rglob("*.py"):
+                parts = path.relative_to(folder).with_suffix("").parts
+                self._files[".".join([package, *parts]).removesuffix(".__init__")] = path
+        self._texts = {name: path.read_bytes() for name, path in self._files.items()}
+        self._modules: dict[str, _Module] = {}
+        self._digests: dict[Code, dict[str, str]] = {}
+
+    def digests(self, code: Code) -> dict[str, str]:
+        """For each module that the job reaches, a digest of the parts that it uses."""
+        if code not in self._digests:
+            used = self.reach(code)
+            self._digests[code] = {name: json_digest(used[name])[:12] for name in sorted(used)}
+        return self._digests[code]
+
+    def options(self, registry: str) -> list[str]:
+        """A registry's keys, without the cost of importing what they stand for."""
+        module, _, name = registry.rpartition(".")
+        (definition,) = self._module(module).definitions[name]
+        entries = _registry(definition)
+        assert entries is not None, registry
+        return [_key_name(key) for key in entries.keys]
+
+    def reach(self, code: Code) -> dict[str, dict[str, list[str]]]:
+        """By module and name, what identifies each definition that the job uses."""
+        used: dict[str, dict[str, list[str]]] = defaultdict(dict)
+        waiting = list(code.entries)
+        while waiting:
+            for module, name in self._definitions_of(waiting.pop()):
+                if module.name in _ONLY_TALK or f"{module.name}.{name}" in code.without:
+                    continue
+                if name in used[module.name]:
+                    continue
+                nodes = [_narrowed(node, code.chosen) for node in module.definitions[name]]
+                mentions = [mention for node in nodes for mention in _mentions(node)]
+                names = {full for mention in mentions for full in module.full_names(mention)}
+                # `np` is part of the identity through what it was imported as.
+                libraries = sorted(full for full in names if not self._is_ours(full))
+                used[module.name][name] = [*map(_digest, nodes), *libraries]
+                if "__file__" in mentions:
+                    used[module.name][name] += _data_digests(module.path.parent)
+                waiting += [*names, f"{module.name}.{_ON_IMPORT}"]
+        return used
+
+    def _definitions_of(self, full_name: str) -> Iterator[tuple["_Module", str]]:
+        if not self._is_ours(full_name):
+            return
+        parts = full_name.split(".")
+        length = max(n for n in range(1, len(parts) + 1) if ".".join(parts[:n]) in self._files)
+        module, rest = self._module(".".join(parts[:length])), parts[length:]
+        if rest and rest[0] in module.definitions:
+            yield module, rest[0]
+        elif rest and rest[0] in module.imports:
+            for imported in module.full_names(".".join(rest)):
+                yield from self._definitions_of(imported)
+        else:  # the module itself is passed around, or makes its names as it runs
+            yield from ((module, name) for name in module.definitions)
+
+    def _is_ours(self, full_name: str) -> bool:
+        return full_name.partition(".")[0] in self._files
+
+    def _module(self, name: str) -> "_Module":
+        if name not in self._modules:
+            self._modules[name] = _Module(name, self._files[name], self._texts[name])
+        return self._modules[name]
+
+
+class _Module:
+    def __init__(self, name: str, path: Path, text: bytes) -> None:
+        self.name, self.path = name, path
+        self.imports: dict[str, set[str]] = defaultdict(set)
+        self.definitions: dict[str, list[ast.stmt]] = defaultdict(list, {_ON_IMPORT: []})
+        try:
+            tree = ast.parse(text)
+        except SyntaxError as error:
+            raise SavippError(f"{path}, line {error.lineno}: {error.msg}") from None
+        for node in ast.walk(tree):
+            self._note_import(node)
+            _strip_remarks(node)
+        for statement in tree.body:
+            for defined in _names_defined(statement):
+                self.definitions[defined].append(statement)
+
+    def full_names(self, mention: str) -> list[str]:
+        first, dot, rest = mention.partition(".")
+        own = [f"{self.name}.{first}"] if first in self.definitions else []
+        return own + [f"{target}{dot}{rest}" for target in self.imports.get(first, ())]
+
+    def _note_import(self, node: ast.AST) -> None:
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                package = alias.name.partition(".")[0]
+                self.imports[alias.asname or package].add(alias.name if alias.asname else package)
+        elif isinstance(node, ast.ImportFrom):
+            own = self.name.split(".") + ["__init__"] * (self.path.stem == "__init__")
+            origin = [*own[: -node.level], node.module] if node.level else [node.module]
+            for alias in node.names:
+                target = ".".join(filter(None, [*origin, alias.name]))
+                self.imports[alias.asname or alias.name].add(target)
+
+
+def _strip_remarks(node: ast.AST) -> None:
+    if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
+        del node.body[0]
+    if isinstance(node, ast.JoinedStr):  # some versions of Python leave empty pieces in f-strings
+        node.values = [piece for piece in node.values if getattr(piece, "value", None) != ""]
+
+
+def _names_defined(statement: ast.stmt) -> list[str]:
+    match statement:
+        case ast.Import() | ast.ImportFrom() | ast.If(test=ast.Name(id="TYPE_CHECKING")):
+            return []
+        case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+            return [name]
+        case ast.AnnAssign(target=ast.Name(id=name)) | ast.AugAssign(target=ast.Name(id=name)):
+            return [name]
+        case ast.Assign(targets=[ast.Name(id=name)]):
+            return [name]
+        case ast.Assign(targets=[ast.Tuple(elts=targets)]):
+            return [ast.unparse(target) for target in targets]
+    return [_ON_IMPORT]
+
+
+def _mentions(node: ast.AST) -> Iterator[str]:
+    """Each name, with its attributes: `storage.join` uses one function of that module."""
+    attributes, inner = [], node
+    while isinstance(inner, ast.Attribute):
+        attributes.append(inner.attr)
+        inner = inner.value
+    if isinstance(inner, ast.Name):
+        yield ".".join([inner.id, *reversed(attributes)])
+    else:
+        for child in ast.iter_child_nodes(inner):
+            yield from _mentions(child)
+
+
+def _registry(statement: ast.stmt) -> ast.Dict | None:
+    match statement:
+        case ast.AnnAssign(
+            annotation=ast.Subscript(value=ast.Name(id="Registry")), value=ast.Dict() as entries
+        ):
+            return entries
+    return None
+
+
+def _narrowed(statement: ast.stmt, chosen: tuple[str, ...] | None) -> ast.AST:
+    if chosen is None or (entries := _registry(statement)) is None:
+        return statement
+    kept = [number for number, key in enumerate(entries.keys) if _key_name(key) in chosen]
+    return ast.Dict([entries.keys[n] for n in kept], [entries.values[n] for n in kept])
+
+
+def _key_name(key: ast.expr | None) -> str:
+    assert key is not None, "a registry lists its entries one by one"
+    return str(key.value) if isinstance(key, ast.Constant) else ast.unparse(key).split(".")[-1]
+
+
+def _digest(node: ast.AST) -> str:
+    def outline(part: object) -> object:
+        """Without empty fields, which make `ast.dump` differ between versions of Python."""
+        if isinstance(part, list):
+            return [outline(item) for item in part]
+        if not isinstance(part, ast.AST):
+            return part
+        filled = [(name, value) for name, value in ast.iter_fields(part) if value not in (None, [])]
+        return type(part).__name__, [(name, outline(value)) for name, value in filled]
+
+    return hashlib.sha256(ascii(outline(node)).encode()).hexdigest()
+
+
+def _data_digests(folder: Path) -> list[str]:
+    """Of the templates and scripts that lie beside a module."""
+    files = sorted(path for path in folder.iterdir() if path.suffix in (".html", ".css", ".js"))
+    return [file_digest(path) for path in files]

@@ -1,0 +1,135 @@
+"""The rules for what commands write.
+
+A command replaces only what it wrote itself for the same job, unless it is told to. A failed or
+killed one leaves the old output whole, and its rerun clears the scratch. Frames stay out of git.
+"""
+
+import fcntl
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from savipp_core.errors import SavippError
+
+
+def refusal(path: Path | str, holds: str) -> SavippError:
+    return SavippError(f"{path} holds {holds}. Choose another output, or pass --replace.")
+
+
+def check_replaceable(paths: Iterable[Path], is_ours: Callable[[Path], object]) -> None:
+    """`is_ours` says whether this job wrote a file. It need not cope with files of other kinds."""
+    for path in paths:
+        try:
+            allowed = not path.exists() or not path.stat().st_size or is_ours(path)
+        except (SavippError, OSError, ValueError, LookupError, TypeError, AttributeError):
+            allowed = False
+        if not allowed:
+            raise refusal(path, "something that this job did not write")
+
+
+def write_files(files: Mapping[Path, bytes]) -> None:
+    """No file takes its name until all are whole."""
+    with ExitStack() as stack:
+        # The first is renamed first, so a record can come after the data that it describes.
+        for path, data in reversed(list(files.items())):
+            stack.enter_context(replacing(path)).write_bytes(data)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary file that becomes `path` once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name[-200:]}.partial")
+    with _held(partial, wait=True):
+        try:
+            yield partial
+            partial.replace(path)
+        except BaseException as error:
+            partial.unlink(missing_ok=True)
+            if isinstance(error, OSError) and error.errno and error.filename is None:
+                error.filename = str(path)
+            raise
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """One writer a folder. The system lets go when the process dies."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with _held(folder / ".lock", wait=False):
+        try:
+            yield
+        finally:
+            (folder / ".lock").unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(out: Path, job: str) -> Iterator[Path]:
+    """A scratch folder whose files reach `out` when all are whole. No file is ever replaced.
+
+    `out` must be new, empty or this very job's. Git ignores it, since it holds a user's frames.
+    """
+    out, stamp = out.resolve(), f"# Written by savipp, for the job {job}\n*\n".encode()
+    mark = out / ".gitignore"
+    if out.exists() and any(out.iterdir()) and not (mark.is_file() and mark.read_bytes() == stamp):
+        raise SavippError(f"{out} is not empty. Choose another --out.")
+    scratch = out.with_name(f".savipp-{out.name}")
+    with exclusive(scratch):
+        try:
+            _empty(scratch)
+            (scratch / mark.name).write_bytes(stamp)
+            yield scratch
+            _move_missing(scratch, out)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def keep_out_of_git(path: Path) -> None:
+    """For what holds a dataset's frames, whose terms may forbid passing them on."""
+    path = path.absolute()
+    command = ["git", "check-ignore", "--quiet", "--", str(path)]
+    unignored = 1  # and 128 is outside any repository
+    if shutil.which("git") and _status(command, path.parent) == unignored:
+        ignore, pattern = path.with_name(".gitignore"), re.sub(r"[\\*?\[ ]", r"\\\g<0>", path.name)
+        lines = ignore.read_bytes().splitlines() if ignore.exists() else []
+        if (line := os.fsencode(f"/{pattern}")) not in lines:
+            write_files({ignore: b"\n".join([*lines, line, b""])})
+
+
+def _status(command: list[str], folder: Path) -> int:
+    folder.mkdir(parents=True, exist_ok=True)
+    return subprocess.run(command, cwd=folder, capture_output=True).returncode
+
+
+@contextmanager
+def _held(path: Path, wait: bool) -> Iterator[None]:
+    while True:
+        with path.open("ab") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            except BlockingIOError:
+                raise SavippError(f"Another process is writing to {path.parent}") from None
+            # The last holder may have renamed or removed the file that we opened.
+            if path.exists() and os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                yield
+                return
+
+
+def _empty(scratch: Path) -> None:
+    for entry in scratch.iterdir():
+        if entry.is_dir():
+            shutil.rmtree(entry)
+        elif entry.name != ".lock":
+            entry.unlink()
+
+
+def _move_missing(source: Path, target: Path) -> None:
+    target.mkdir(exist_ok=True)
+    for entry in sorted(source.iterdir()):  # the stamp comes first
+        if entry.name != ".lock" and not (target / entry.name).exists():
+            shutil.move(entry, target)
+        elif entry.is_dir():
+            _move_missing(entry, target / entry.name)

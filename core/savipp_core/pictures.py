@@ -1,0 +1,101 @@
+"""Colouring masks, depth and boxes, for people to look at."""
+
+import colorsys
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+import PIL.Image
+import PIL.PngImagePlugin
+from jaxtyping import Float, Integer, UInt8
+
+from savipp_core import boxes
+from savipp_core.images import Image, resize_labels
+from savipp_core.shard import IGNORED
+
+Layer = UInt8[np.ndarray, "*time height width 4"]
+
+# Golden-ratio steps of hue keep neighbouring ids apart. Id 0 is black.
+PALETTE = np.array(
+    [
+        (0, 0, 0),
+        *(colorsys.hsv_to_rgb(i * 0.618 % 1, 0.9 - 0.3 * (i // 8 % 2), 255) for i in range(255)),
+    ],
+    np.uint8,
+)
+_SIGNATURE = "Drawn by savipp"
+_NEAR_M, _FAR_M = 3, 75
+
+
+def mask_layer(masks: Integer[np.ndarray, "*time height width"], opacity: float = 0.5) -> Layer:
+    alpha = (masks > 0) * round(255 * opacity)
+    return np.concatenate([PALETTE[masks % 256], alpha[..., None].astype(np.uint8)], axis=-1)
+
+
+def depth_layer(metres: Float[np.ndarray, "*time height width"]) -> Layer:
+    """Red is near and blue is far. Pixels with no depth are clear."""
+    far = np.log(np.clip(metres, _NEAR_M, _FAR_M) / _NEAR_M) / np.log(_FAR_M / _NEAR_M)
+    ramp = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], cv2.COLORMAP_TURBO)[
+        ::-1, 0, ::-1
+    ]
+    colours = ramp[(np.nan_to_num(far) * 255).astype(np.uint8)]
+    return np.concatenate([colours, (metres > 0)[..., None] * np.uint8(255)], axis=-1)
+
+
+def class_colours(
+    maps: UInt8[np.ndarray, "*time height width"],
+) -> UInt8[np.ndarray, "*time height width 3"]:
+    # Hues come round again, so later classes are darker too.
+    shaded = (PALETTE * (1 - 0.22 * (np.arange(256) // 8 % 4))[:, None]).astype(np.uint8)
+    return shaded[np.where(maps == IGNORED, 0, maps + 1)]
+
+
+def blend(image: Image, layer: Layer) -> Image:
+    alpha = layer[..., 3:].astype(np.uint16)
+    return ((image * (255 - alpha) + layer[..., :3] * alpha) // 255).astype(np.uint8)
+
+
+def enlarge(image: Image, size: tuple[int, int]) -> Image:
+    """Without smoothing, so that the picture shows the pixels that the model has."""
+    return np.ascontiguousarray(np.moveaxis(resize_labels(np.moveaxis(image, -1, 0), size), 0, -1))
+
+
+def draw_boxes(image: Image, corners: Float[np.ndarray, "objects 4"]) -> Image:
+    """Box k - 1 has the colour of mask k."""
+    drawn = image.copy()
+    pixels = np.rint(boxes.to_pixels(corners, (image.shape[0], image.shape[1]))).astype(int)
+    for number in np.flatnonzero(boxes.is_present(corners)):
+        left, top, right, bottom = pixels[number].tolist()
+        colour = PALETTE[number % 255 + 1].tolist()
+        cv2.rectangle(
+            drawn, (left, top), (right - 1, bottom - 1), colour, max(len(image) // 300, 1)
+        )
+    return drawn
+
+
+def grid(rows: list[list[Image]]) -> Image:
+    """Equal pictures side by side, with a white line between them."""
+    framed = [
+        [np.pad(cell, ((1, 1), (1, 1), (0, 0)), constant_values=255) for cell in row]
+        for row in rows
+    ]
+    return np.vstack([np.hstack(row) for row in framed])
+
+
+def encode(frames: Sequence[Image], milliseconds: Sequence[int] | None = None) -> bytes:
+    """A PNG of one frame, or with their durations a GIF of several. It is signed as ours."""
+    first, *rest = map(PIL.Image.fromarray, frames)
+    if milliseconds is None:
+        (notes := PIL.PngImagePlugin.PngInfo()).add_text("comment", _SIGNATURE)
+        first.save(buffer := io.BytesIO(), "PNG", pnginfo=notes)
+    else:
+        options = {"duration": list(milliseconds), "loop": 0, "comment": _SIGNATURE}
+        first.save(buffer := io.BytesIO(), "GIF", save_all=True, append_images=rest, **options)
+    return buffer.getvalue()
+
+
+def is_ours(path: Path) -> bool:
+    with PIL.Image.open(path) as picture:
+        return picture.info.get("comment") in (_SIGNATURE, _SIGNATURE.encode())

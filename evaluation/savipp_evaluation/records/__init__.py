@@ -1,1 +1,0 @@
-"""The files that stages leave for tables, reports and audits."""

@@ -1,0 +1,104 @@
+"""The record that an evaluation leaves, and that tables, reports and audits read."""
+
+from pathlib import Path
+
+from savipp_core.params import Record, parse_versioned
+
+FORMAT_VERSION = 2
+SCORES, OBJECTS = "scores.json", "objects.csv"
+METRICS = ("com", "box_miou", "box_recall", "miou", "mask_iou")  # those that each object has
+OBJECT_COLUMNS = ["video", "start", "track", "class", *METRICS]
+
+
+class Variant(Record, frozen=True):
+    """Which run of a study this is."""
+
+    row: str
+    data: str = ""
+    noise_cm: float = 0
+    points_percent: float = 100
+    class_order: str = "original"
+    seed: int = 0
+
+
+class Protocol(Record, frozen=True):
+    """How a dataset was put to a model. Only scores of one protocol can be compared."""
+
+    size: tuple[int, int]
+    fps: float
+    frames: int | None = None  # trackers: in a window
+    objects: int | None = None  # trackers: in a window, at most
+    context: int | None = None  # forecasters: the maps seen
+    horizons: tuple[int, ...] | None = None
+
+    def describe(self) -> str:
+        where = "at {}x{} and {:g} fps".format(*self.size, self.fps)
+        if self.context:
+            return f"{self.context} past maps {where}"
+        return f"windows of {self.frames} frames with up to {self.objects} objects, {where}"
+
+
+class TrackingScores(Record, frozen=True):
+    """In per cent."""
+
+    windows: int
+    frames_outside_windows: int
+    masked_frames: int
+    windows_without_foreground: int  # left out of FG-ARI
+    overall: dict[str, float | None]
+    by_class: dict[str, dict[str, float | None]]
+    # By metric, over the videos in order of name: what a bootstrap over segments needs.
+    sums_by_video: dict[str, list[float]]
+    counts_by_video: dict[str, list[int]]
+
+
+class ForecastScores(Record, frozen=True):
+    classes: tuple[str, ...]
+    truth: str | None
+    miou: dict[int, float]  # by horizon, in per cent
+    confusion: dict[int, list[list[int]]]  # true by predicted, with a last column for "no class"
+
+
+class Learning(Record, frozen=True):
+    weights_sha256: str
+    training_digest: str
+    steps: int
+    first_loss: float | None
+    last_loss: float | None
+    untrained: dict[str, float | None] | None
+
+
+class Scores(Record, frozen=True):
+    format_version: int = 1  # which was not written, and has no protocol and no mask IoU
+    model: str
+    variant: Variant
+    origin: str
+    source: str
+    data_digest: str
+    protocol: Protocol | None = None
+    seen_in_training: int  # videos; 0 unless that was asked for
+    learning: Learning | None  # None for a baseline
+    tracking: TrackingScores | None = None
+    forecast: ForecastScores | None = None
+
+    @property
+    def headline(self) -> dict[str, float | None]:
+        if self.forecast:
+            return {f"miou_at_{horizon}": miou for horizon, miou in self.forecast.miou.items()}
+        overall = self.tracking.overall if self.tracking else {}
+        return overall | {metric: overall.get(metric) for metric in METRICS}
+
+    def is_of_same_job(self, other: "Scores") -> bool:
+        def job(scores: Scores) -> tuple:
+            weights = scores.learning and scores.learning.weights_sha256
+            return weights or scores.variant.row, scores.data_digest
+
+        return job(self) == job(other) and other.protocol in (None, self.protocol)
+
+
+def read_scores(path: Path) -> Scores:
+    return parse_scores(path.read_bytes(), str(path))
+
+
+def parse_scores(text: bytes, origin: str) -> Scores:
+    return parse_versioned(Scores, text, origin, "scores", FORMAT_VERSION)

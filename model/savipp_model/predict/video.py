@@ -1,0 +1,97 @@
+"""A video file's frames as a player shows them: all of them, upright, and with square pixels."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from savipp_core.errors import SavippError
+from savipp_core.images import Image, check_pixels
+from savipp_model.predict.frames import InputFrame
+
+_CLOCK_ERROR = 0.02  # 29.97 fps is 30, and so is a camera whose clock drifts
+_JITTER = 0.35  # of a frame period
+_SHORTFALL_S = 0.1  # by which a whole file may end before its header says
+
+
+def read_video(path: Path, fps: float | None, wanted_fps: float = 1) -> Iterator[InputFrame]:
+    """`fps` overrides the file's timestamps. Frames will be picked for `wanted_fps`."""
+    with _opened(path) as (container, stream):
+        _check_whole(path, container, stream)
+    with _opened(path) as (container, stream):
+        check_pixels(stream.height, stream.width)
+        rate = fps or float(stream.guessed_rate or stream.average_rate or wanted_fps)
+        multiple = max(round(rate / wanted_fps), 1) * wanted_fps
+        even_rate = multiple if abs(multiple / rate - 1) < _CLOCK_ERROR else rate
+        periods, last = 0.0, None
+        for number, frame in enumerate(container.decode(stream), 1):
+            if frame.is_corrupt:
+                raise SavippError(f"{path} is damaged at frame {number}")
+            if not fps and frame.time is None:
+                raise SavippError(f"{path} has no timestamps. Pass --fps.")
+            if number > 1:
+                periods += 1 if fps else _in_periods((frame.time - last) * rate)
+            last = frame.time
+            yield InputFrame(number, periods / even_rate, _as_shown(frame, stream, path))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
+    try:
+        # Given an open file and no other protocol, FFmpeg follows no link inside a playlist.
+        with (
+            path.open("rb") as file,
+            av.open(file, "r", options={"protocol_whitelist": "none"}) as container,
+        ):
+            if (stream := container.streams.best("video")) is None:  # and not its cover picture
+                raise SavippError(f"{path} has no video stream")
+            yield container, stream
+    except av.FFmpegError as error:
+        raise SavippError(f"{path} is not a readable video: {error.strerror}") from None
+
+
+def _in_periods(step: float) -> float:
+    """Each step is rounded alone, as prepare does. A clock that jumps back has just restarted."""
+    if step <= 0:
+        return 1
+    return round(step) if round(step) and abs(step - round(step)) < _JITTER else step
+
+
+def _check_whole(path: Path, container: Any, video: Any) -> None:
+    """A file that was cut short decodes without error, but ends before its header says."""
+    rate = float(video.guessed_rate or video.average_rate or 1)
+    streams = [video]
+    if container.format.name == "avi":  # FFmpeg shortens its duration to fit the file's size
+        stated = float(video.frames * video.time_base)
+    elif video.duration and container.format.name != "matroska,webm":
+        stated = float(video.duration * video.time_base)
+    else:  # the header has only the whole file's, and the sound may go on after the picture
+        stated = (container.duration or 0) / av.time_base
+        streams += [*container.streams.audio, *container.streams.subtitles]
+    end = 0.0
+    for packet in container.demux(streams):
+        if packet.is_corrupt and packet.stream is video:
+            raise SavippError(f"{path} is truncated or damaged, at {end:.1f} s")
+        if (time := packet.dts if packet.pts is None else packet.pts) is not None:
+            lasts = (packet.duration or 0) * packet.time_base or 1 / rate
+            end = max(end, float(time * packet.time_base + lasts))
+    if end < stated - max(_SHORTFALL_S, 1.5 / rate):
+        raise SavippError(f"{path} is truncated: it ends at {end:.1f} s of {stated:.1f}")
+
+
+def _as_shown(frame: Any, stream: Any, path: Path) -> Image:
+    stretch = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1
+    check_pixels(frame.height, width := round(frame.width * stretch))
+    image = frame.to_ndarray(format="rgb24", width=width, height=frame.height)
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return image
+    # Phones store the picture on its side or mirrored. A pixel (x, y) is shown at (x, y) @ turn.
+    turn = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2]
+    if np.count_nonzero(turn) != 2:
+        raise SavippError(f"{path} is to be shown at a slant. Encode it again, upright.")
+    across, down = np.sign(turn.sum(axis=0))
+    upright = image if turn[0, 0] else image.swapaxes(0, 1)
+    return np.ascontiguousarray(upright[::down, ::across])

@@ -1,0 +1,77 @@
+"""From KITTI's LiDAR scans to the pixels of a camera."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float64
+
+from savipp_core import storage
+from savipp_core.errors import SavippError
+from savipp_core.points import Points
+from savipp_pipelines.prepare.sources.kitti.text import fields_by_line
+
+# Tracking and raw files have different names for the same matrices.
+_ALIASES = {"R0_rect": "R_rect", "R_rect_00": "R_rect", "Tr_velo_to_cam": "Tr_velo_cam"}
+_ALIASES |= {"P_rect_02": "P2", "P_rect_03": "P3"}
+# A tracking file gives no image size, but each of KITTI's recording days has its own focal length.
+_SIZE_BY_FOCAL_LENGTH = {
+    721.5377: (375, 1242),
+    707.0493: (370, 1224),
+    718.3351: (374, 1238),
+    707.0912: (370, 1226),
+    718.856: (376, 1241),
+}
+_OFF_CENTRE = 0.15  # of the image: how far another rig's principal point may plausibly be
+
+
+class Calibration(NamedTuple):
+    projection: Float64[np.ndarray, "3 4"]  # from a scan's points to homogeneous pixels
+    principal_point: Float64[np.ndarray, "2"]  # row, column
+    size: tuple[int, ...] | None
+
+    def check_size(self, size: tuple[int, int], path: str) -> None:
+        centred = (np.abs(self.principal_point / size - 0.5) < _OFF_CENTRE).all()
+        if not (size == self.size if self.size else centred):
+            expected = "{}x{}".format(*(self.size or np.rint(2 * self.principal_point).astype(int)))
+            raise SavippError(
+                f"{path} is {size[0]}x{size[1]}, and its calibration is for a size of {expected}. "
+                "Use the rectified images as KITTI ships them, neither resized nor cropped."
+            )
+
+    def project(self, path: str | None, size: tuple[int, int]) -> Points:
+        data = storage.read_bytes(path) if path else b""
+        if len(data) % 16:
+            raise SavippError(f"{path} is truncated at offset {len(data) // 16 * 16}")
+        scan = np.frombuffer(data, "<f4").reshape(-1, 4)[:, :3].astype(float)
+        rotation, shift = self.projection[:, :3], self.projection[:, 3]
+        projected = scan @ rotation.T + shift
+        ahead = projected[:, 2] > 0
+        columns, rows = np.floor(projected[ahead, :2] / projected[ahead, 2:]).T
+        centre = np.linalg.solve(rotation, -shift)
+        return Points.in_view(rows, columns, np.linalg.norm(scan[ahead] - centre, axis=1), size)
+
+
+def read_calibration(paths: Sequence[str], camera: int) -> Calibration:
+    entries = {}
+    for path in paths:
+        for _, (key, *values) in fields_by_line(path):
+            name = key.removesuffix(":")
+            entries[_ALIASES.get(name, name)] = values
+
+    def matrix(name: str, *shape: int) -> np.ndarray:
+        try:
+            return np.array(entries[name], float).reshape(shape)
+        except (KeyError, ValueError):
+            raise SavippError(f"{' and '.join(paths)}: no valid matrix {name}") from None
+
+    if "R" in entries:
+        to_camera = np.hstack([matrix("R", 3, 3), matrix("T", 3, 1)])
+    else:
+        to_camera = matrix("Tr_velo_cam", 3, 4)
+    rectified = np.vstack([matrix("R_rect", 3, 3) @ to_camera, [0, 0, 0, 1]])
+    intrinsic = matrix(f"P{camera}", 3, 4)
+    size: tuple[int, ...] | None = _SIZE_BY_FOCAL_LENGTH.get(round(float(intrinsic[0, 0]), 4))
+    if (stated := f"S_rect_0{camera}") in entries:
+        size = tuple(int(side) for side in reversed(matrix(stated, 2)))
+    return Calibration(intrinsic @ rectified, intrinsic[[1, 0], 2], size)

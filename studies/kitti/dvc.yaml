@@ -1,0 +1,171 @@
+# Written by `savipp sync` from params.yaml. Edit that file, and not this one.
+# The plan stage writes each stage's identity: a digest of its settings and the code that it uses.
+
+stages:
+  plan:
+    wdir: ../..
+    cmd: savipp --stage kitti:plan sync kitti --check
+    deps:
+      - studies/kitti/params.yaml
+      - core/savipp_core
+      - pipelines/savipp_pipelines
+      - model/savipp_model
+      - evaluation/savipp_evaluation
+      - workflow/savipp_workflow
+    outs:
+      - out/kitti/plan
+
+  prepare:
+    foreach:
+      training: {flags: "--set 'prepare.sequences=[\"0000=0:153\", \"0003=0:143\"]'"}
+      validation: {flags: "--set 'prepare.sequences=[\"0001=0:99\", \"0002=0:91\", \"0010=0:21\"]'"}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage kitti:prepare@${key}
+        prepare kitti . --under-data-path --params studies/kitti/params.yaml ${item.flags}
+        --out out/kitti/shards/${key} --replace
+      deps:
+        - ${data.path}
+      params:
+        - out/kitti/plan/prepare@${key}.json: [identity]
+      outs:
+        - out/kitti/shards/${key}: {persist: true, push: false}
+        - results/kitti/data/prepare-${key}.provenance.json
+
+  check:
+    wdir: ../..
+    cmd: >-
+      savipp --stage kitti:check
+      check out/kitti/shards/training out/kitti/shards/validation
+      --out results/kitti/data/check.json
+    deps:
+      - out/kitti/shards
+    params:
+      - out/kitti/plan/check.json: [identity]
+    outs:
+      - results/kitti/data/check.json
+      - results/kitti/data/check.provenance.json
+
+  train:
+    foreach:
+      savipp_lite-0-0: {flags: --noise-cm 0 --seed 0}
+      savipp_lite-10-0: {flags: --noise-cm 10 --seed 0}
+      savipp_lite-20-0: {flags: --noise-cm 20 --seed 0}
+      savipp_lite-40-0: {flags: --noise-cm 40 --seed 0}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage kitti:train@${key}
+        train out/kitti/shards/training
+        --params studies/kitti/params.yaml --model savipp_lite ${item.flags}
+        --out out/kitti/runs/${key} --curves results/kitti/runs/${key}/curves --replace
+      deps:
+        - out/kitti/shards
+      params:
+        - out/kitti/plan/train@${key}.json: [identity]
+        - results/kitti/data/check.provenance.json: [stage]
+      outs:
+        - out/kitti/runs/${key}/run.json: {persist: true}
+        - out/kitti/runs/${key}/weights.safetensors: {persist: true}
+        - results/kitti/runs/${key}/curves: {persist: true}
+        - results/kitti/runs/${key}/train.provenance.json: {persist: true}
+
+  evaluate:
+    foreach:
+      savipp_lite-0-0: {}
+      savipp_lite-10-0: {}
+      savipp_lite-20-0: {}
+      savipp_lite-40-0: {}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage kitti:evaluate@${key}
+        evaluate out/kitti/runs/${key} out/kitti/shards/validation
+        --params studies/kitti/params.yaml
+        --out out/kitti/runs/${key} --summary results/kitti/runs/${key}/scores.json
+      deps:
+        - out/kitti/shards
+      params:
+        - out/kitti/plan/evaluate@${key}.json: [identity]
+        - out/kitti/runs/${key}/run.json: [weights_sha256]
+      outs:
+        - out/kitti/runs/${key}/objects.csv
+        - results/kitti/runs/${key}/scores.json
+        - results/kitti/runs/${key}/evaluate.provenance.json
+
+  baseline:
+    foreach:
+      box_copy: {}
+      box_flow: {}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage kitti:baseline@${key}
+        evaluate ${key} out/kitti/shards/validation
+        --params studies/kitti/params.yaml
+        --out out/kitti/runs/${key} --summary results/kitti/runs/${key}/scores.json
+      deps:
+        - out/kitti/shards
+      params:
+        - out/kitti/plan/baseline@${key}.json: [identity]
+        - results/kitti/data/check.provenance.json: [stage]
+      outs:
+        - out/kitti/runs/${key}/objects.csv
+        - results/kitti/runs/${key}/scores.json
+        - results/kitti/runs/${key}/evaluate.provenance.json
+
+  tables:
+    wdir: ../..
+    cmd: >-
+      savipp --stage kitti:tables
+      tables results/kitti --params studies/kitti/params.yaml --replace
+      --always tracking --always segmentation
+    deps:
+      - results/kitti/runs
+    params:
+      - out/kitti/plan/tables.json: [identity]
+    outs:
+      - results/kitti/tracking.csv: {cache: false}
+      - results/kitti/tracking.md: {cache: false}
+      - results/kitti/tracking.tex: {cache: false}
+      - results/kitti/segmentation.csv: {cache: false}
+      - results/kitti/segmentation.md: {cache: false}
+      - results/kitti/segmentation.tex: {cache: false}
+      - results/kitti/details: {cache: false}
+      - results/kitti/metrics.json: {cache: false}
+      - results/kitti/records.json: {cache: false}
+      - results/kitti/recipe.json: {cache: false}
+      - results/kitti/tables.provenance.json: {cache: false}
+    metrics:
+      - results/kitti/headline.json: {cache: false}
+
+  report:
+    wdir: ../..
+    cmd: >-
+      savipp --stage kitti:report
+      report results/kitti --params studies/kitti/params.yaml
+      --run out/kitti/runs/savipp_lite-0-0 --data out/kitti/shards/validation
+    deps:
+      - results/kitti/runs
+      - out/kitti/shards
+    params:
+      - out/kitti/plan/report.json: [identity]
+      - results/kitti/tables.provenance.json: [stage]
+    outs:
+      - results/kitti/report.html: {push: false}
+      - results/kitti/report.provenance.json
+
+params:
+  - ../../results/kitti/recipe.json
+
+plots:
+  - kitti_noise:
+      template: scatter
+      x: noise_cm
+      y:
+        ../../results/kitti/tracking.csv: [com, box_miou]
+  - kitti_loss:
+      x: step
+      y:
+        ../../results/kitti/runs/savipp_lite-0-0/curves/plots/metrics/loss.tsv: loss

@@ -1,0 +1,233 @@
+from fractions import Fraction
+
+import av
+import numpy as np
+import PIL.Image
+import pytest
+
+from savipp import load_model, open_dataset
+from savipp_core.errors import SavippError
+from savipp_model.predict.first_boxes import FirstFrame, read_first_boxes
+from savipp_model.predict.frames import InputFrame, at_rate, frames_in, read_folder
+from savipp_model.predict.video import read_video
+from tests.commands import savipp
+from tests.shared_data import need
+from tests.videos import write_mp4, write_video
+
+FRAME = FirstFrame("000001.jpg", (360, 640))
+
+
+def test_kitti_from_its_folder_and_from_an_mp4(tiny_run, tmp_path):
+    folder = need("kitti_tracking/training/image_02/0006")
+    video = write_mp4(
+        tmp_path / "kitti.mp4", [frame.image for frame in read_folder(frames_in(folder), 10)], 10
+    )
+    box = "--box=286.7,187.1,528.0,292.6"
+    savipp("predict", tiny_run, folder, box, "--fps=10", "--out", tmp_path / "a")
+    savipp("predict", tiny_run, video, box, "--out", tmp_path / "b")
+    assert (tmp_path / "a/tracks.txt").read_text() == (tmp_path / "b/tracks.txt").read_text()
+    tracks = np.loadtxt(tmp_path / "a/tracks.txt", delimiter=",")
+    assert tracks[:, :2].tolist() == [[frame, 1] for frame in (1, 3, 5, 7, 9, 11)]
+    np.testing.assert_allclose(tracks[0, 2:4] + tracks[0, 4:6] / 2, [407, 240], rtol=0.25)
+    mask, depth = (
+        PIL.Image.open(tmp_path / "a" / kind / "000001.png") for kind in ("masks", "depth")
+    )
+    assert (mask.mode, mask.size, mask.getpixel((407, 240)), depth.mode, depth.size) == (
+        "P",
+        (1242, 375),
+        1,
+        "I;16",
+        (1242, 375),
+    )
+    assert np.load(tmp_path / "a/slots/000011.npy").shape == (3, 8)
+    assert len(list(read_video(tmp_path / "a/overlay.mp4", None))) == 6
+    assert "not empty" in savipp(
+        "predict", tiny_run, video, box, "--out", tmp_path / "a", fails=True
+    )
+
+
+def test_chunks_agree_with_one_pass(tiny_run, streets):
+    model, frames = load_model(tiny_run), open_dataset(streets / "validation")[0].frames
+    boxes = [[0.4, 0.3, 0.8, 0.6]]
+    chunked, (whole,) = model.track(frames, boxes), model.stream(frames, boxes, chunk=10)
+    assert np.mean(chunked.masks != whole.masks) < 1e-3
+    for ours, theirs in zip(chunked[1:], whole[1:], strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
+    for bad, message in (
+        (None, "needs the first"),
+        ([[0, 0, 50, 50]], "from 0 to 1"),
+        (boxes * 3, "2 objects at most"),
+    ):
+        with pytest.raises(SavippError, match=message):
+            model.track(frames, bad)
+
+
+def test_frames_come_in_natural_order_and_upright(tmp_path):
+    for number in (10, 2, 1):
+        PIL.Image.new("L", (4, 4), number).save(tmp_path / f"frame_{number}.png")
+    (tmp_path / "._frame_1.png").write_text("left by macOS")
+    assert [frame.image[0, 0, 0] for frame in read_folder(frames_in(tmp_path), 5)] == [1, 2, 10]
+    assert [frame.seconds for frame in read_folder(frames_in(tmp_path), 5)] == [0, 0.2, 1.8]
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("quarters", range(4))
+def test_a_video_is_turned_and_mirrored_as_a_player_would(tmp_path, quarters, mirrored):
+    """FFmpeg's matrix turns the picture anticlockwise, and then mirrors it."""
+    stored = np.random.default_rng(0).integers(255, size=(16, 32, 3), dtype=np.uint8)
+    path = write_mp4(tmp_path / "phone.mp4", [stored], 30, 90 * quarters, mirrored)
+    shown = np.rot90(stored, quarters)[:, :: -1 if mirrored else 1]
+    np.testing.assert_array_equal(next(read_video(path, None)).image, shown)
+
+
+def test_wide_pixels_are_made_square(tmp_path):
+    path = write_mp4(
+        tmp_path / "dv.mp4", [np.zeros((16, 24, 3), np.uint8)], 5, stretch=Fraction(4, 3)
+    )
+    assert next(read_video(path, None)).image.shape == (16, 32, 3)
+
+
+@pytest.mark.parametrize("sound_s", [0, 8])
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi"])
+def test_a_whole_video_is_read_and_one_that_was_cut_short_is_refused(tmp_path, suffix, sound_s):
+    path = write_video(tmp_path / f"video.{suffix}", 10, sound_s=sound_s)
+    assert len(list(read_video(path, None))) == 60
+    with av.open(str(path)) as video:
+        cut = [packet.pos for packet in video.demux(video=0)][40]
+    path.write_bytes(path.read_bytes()[:cut])
+    with pytest.raises(SavippError, match="truncated"):
+        next(read_video(path, None))
+
+
+@pytest.mark.parametrize(("period_ms", "jitter_ms"), [(100, 12), (100.7, 0), (99.3, 5)])
+def test_a_real_clock_is_sampled_evenly(tmp_path, period_ms, jitter_ms):
+    jitter = np.random.default_rng(0).uniform(0, jitter_ms, 60)
+    path = write_video(tmp_path / "video.mkv", 10, np.arange(60) * period_ms + jitter)
+    assert [f.number for f in at_rate(read_video(path, None, 5), 5)] == list(range(1, 61, 2))
+
+
+@pytest.mark.parametrize(("dtype", "grey"), [("float32", 0.5), ("uint16", 32_896), ("uint8", 128)])
+def test_pictures_of_any_depth_keep_their_brightness(tmp_path, dtype, grey):
+    PIL.Image.fromarray(np.full((2, 2), grey, dtype)).save(tmp_path / "1.tif")
+    assert (next(read_folder(frames_in(tmp_path), 5)).image == 128).all()
+
+
+@pytest.mark.parametrize(
+    ("fps", "expected"), [(30, [1, 7, 13]), (12, [1, 3, 5, 8, 10, 13]), (2.5, [1, 1, 2, 2, 3])]
+)
+def test_resampling(fps, expected):
+    frames = (InputFrame(i + 1, i / fps, np.zeros((1, 1, 3))) for i in range(expected[-1]))
+    assert [frame.number for frame in at_rate(frames, 5)] == expected
+
+
+def test_a_gif_of_odd_size_and_a_broken_file(tiny_run, tmp_path):
+    frames = [PIL.Image.new("RGB", (33, 21), (40 * t, 0, 0)) for t in range(4)]
+    frames[0].save(tmp_path / "in.gif", save_all=True, append_images=frames[1:], duration=400)
+    assert "Tracked 4 frames" in savipp(
+        "predict", tiny_run, tmp_path / "in.gif", "--box=3,3,20,15", "--out", tmp_path / "out"
+    )
+    (tmp_path / "bad.mp4").write_text("not a video")
+    assert "not a readable video" in savipp(
+        "predict",
+        tiny_run,
+        tmp_path / "bad.mp4",
+        "--box=3,3,20,15",
+        "--out",
+        tmp_path / "none",
+        fails=True,
+    )
+    assert not (tmp_path / "none").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("plain.csv", "10.5,20,30,40\n1,2,3,4"),
+        ("windows.csv", "\ufeffleft,top,right,bottom\r\n10.5,20,30,40\r\n\r\n1,2,3,4\r\n"),
+        ("european.csv", "Boxes;;;\nX Min;Y Min;X Max;Y Max\n10,5;20;30;40\n1;2;3;4\n;;;\n"),
+        ("sizes.tsv", "h\tw\tx\ty\tid\n20\t19.5\t10.5\t20\t1\n2\t2\t1\t2\t2\n"),
+        ("saved.csv", "# left,top,right,bottom\n10.5,20,30,40\n# 5,6,7,8\n1,2,3,4"),
+        ("centres.csv", "frame,cx,cy,w,h,class\n1,20.25,30,19.5,20,2\n1,2,3,2,2,2"),
+        (
+            "pascal.csv",
+            "filename,width,height,xmin,ymin,xmax,ymax\n"
+            "000001.jpg,640,360,10.5,20,30,40\n000001.jpg,640,360,1,2,3,4",
+        ),
+        ("list.json", "\ufeff[[10.5, 20, 30, 40],\r\n[1, 2, 3, 4]]"),
+        ("named.json", '{"boxes": [{"x1": 10.5, "y1": 20, "x2": 30, "y2": 40}, [1, 2, 3, 4]]}'),
+    ],
+)
+def test_box_files_as_people_save_them(tmp_path, name, text):
+    (tmp_path / name).write_bytes(text.encode())
+    assert read_first_boxes([], tmp_path / name, FRAME) == [
+        (1, (10.5, 20, 30, 40)),
+        (2, (1, 2, 3, 4)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1,2,3", "line 1"),
+        ("1,2,3,4\n1,2,x,4", "line 2: 'x'"),
+        ("50,50,10,10", "widths"),
+        ("1;2;1,234;4", "thousand"),
+        ("", "no box"),
+        ("1,,3,4,5", "four values"),
+        ("#REF!,2,3,4\n1,2,3,4", "line 1: '#REF!'"),
+        ("frame,x,y,w,h\n1,1,2,3,4\n2,1,2,3,4", "line 3: this box is in frame 2"),
+        ("image,x,y,w,h\n000009.jpg,1,2,3,4", "the first frame is 000001.jpg"),
+        ("x,y,w,h,angle\n1,2,3,4,30", "'angle' is 30"),
+        ("x,y,w,h,units\n1,2,3,4,percent", "'units' is percent"),
+        ("x,y,w,h,t\n1,2,3,4,2.5", "'t' is 2.5"),
+        ("width,height,x1,y1,x2,y2\n1920,1080,1,2,3,4", "neither the box's nor the frame's"),
+        ("x,xmin,y,w,h\n5,1,2,3,4", "a second time"),
+    ],
+)
+def test_ambiguous_boxes_are_refused_with_the_cause(tmp_path, text, message):
+    (tmp_path / "boxes.csv").write_text(text)
+    with pytest.raises(SavippError, match=message):
+        read_first_boxes([], tmp_path / "boxes.csv", FRAME)
+
+
+def test_forecast_writes_maps_of_the_users_size_and_ids(streets, tmp_path):
+    (params := tmp_path / "params.yaml").write_text("train: {frames: 6}")
+    savipp(
+        "train",
+        streets / "training",
+        "--model=forecaster",
+        "--steps=0",
+        "--class-order=first",
+        "--params",
+        params,
+        "--out",
+        tmp_path / "run",
+    )
+    (maps := tmp_path / "maps").mkdir()
+    for t in range(7, 12):
+        last = np.where(np.arange(45) < 2 * t, 26, 7).astype(np.uint8)[None].repeat(31, 0)
+        PIL.Image.fromarray(last).save(maps / f"{t}.png")
+    savipp(
+        "forecast",
+        tmp_path / "run",
+        maps,
+        "--classes=cityscapes_ids",
+        "--horizon=3",
+        "--out",
+        tmp_path / "out",
+    )
+    # With no training, the forecast is the last map.
+    written = [np.array(PIL.Image.open(path)) for path in tmp_path.glob("out/*.png")]
+    np.testing.assert_array_equal(written, [last] * 3)
+    again = (
+        "forecast",
+        tmp_path / "run",
+        maps,
+        "--classes=cityscapes_ids",
+        "--out",
+        tmp_path / "more",
+    )
+    (maps / "11.png").rename(maps / "40.png")
+    assert "no gap" in savipp(*again, fails=True)
+    (maps / "40.png").rename(maps / "other_11.png")
+    assert "several sequences" in savipp(*again, fails=True)

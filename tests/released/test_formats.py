@@ -1,0 +1,80 @@
+"""What a release stored must open in every later one.
+
+0.1.0-run/ and 0.2.0/ hold what those versions made of simulated streets with a tiny model. Their
+own readings of it are in tracks.safetensors, video.safetensors and the tables.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.numpy
+
+from savipp import load_model, open_dataset
+from savipp_core.errors import SavippError
+from savipp_model.nn.presets import PRESETS
+from tests.commands import savipp
+
+FORMAT_1, RELEASE_2 = (Path(__file__).parent / name for name in ("0.1.0-run", "0.2.0"))
+
+
+@pytest.mark.parametrize("run", [FORMAT_1, RELEASE_2 / "runs/tiny"])
+def test_a_run_tracks_as_it_did_whatever_its_preset_has_become(run, monkeypatch):
+    monkeypatch.setitem(PRESETS, "savipp_lite", PRESETS["savipp"])
+    stored = safetensors.numpy.load_file(run / "tracks.safetensors")
+    tracks = load_model(run).track(stored["frames"], stored["first_boxes"])
+    for name, values in tracks._asdict().items():
+        np.testing.assert_allclose(values, stored[name], rtol=1e-4, atol=1e-5, err_msg=name)
+
+
+def test_a_run_of_format_1_is_fine_tuned_with_the_changelogs_settings(streets, tiny, tmp_path):
+    anchors = "anchors: {first_attention: [3, 6, 0.5], attention: [3, 6, 0.5], masks: [4, 5, 1], "
+    (params := tmp_path / "params.yaml").write_text(
+        tiny[1]
+        .read_text()
+        .replace("blocks: [0]", "blocks: [1]")
+        .replace("slots: 3", f"slots: 3\n      {anchors} match_look: false}}")
+    )
+    flags = "--params", params, "--start-from", FORMAT_1, "--steps=0"
+    savipp("train", streets / "training", "--out", tmp_path, *tiny, *flags)
+    assert load_model(tmp_path).config == load_model(FORMAT_1).config
+
+
+def test_a_run_of_a_later_format_asks_for_an_upgrade(tmp_path):
+    shutil.copytree(FORMAT_1, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "run.json").write_text(json.dumps({"format_version": 4}))
+    with pytest.raises(SavippError, match=r"run format 4.*Upgrade savipp"):
+        load_model(tmp_path)
+
+
+def test_a_dataset_of_format_1_reads_as_it_did_and_still_guards_its_split(streets):
+    (video,) = open_dataset(RELEASE_2 / "dataset")
+    for name, stored in safetensors.numpy.load_file(RELEASE_2 / "video.safetensors").items():
+        np.testing.assert_array_equal(getattr(video, name), stored, err_msg=name)
+    savipp("check", RELEASE_2 / "dataset", streets / "training")
+    assert "both hold" in savipp("check", RELEASE_2 / "dataset", streets / "validation", fails=True)
+    assert "trained on" in savipp(
+        "evaluate", RELEASE_2 / "runs/tiny", streets / "training", fails=True
+    )
+
+
+def test_scores_with_no_version_give_their_tables_and_agree_with_new_ones(tmp_path):
+    folder = shutil.copytree(RELEASE_2, tmp_path / "study")
+    params, run, data = (
+        ("--params", folder / "params.yaml"),
+        folder / "runs/tiny",
+        folder / "dataset",
+    )
+    old = pd.read_csv(folder / "tracking.csv")
+    savipp("report", folder, *params, "--run", run, "--data", data)
+    for has_new_scores in (False, True):
+        savipp("tables", folder, *params)
+        new = pd.read_csv(folder / "tracking.csv")
+        pd.testing.assert_frame_equal(new[old.columns], old, atol=0.011)
+        assert new["mask_iou"].notna().tolist() == [has_new_scores, False]
+        savipp("evaluate", run, data, *params, "--out", run)
+    savipp("evaluate", run, data, "--out", run, "--replace")  # on 10 objects, and the baseline on 2
+    assert "2 objects in 1 windows" in savipp("tables", folder, fails=True)

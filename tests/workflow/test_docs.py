@@ -1,0 +1,120 @@
+"""The command lines of the README and the docs, run as they are written, in one workspace.
+
+The studies are cut down in their params files, which leaves the commands alone.
+"""
+
+import re
+import shutil
+import sys
+
+import numpy as np
+import PIL.Image
+import pytest
+from ruamel.yaml import YAML
+
+from tests.commands import run, savipp
+from tests.shared_data import ROOT, need
+from tests.videos import write_mp4
+from tests.workflow.workspaces import commit
+
+# In this order, each page finds what the ones before it made.
+PAGES = [
+    "../README",
+    "data",
+    "training",
+    "evaluation",
+    "predict",
+    "forecasting",
+    "studies",
+    "audit",
+]
+IN_A_CLOUD = ["dataflow", "tpu"]
+# CI starts with these, and test_smoke.py installs a wheel and a git URL.
+SETTING_UP = re.compile(r"(make|source|pip install|xdg-open)\b.*\n")
+
+
+def blocks(page, language):
+    text = (ROOT / "docs" / f"{page}.md").read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
+
+
+def cut_down(path, trains):
+    params = YAML(typ="safe").load(path)
+    data, sweeps = params.get("data", {}), params["sweeps"]
+    if "simulate" in params:
+        params["simulate"] |= {"training_scenes": 2, "validation_scenes": 2}
+    if "block_scenes" in data:
+        data["block_scenes"] |= {"training_scenes": 1, "validation_scenes": 1}
+    data |= {"sizes": ["16x24"]} if "sizes" in data else {}
+    data |= {"training": ["3=0:5"], "validation": ["10"]} if data.get("source") == "kitti" else {}
+    params["prepare"]["size"] = "16x24"
+    if not trains:
+        params.pop("verify", None)
+        first = {key: values[:1] for key, values in sweeps["baselines"].items()}
+        params["sweeps"] = {"baselines": first | ({"data": ["16x24"]} if "sizes" in data else {})}
+        if blocks := sweeps.get("block_baselines"):
+            params["sweeps"]["blocks"] = {key: values[:1] for key, values in blocks.items()}
+    else:
+        params["train"]["steps"], params["sweeps"]["noise"]["noise_cm"] = 2, [0, 40]
+        params["verify"] = {"segments": 1, "frames": 1}
+    YAML().dump(params, path)
+
+
+def write_maps(folder, name, count, first):
+    folder.mkdir(parents=True)
+    for number in range(count):
+        ids = np.zeros((8, 16), np.uint8)
+        ids[first, number % 16], ids[0, number // 16] = 13, 10
+        PIL.Image.fromarray(ids).save(folder / name.format(number))
+
+
+@pytest.fixture(scope="module")
+def workspace(streets, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("docs") / "workspace"
+    savipp("init", folder)
+    for path in (folder / "params.yaml", *folder.glob("studies/*/params.yaml")):
+        cut_down(path, trains=path.parent == folder)
+    shutil.copytree(streets / "raw", folder / "data/waymo")
+    for name, sample in (("kitti", "kitti_drives"), ("camvid", "camvid/0016E5")):
+        (folder / "data" / name).symlink_to(need(sample))
+    blocks_folder, movi = folder.with_name("blocks"), folder / "data/movi/movi_c/128x128/1.0.0"
+    scenes = "--scenes=moving", "--frames=24", "--training-scenes=1", "--validation-scenes=1"
+    savipp("simulate", "--out", blocks_folder, *scenes)
+    movi.mkdir(parents=True)
+    for split, name in (("training", "train"), ("validation", "validation")):
+        next(blocks_folder.glob(f"{split}/*")).rename(
+            movi / f"movi_c-{name}.tfrecord-00000-of-00001"
+        )
+
+    (folder / "frames").symlink_to(need("kitti_tracking/training/image_02/0006"))
+    frames = [np.array(PIL.Image.open(path))[:374] for path in sorted(folder.glob("frames/*"))[:4]]
+    write_mp4(folder / "drive.mp4", frames, 10)
+    (folder / "boxes.csv").write_text("left,top,right,bottom\n287,187,528,293\n")
+    write_maps(folder / "maps/train", "{}.png", 14, 1)
+    write_maps(folder / "maps/my_drive", "{}.png", 4, 2)
+    for row, split in enumerate(("train", "val"), 3):
+        name = "ulm_000001_{:06d}_pred_labelTrainIds.png"
+        write_maps(folder / f"cityscapes/{split}/ulm", name, 14, row)
+    run("savipp", "sync", cwd=folder)
+    commit(folder)
+    run("dvc", "repro", cwd=folder)  # as `make` does
+    commit(folder)
+    return folder
+
+
+def test_every_page_with_commands_is_run():
+    with_commands = {path.stem for path in ROOT.glob("docs/*.md") if blocks(path.stem, "sh")}
+    assert with_commands == {*PAGES[1:], *IN_A_CLOUD}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_its_commands_run(workspace, page):
+    text = (ROOT / "docs" / f"{page}.md").read_text()
+    scripts = [SETTING_UP.sub("", block) for block in blocks(page, "sh")]
+    scripts += re.findall(r"^\|.*\| `(dvc repro.*?)` \|", text, re.M)
+    assert any(scripts)
+    for script in scripts:
+        shortened = script.replace("--steps 20000", "--steps 1")  # a day's training
+        run("bash", "-eo", "pipefail", "-c", shortened, cwd=workspace, PAGER="cat")
+    for program in blocks(page, "python"):
+        run(sys.executable, "-c", program, cwd=workspace)

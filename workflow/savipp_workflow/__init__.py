@@ -1,0 +1,1 @@
+"""Studies: their plans, DVC pipelines, provenance and audits."""

@@ -1,0 +1,149 @@
+"""A verdict for each stage of a study."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Literal
+
+from savipp_core.errors import SavippError, some_of
+from savipp_core.params import Record
+from savipp_workflow import pipeline_file
+from savipp_workflow.audit import meaning
+from savipp_workflow.audit.lock import Locked, Pipeline
+from savipp_workflow.plan.places import RECORDS, RUNS
+from savipp_workflow.plan.stage import Stage
+from savipp_workflow.provenance import installed_version
+
+
+class StageVerdict(Record, frozen=True):
+    stage: str
+    verdict: Literal["ok", "absent", "broken"]
+    commit: str | None = None
+    problems: tuple[str, ...] = ()
+    absent: tuple[str, ...] = ()  # files that are recorded but not here, as in a fresh clone
+
+
+class Audit(Record, frozen=True):
+    study: str
+    passed: bool  # nothing is broken
+    complete: bool  # and nothing is absent
+    stages: tuple[StageVerdict, ...]
+    libraries: tuple[str, ...]  # those that have changed since a stage ran, which breaks nothing
+
+    def describe(self) -> str:
+        lines = []
+        for stage in self.stages:
+            commit = f"  ({stage.commit})" if stage.commit else ""
+            lines.append(f"{stage.verdict.upper():7} {stage.stage}{commit}")
+            lines += [f"          {problem}" for problem in stage.problems]
+            if stage.absent:
+                lines.append(f"          not here: {some_of(stage.absent, 3)}")
+        lines += [f"Note: {change}" for change in self.libraries]
+        if not self.passed:
+            ending = f"FAILED at {some_of(s.stage for s in self.stages if s.problems)}"
+        elif self.complete:
+            ending = "Passed: every stage matches its record"
+        else:
+            ending = "Nothing was altered, but some files are absent. `dvc pull` fetches them."
+        return "\n".join([*lines, ending])
+
+
+def audit_study(pipeline: Pipeline) -> Audit:
+    verdicts = [_plan_verdict(pipeline), *(_verdict(pipeline, s) for s in pipeline.plan.stages)]
+    kinds = {verdict.verdict for verdict in verdicts}
+    return Audit(
+        study=pipeline.plan.name,
+        passed="broken" not in kinds,
+        complete=kinds == {"ok"},
+        stages=tuple(verdicts),
+        libraries=tuple(_changed_libraries(pipeline)),
+    )
+
+
+def _plan_verdict(pipeline: Pipeline) -> StageVerdict:
+    try:
+        pipeline_file.check_in_step(pipeline.plan)
+    except SavippError as error:
+        return StageVerdict(
+            stage=pipeline_file.PLAN_STAGE, verdict="broken", problems=(str(error),)
+        )
+    return StageVerdict(stage=pipeline_file.PLAN_STAGE, verdict="ok")
+
+
+def _verdict(pipeline: Pipeline, stage: Stage) -> StageVerdict:
+    files = [*pipeline.inputs(stage), *pipeline.outputs(stage)]
+    absent = [path for path in files if not (pipeline.root / path).exists()]
+    if locked := pipeline.locked.get(stage.name):
+        problems = [
+            *_other_identity(pipeline, stage, locked),
+            *_altered_files(pipeline, stage, locked),
+            *meaning.problems(pipeline, stage),
+        ]
+    else:
+        problems = ["it has not been run: dvc.lock has no record of it"]
+    provenance = pipeline.provenance(stage)
+    return StageVerdict(
+        stage=stage.name,
+        verdict="broken" if problems else "absent" if absent else "ok",
+        commit=provenance.revision if provenance else None,
+        problems=tuple(dict.fromkeys(map(pipeline.short, problems))),
+        absent=tuple(absent),
+    )
+
+
+def _other_identity(pipeline: Pipeline, stage: Stage, locked: Locked) -> Iterator[str]:
+    plan = pipeline.plan
+    command = stage.fill(" ".join(pipeline_file.command_of(plan, stage)))
+    if command.split() != locked.command.split():
+        yield "its command differs from the one that ran"
+    now, changes = stage.identity(plan.sources), []
+    # The stage's own record holds even if `dvc commit` has rewritten the lock.
+    if (was := pipeline.provenance(stage)) and was.stage:
+        for name in was.settings | now.settings:
+            if (old := was.settings.get(name)) != (new := now.settings.get(name)):
+                changes.append(f"{name} was {old} and is now {new}")
+        if edited := [m for m in was.code | now.code if was.code.get(m) != now.code.get(m)]:
+            changes.append(f"code altered: {some_of(edited)}")
+    recorded = locked.keys.get(stage.fill(pipeline_file.identity_file(plan, stage)), {})
+    if not changes and now.digest not in recorded.get("identity", ()):
+        changes.append("its settings or code, or an earlier stage's, differ from those recorded")
+    yield from changes
+
+
+def _altered_files(pipeline: Pipeline, stage: Stage, locked: Locked) -> Iterator[str]:
+    made = {path: md5 for other in pipeline.locked.values() for path, md5 in other.outputs.items()}
+    planned = [path for other in pipeline.plan.stages for path in pipeline.outputs(other)]
+    for path in pipeline.inputs(stage):
+        recorded, file = locked.inputs.get(path), pipeline.root / path
+        if made.get(path, recorded) != recorded:  # this needs no files, so it holds in a clone too
+            yield f"it read another {path} than the one that dvc.lock says was made"
+        parts = [pipeline.root / part for part in planned if part.startswith(f"{path}/")]
+        # The runs' folder may also hold runs that the study no longer has. Each is checked apart.
+        is_whole = all(each.exists() for each in (file, *parts)) and not path.endswith(f"/{RUNS}")
+        if is_whole and pipeline.hash_now(file) != recorded:
+            yield f"input altered: {path}"
+    for path in pipeline.outputs(stage):
+        recorded, file = locked.outputs.get(path), pipeline.root / path
+        if file.exists() and pipeline.hash_now(file) != recorded:
+            yield f"output altered: {path}"
+        copy = _copy_in_git(pipeline, path) if stage.command == "evaluate" else None
+        if copy and hashlib.md5(copy).hexdigest() != recorded:
+            yield f"{RECORDS} has another {path} than the one that dvc.lock says was made"
+
+
+def _copy_in_git(pipeline: Pipeline, path: str) -> bytes | None:
+    try:
+        return pipeline.results.recorded.get(path.removeprefix(f"{pipeline.plan.places.results}/"))
+    except SavippError:
+        return None  # the check of the tables reports it
+
+
+def _changed_libraries(pipeline: Pipeline) -> Iterator[str]:
+    stages: dict[tuple[str, str], list[str]] = {}
+    for stage in pipeline.plan.stages:
+        provenance = pipeline.provenance(stage)
+        for package in provenance.packages.items() if provenance else ():
+            stages.setdefault(package, []).append(stage.name)
+    for (name, version), users in stages.items():
+        if (now := installed_version(name)) != version:
+            here = f"is now {now}" if now else "is not installed"
+            yield f"{name} was {version} for {some_of(users, 2)}, and {here}"

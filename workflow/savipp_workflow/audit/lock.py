@@ -1,0 +1,94 @@
+"""A study's stages as dvc.lock recorded them, beside the files as they are now."""
+
+import functools
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pathspec
+
+from savipp_core import storage
+from savipp_core.errors import SavippError
+from savipp_core.params import parse_yaml
+from savipp_workflow.pipeline_file import outputs_of
+from savipp_workflow.plan.stage import Stage
+from savipp_workflow.plan.study import Plan
+from savipp_workflow.provenance import Provenance
+from savipp_workflow.results import Results
+
+
+class Locked(NamedTuple):
+    """Paths are as the pipeline has them, and hashes are DVC's."""
+
+    command: str
+    inputs: dict[str, str]
+    outputs: dict[str, str]
+    keys: dict[str, dict[str, Any]]  # the values that it read from JSON files
+
+
+class Pipeline:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.root = plan, plan.workspace.root
+        self.results = Results(self.root / plan.places.results, plan.places.params, plan.sources)
+        self.locked = _read_lock(plan.params_file.with_name("dvc.lock"))
+        self._md5 = functools.cache(_md5)
+        ignore = self.root / ".dvcignore"
+        lines = ignore.read_text("utf-8").splitlines() if ignore.is_file() else []
+        self._ignored = pathspec.GitIgnoreSpec.from_lines([".git", ".hg", ".dvc/", *lines])
+
+    def inputs(self, stage: Stage) -> list[str]:
+        """The local ones. Files in a bucket are checked through the manifests."""
+        paths = (self.plan.path(stage, template) for template in stage.inputs)
+        return [os.path.normpath(path) for path in paths if not storage.is_remote(path)]
+
+    def outputs(self, stage: Stage) -> list[str]:
+        return [self.plan.path(stage, output.path) for output in outputs_of(stage)]
+
+    def short(self, path: Path | str) -> str:
+        return str(path).replace(f"{self.root}{os.sep}", "")
+
+    def provenance(self, stage: Stage) -> Provenance | None:
+        name = self.plan.file(stage, stage.provenance).relative_to(self.results.folder)
+        try:
+            return self.results.provenance(name.as_posix())
+        except SavippError:
+            return None  # the check of the stage's outputs reports it
+
+    def hash_now(self, path: Path) -> str:
+        """DVC's hash, from the bytes. DVC itself trusts a file's unchanged time and size."""
+        if not path.is_dir():
+            return self._md5(path)
+        files = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
+        listing = [
+            {"md5": self._md5(file), "relpath": file.relative_to(path).as_posix()}
+            for file in files
+            if not (file.is_relative_to(self.root) and self._ignored.match_file(self.short(file)))
+        ]
+        listing.sort(key=lambda entry: entry["relpath"])
+        return hashlib.md5(json.dumps(listing, sort_keys=True).encode()).hexdigest() + ".dir"
+
+
+def _read_lock(path: Path) -> dict[str, Locked]:
+    def hashes(entries: list[dict[str, str]]) -> dict[str, str]:
+        return {os.path.normpath(entry["path"]): entry.get("md5", "") for entry in entries}
+
+    try:
+        stages = parse_yaml(path, str(path))["stages"] if path.is_file() else {}
+        return {
+            name: Locked(
+                stage["cmd"],
+                hashes(stage.get("deps", [])),
+                hashes(stage["outs"]),
+                stage.get("params", {}),
+            )
+            for name, stage in stages.items()
+        }
+    except (KeyError, TypeError, AttributeError):
+        raise SavippError(f"{path} is not a lock file of DVC 3") from None
+
+
+def _md5(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "md5").hexdigest()

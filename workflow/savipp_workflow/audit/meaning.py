@@ -1,0 +1,101 @@
+"""The checks that hashes cannot make. They hold even if someone has rewritten dvc.lock."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from savipp_core.dataset import Dataset
+from savipp_core.errors import SavippError, some_of
+from savipp_core.hashing import json_digest
+from savipp_core.manifest import MANIFEST
+from savipp_evaluation.tables.build import build_tables
+from savipp_evaluation.tables.compare import changed_cells
+from savipp_evaluation.tables.write import table_texts
+from savipp_model.runs import folder as run_folder
+from savipp_workflow.audit.lock import Pipeline
+from savipp_workflow.plan.places import RECORDS, RUNS
+from savipp_workflow.plan.stage import Stage
+from savipp_workflow.plan.sweeps import PlannedRun
+
+
+def problems(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
+    checks = {"prepare": _shards, "train": _weights, "evaluate": _scores, "tables": _tables}
+    try:
+        if stage.command in checks:
+            yield from checks[stage.command](pipeline, stage)
+    except (SavippError, OSError) as error:
+        yield str(error)
+
+
+def dataset_at(folder: Path) -> Dataset | None:
+    return Dataset(folder) if (folder / MANIFEST).is_file() else None
+
+
+def weights_folder(pipeline: Pipeline, run: PlannedRun) -> Path:
+    return pipeline.root / pipeline.plan.places.out / RUNS / run.training_name
+
+
+def _record(pipeline: Pipeline, run: PlannedRun) -> run_folder.RunRecord | None:
+    folder = weights_folder(pipeline, run)
+    is_here = all((folder / name).is_file() for name in (run_folder.RECORD, run_folder.WEIGHTS))
+    return run_folder.read_record(folder) if run.training and is_here else None
+
+
+def _split(pipeline: Pipeline, run: PlannedRun, number: int) -> Dataset | None:
+    return dataset_at(pipeline.root / pipeline.plan.data_of(run).split(number))
+
+
+def _shards(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
+    folder = pipeline.root / pipeline.outputs(stage)[0]
+    if dataset := dataset_at(folder):
+        yield from dataset.damage()
+        # The splits of one dataset lie side by side.
+        made = {pipeline.root / p for s in pipeline.plan.stages for p in pipeline.outputs(s)}
+        for sibling in sorted(made.intersection(folder.parent.iterdir()) - {folder}):
+            other = dataset_at(sibling)
+            if other and (shared := dataset.manifest.videos_among(other.manifest.marks)):
+                yield f"leak: {some_of(shared)} is also in {sibling}"
+
+
+def _weights(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
+    run = next(run for run in pipeline.plan.runs if run.training_name == stage.key)
+    folder, record = weights_folder(pipeline, run), _record(pipeline, run)
+    if not (record and run.training):
+        return
+    run_folder.read_weights(folder, record)
+    if (dataset := _split(pipeline, run, 0)) and dataset.manifest.digest != record.data.digest:
+        yield f"{folder} was trained on other shards than those of {dataset.folder}"
+    if record.code != json_digest(stage.identity(pipeline.plan.sources).code):
+        yield f"{folder} was trained by other code"
+    if record.train != run.training.train:
+        yield f"{folder} was trained with other settings"
+
+
+def _scores(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
+    run = next(run for run in pipeline.plan.runs if run.name == stage.key)
+    if pipeline.results.read(f"{RUNS}/{run.name}/scores.json") is None:
+        return
+    scores, record = pipeline.results.scores(run.name), _record(pipeline, run)
+    dataset = _split(pipeline, run, 1)
+    if dataset and dataset.manifest.digest != scores.data_digest:
+        yield f"its scores are for other shards than those of {dataset.folder}"
+    if record and scores.learning and record.weights_sha256 != scores.learning.weights_sha256:
+        yield f"its scores are for other weights than those of {weights_folder(pipeline, run)}"
+    if dataset and record and (seen := dataset.manifest.videos_among(record.data.seen)):
+        yield f"leak: the run was trained on {some_of(seen)}, which {dataset.folder} holds"
+
+
+def _tables(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
+    """Work each table out again from the scores. A missing seed stops that."""
+    results = pipeline.results
+    texts = table_texts(build_tables(results.study)) | results.summaries()
+    del texts[RECORDS]  # its scores are checked against the stages that made them
+    for name, expected in texts.items():
+        if not (path := results.folder / name).is_file():
+            continue
+        found = path.read_text("utf-8-sig", errors="replace")
+        if path.suffix == ".csv":
+            yield from (
+                f"{path} departs from the scores at {c}" for c in changed_cells(expected, found)
+            )
+        elif found != expected:
+            yield f"{path} departs from the scores"

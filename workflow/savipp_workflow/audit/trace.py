@@ -1,0 +1,132 @@
+"""From a cell of a table to the runs, weights, shards and source files behind it."""
+
+from pathlib import Path
+
+from savipp_core.errors import SavippError, some_of
+from savipp_core.manifest import input_path
+from savipp_core.params import Record
+from savipp_evaluation.scoring.scores import SCORES
+from savipp_evaluation.tables.build import build_tables
+from savipp_evaluation.tables.study import Run
+from savipp_model.runs.folder import WEIGHTS
+from savipp_workflow.audit.lock import Pipeline
+from savipp_workflow.audit.meaning import dataset_at, weights_folder
+
+
+class Segment(Record, frozen=True):
+    name: str
+    shard: str
+    sha256: str
+    sources: dict[str, str]  # each file's CRC32C
+
+
+class TracedRun(Record, frozen=True):
+    seed: int
+    scores_file: str
+    scores: dict[str, float | None]
+    stages: dict[str, str | None]  # each one's commit
+    weights: str | None
+    weights_sha256: str | None
+    trained_on: str | None
+    scored_on: str | None
+
+
+class Trace(Record, frozen=True):
+    table: str
+    cells: dict[str, str]
+    runs: tuple[TracedRun, ...]
+    datasets: dict[str, tuple[Segment, ...] | None]  # None for one that is not here
+    passed: bool = True
+
+    def describe(self) -> str:
+        lines = [
+            f"{self.table}: " + ", ".join(f"{name} {value}" for name, value in self.cells.items())
+        ]
+        for run in self.runs:
+            values = ", ".join(
+                f"{name} {value}" for name, value in run.scores.items() if value is not None
+            )
+            lines.append(f"  seed {run.seed}: {values}  ({run.scores_file})")
+            lines += [
+                f"    stage {name}, at commit {commit}" for name, commit in run.stages.items()
+            ]
+            if run.weights:
+                lines += [
+                    f"    weights {run.weights}, sha256 {run.weights_sha256}",
+                    f"    trained on {run.trained_on}",
+                ]
+            lines.append(f"    scored on {run.scored_on}")
+        for folder, segments in self.datasets.items():
+            if segments is None:
+                lines.append(f"  {folder} is not here. `dvc pull` fetches it.")
+                continue
+            lines.append(f"  {folder}: {len(segments)} segments (--json lists them all)")
+            lines += [
+                f"    {s.name}: {s.shard}, from {some_of(s.sources, 2)}" for s in segments[:3]
+            ]
+        return "\n".join(lines)
+
+
+def trace_cell(pipeline: Pipeline, address: str) -> Trace:
+    name, line, column = (*address.split(":", 2), "", "")[:3]
+    tables = {t.name.rpartition("/")[2]: t for t in build_tables(pipeline.results.study)}
+    if name not in tables:
+        raise SavippError(f"There is no table '{name}'. Choose from {', '.join(tables)}.")
+    table = tables[name]
+    lines = {
+        ",".join(str(cells[key]) for key in table.keys): (cells, runs)
+        for cells, runs in table.lines
+    }
+    if line not in lines:
+        raise SavippError(f"{name} has no line '{line}'. Its lines are {'; '.join(lines)}.")
+    cells, runs = lines[line]
+    if column and column not in cells:
+        raise SavippError(f"{name} has no column '{column}'. Choose from {', '.join(cells)}.")
+    shown = {
+        k: f"{v:.2f}" if isinstance(v, float) else str(v)
+        for k, v in cells.items()
+        if k in (*table.keys, column or k) and v == v
+    }
+    traced = tuple(_trace_run(pipeline, run, column.removesuffix("_se")) for run in runs)
+    folders = {folder for run in traced for folder in (run.trained_on, run.scored_on) if folder}
+    datasets = {folder: _segments(pipeline, pipeline.root / folder) for folder in sorted(folders)}
+    return Trace(table=name, cells=shown, runs=traced, datasets=datasets)
+
+
+def _trace_run(pipeline: Pipeline, run: Run, metric: str) -> TracedRun:
+    plan = pipeline.plan
+    planned = plan.runs[pipeline.results.study.runs.index(run)]
+    data, trained = plan.data_of(planned), planned.training is not None
+    names = [f"train@{planned.training_name}", f"evaluate@{planned.name}"]
+    stages = map(plan.stage, names if trained else [f"baseline@{planned.name}"])
+    records = {stage.name: pipeline.provenance(stage) for stage in stages}
+    headline = run.scores.headline
+    return TracedRun(
+        seed=run.scores.variant.seed,
+        scores_file=pipeline.short(run.folder / SCORES),
+        scores={metric: headline[metric]} if metric in headline else headline,
+        stages={name: record.revision if record else None for name, record in records.items()},
+        weights=pipeline.short(weights_folder(pipeline, planned) / WEIGHTS) if trained else None,
+        weights_sha256=run.scores.learning.weights_sha256 if run.scores.learning else None,
+        trained_on=data.split(0) if trained else None,
+        scored_on=data.split(1),
+    )
+
+
+def _segments(pipeline: Pipeline, folder: Path) -> tuple[Segment, ...] | None:
+    if not (dataset := dataset_at(folder)):
+        return None
+    return tuple(
+        Segment(
+            name=video.name,
+            shard=pipeline.short(video.location),
+            sha256=video.entry.sha256,
+            sources={
+                ":".join(
+                    filter(None, [pipeline.short(input_path(str(folder), file)), file.member])
+                ): file.crc32c
+                for file in video.entry.inputs
+            },
+        )
+        for video in dataset
+    )

@@ -1,0 +1,1 @@
+"""From a params file to the stages of its study."""

@@ -1,0 +1,140 @@
+"""A study's datasets, from the `data` section of its params file."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
+
+from pydantic import Field
+
+from savipp_core.errors import SavippError
+from savipp_core.params import Params, Record, given, validate
+from savipp_workflow.plan.names import in_name, plain, within
+
+SPLITS = ("training", "validation")
+
+
+class Split(NamedTuple):
+    name: str
+    input: str  # what prepare is given, under the data's folder
+    settings: Mapping[str, Any] = {}
+    expected_videos: int | None = None
+
+
+@dataclass(frozen=True)
+class Data:
+    """A training and a validation split, and how they are made."""
+
+    name: str  # empty if the study has no other
+    source: str
+    splits: tuple[Split, ...] = tuple(Split(name, name) for name in SPLITS)
+    folder: str = ""  # of its files, under data.path or the simulator's output
+    simulated: bool = False
+    watched: bool = False  # whether training logs its loss on the validation split
+    settings: Mapping[str, Any] = field(default_factory=dict)  # of simulate and prepare
+    swept: Mapping[str, Any] = field(default_factory=dict)  # those that a sweep has varied
+    split_joiner: str = "@"  # between `prepare` and the rest of its stage's name
+
+    def varied(self, settings: Mapping[str, Any]) -> "Data":
+        swept = within(settings, "simulate", "prepare")
+        if within(swept, "simulate") and not self.simulated:
+            raise SavippError(f"A sweep sets {next(iter(swept))}, and this data is not simulated")
+        return replace(self, settings={**self.settings, **swept}, swept=swept)
+
+    def variant(self, *sections: str) -> str:
+        return "-".join(in_name(*each) for each in within(self.swept, *sections).items())
+
+
+class Simulated(Record, frozen=True):
+    """Streets, and on request a sharper copy of them and scenes of blocks."""
+
+    source: Literal["simulated"] = "simulated"
+    high_resolution: str | None = None
+    blocks: tuple[str, ...] = ()
+    block_size: str | None = None
+    block_scenes: dict[str, int] = Field(default_factory=dict)  # settings of simulate
+
+    def datasets(self, params: Params) -> Iterator[Data]:
+        street = "street" if self.high_resolution or self.blocks else ""
+        is_street = params.section("simulate").get("scenes", "street") == "street"
+        yield Data(street, "waymo" if is_street else "movi", folder=street, simulated=True)
+        if self.high_resolution:
+            settings = {"prepare.size": self.high_resolution}
+            yield Data("street_hr", "waymo", folder=street, simulated=True, settings=settings)
+        counts = {f"simulate.{k.replace('-', '_')}": v for k, v in self.block_scenes.items()}
+        for scenes in self.blocks:
+            chosen = given(**{"simulate.scenes": scenes, "prepare.size": self.block_size})
+            yield Data(scenes, "movi", folder=scenes, simulated=True, settings=chosen | counts)
+
+
+class Waymo(Record, frozen=True):
+    source: Literal["waymo"] = "waymo"
+    path: str  # holds training/ and validation/
+    training_segments: int | None = None  # another count is noted
+    validation_segments: int | None = None
+    sizes: tuple[str, ...] = ()  # a dataset for each
+
+    def datasets(self, params: Params) -> Iterator[Data]:
+        counts = self.training_segments, self.validation_segments
+        splits = tuple(Split(name, name, {}, n) for name, n in zip(SPLITS, counts, strict=True))
+        for size in self.sizes or [""]:
+            settings = {"prepare.size": size} if size else {}
+            yield Data(size, "waymo", splits, watched=True, settings=settings)
+
+
+class Movi(Record, frozen=True):
+    source: Literal["movi"] = "movi"
+    path: str  # holds VARIANT/VERSION/
+    version: str = Field(default="128x128/1.0.0", pattern=r"^\w[\w./-]*$")
+    variants: tuple[str, ...]
+
+    def datasets(self, params: Params) -> Iterator[Data]:
+        for name in self.variants:
+            splits = tuple(Split(s, f"{name}-{s}.tfrecord-*") for s in ("train", "validation"))
+            yield Data(name, "movi", splits, folder=f"{name}/{self.version}", watched=True)
+
+
+class LabelMaps(Record, frozen=True):
+    source: Literal["labelmaps"] = "labelmaps"
+    path: str
+    training_frames: str  # START:STOP of each sequence
+    validation_frames: str
+
+    def datasets(self, params: Params) -> Iterator[Data]:
+        ranges = zip(SPLITS, (self.training_frames, self.validation_frames), strict=True)
+        splits = tuple(Split(name, "", {"prepare.frames": frames}) for name, frames in ranges)
+        yield Data("", "labelmaps", splits, split_joiner="_")
+
+
+class Kitti(Record, frozen=True):
+    source: Literal["kitti"] = "kitti"
+    path: str  # holds training/ and instances_txt/
+    training: tuple[str | int, ...] = Field(min_length=1)  # sequences, as NAME or NAME=START:STOP
+    validation: tuple[str | int, ...] = Field(min_length=1)
+
+    def datasets(self, params: Params) -> Iterator[Data]:
+        chosen = zip(SPLITS, (self.training, self.validation), strict=True)
+        splits = (Split(s, "", {"prepare.sequences": list(map(str, names))}) for s, names in chosen)
+        yield Data("", "kitti", tuple(splits))
+
+
+_LAYOUTS = {
+    layout.model_fields["source"].default: layout
+    for layout in (Simulated, Waymo, Movi, LabelMaps, Kitti)
+}
+
+
+def datasets_of(params: Params) -> dict[str, Data]:
+    """With no `data.source`, it is the first that has all of the section's keys."""
+    section = params.section("data")
+    fitting = (
+        name for name, kind in _LAYOUTS.items() if section.keys() <= kind.model_fields.keys()
+    )
+    source = section.get("source") or next(fitting, None)
+    if str(source) not in _LAYOUTS:
+        raise SavippError(
+            f"data.source must be one of {', '.join(_LAYOUTS)}, and the other keys of data "
+            f"({', '.join(map(str, section))}) must be that source's"
+        )
+    layout: Any = validate(_LAYOUTS[source], section, "data")
+    found = layout.datasets(params)
+    return {data.name and plain(data.name, "The dataset"): data for data in found}

@@ -1,0 +1,57 @@
+"""Settings as parts of names and commands."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from savipp_core.errors import SavippError
+from savipp_core.hashing import json_digest
+from savipp_core.params import parse_yaml
+
+_PLAIN = re.compile(r"\w[\w.+-]{0,99}")
+
+
+def plain(name: str, what: str) -> str:
+    """Names become folders and words of commands, so they are held to what is safe in both."""
+    if not _PLAIN.fullmatch(name):
+        raise SavippError(f"{what} '{name}' may have only letters, digits, '_', '-', '+' and '.'")
+    return name
+
+
+def as_text(value: Any) -> str:
+    """What YAML reads back as this value."""
+    if isinstance(value, str) and _PLAIN.fullmatch(value) and parse_yaml(value, value) == value:
+        return value
+    return json.dumps(value, default=str)
+
+
+def in_name(setting: str, value: Any) -> str:
+    """Such as `learning_rate=0.003`. A value that is not plain stands as its digest."""
+    text = as_text(value)
+    short = text if _PLAIN.fullmatch(text) and len(text) < 30 else json_digest(text)[:8]
+    return f"{setting.removeprefix('train.')}={short}"
+
+
+def as_flags(settings: Mapping[str, Any]) -> str:
+    words = (shlex.quote(f"{name}={as_text(value)}") for name, value in settings.items())
+    return " ".join(f"--set {word}" for word in words)
+
+
+def within(settings: Mapping[str, Any], *sections: str) -> dict[str, Any]:
+    return {name: v for name, v in settings.items() if name.partition(".")[0] in sections}
+
+
+def dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested settings by their dotted names, as JSON would give them back."""
+
+    def leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+        if isinstance(value, dict):
+            for key, inner in value.items():
+                yield from leaves(f"{name}.{key}", inner)
+        else:
+            yield name, value
+
+    nested = json.loads(json.dumps(settings, default=str))
+    return dict(leaf for name, value in nested.items() for leaf in leaves(name, value))

@@ -1,0 +1,142 @@
+"""A study's plan. Its dvc.yaml, its tables and its audit all follow from this."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from savipp_core.code_identity import Code
+from savipp_core.errors import SavippError, some_of
+from savipp_core.params import read_params
+from savipp_model.runs.job import code_for
+from savipp_workflow.plan.code import ENTRIES
+from savipp_workflow.plan.data_stages import DataStages
+from savipp_workflow.plan.datasets import datasets_of
+from savipp_workflow.plan.names import dotted, plain
+from savipp_workflow.plan.places import HEADLINE, RECIPE, RECORDS, RUNS, Places
+from savipp_workflow.plan.run_stages import evaluate_stage, train_stage
+from savipp_workflow.plan.stage import DATA_PATH, Output, Stage
+from savipp_workflow.plan.sweeps import PlannedRun, planned_runs
+from savipp_workflow.workspace import Workspace
+
+_BUILDING_TABLES = "savipp_evaluation.tables.build.build_tables"
+
+
+class Plan:
+    def __init__(self, workspace: Workspace, study: str | None = None) -> None:
+        self.workspace, self.sources = workspace, workspace.sources()
+        self.name, self.params_file = workspace.study(study)
+        relative = self.params_file.relative_to(workspace.root).as_posix()
+        self.places = Places(plain(self.name, "The study"), relative, read_params(self.params_file))
+        self._datasets = datasets_of(self.places.params)
+        self.runs = planned_runs(self.places.params, self.sources)
+        if not self.runs:
+            raise SavippError(f"{relative} asks for no run. List some rows under sweeps.")
+        self.featured = featured_run(self.runs, self.places.study.featured)
+        earlier = list({stage.name: stage for stage in self._run_stages()}.values())
+        tables = self._tables(earlier)
+        self.stages = [*earlier, tables, *self._report(tables)]
+
+    def stage(self, name: str) -> Stage:
+        for stage in self.stages:
+            if stage.name == name:
+                return stage
+        raise SavippError(
+            f"The {self.name} study has no stage '{name}'. `savipp audit` lists them."
+        )
+
+    def path(self, stage: Stage, template: str) -> str:
+        """As DVC has it: from the workspace's root, or absolute, or in a bucket."""
+        data = self.places.params.section("data").get("path", "")
+        return stage.fill(template).replace(DATA_PATH, data)
+
+    def file(self, stage: Stage, template: str) -> Path:
+        return self.workspace.root / self.path(stage, template)
+
+    def data_of(self, run: PlannedRun) -> DataStages:
+        name = run.data or (next(iter(self._datasets)) if len(self._datasets) == 1 else "")
+        if name not in self._datasets:
+            choice = f"one of {some_of(self._datasets)}" if any(self._datasets) else "left out"
+            raise SavippError(f"In the sweep of {run.name}, data must be {choice}")
+        return DataStages(self.places, self._datasets[name].varied(run.swept))
+
+    @property
+    def headline_tables(self) -> list[str]:
+        """Whether real data has masks is not known beforehand, so a table may come out empty."""
+        sources = {self.data_of(run).data.source for run in self.runs if not run.forecasts}
+        wanted = {
+            "tracking": sources - {"movi"},
+            "segmentation": sources,
+            "forecast": any(run.forecasts for run in self.runs),
+        }
+        return [name for name, is_wanted in wanted.items() if is_wanted]
+
+    def _run_stages(self) -> Iterator[Stage]:
+        made = [(run, data := self.data_of(run), data.stages()) for run in self.runs]
+        for _, _, stages in made:
+            yield from stages
+        for run, data, (*_, gate) in made:
+            training = train_stage(self.places, run, data, gate) if run.training else None
+            yield from filter(None, [training])
+            yield evaluate_stage(self.places, run, data, gate, training)
+
+    def _tables(self, earlier: Sequence[Stage]) -> Stage:
+        results, tables = self.places.results, self.headline_tables
+        names = [f"{table}.{suffix}" for table in tables for suffix in ("csv", "md", "tex")]
+        names += ["details", "metrics.json", RECORDS, RECIPE]
+        return Stage(
+            "tables",
+            "",
+            arguments=(
+                f"tables {results} {self.places.params_flag} --replace",
+                " ".join(f"--always {table}" for table in tables),
+            ),
+            inputs=(f"{results}/{RUNS}",),
+            outputs=(
+                *(Output(f"{results}/{name}", in_git=True) for name in names),
+                Output(f"{results}/{HEADLINE}", in_git=True, is_metrics=True),
+            ),
+            provenance=f"{results}/tables.provenance.json",
+            code=Code((ENTRIES["tables"], _BUILDING_TABLES)),
+            settings={
+                "runs": [run.name for run in self.runs],
+                "study.featured": self.featured and self.featured.name,
+            },
+            redone_with=tuple(earlier),
+        )
+
+    def _report(self, tables: Stage) -> Iterator[Stage]:
+        if not (run := self.featured) or not run.training:
+            return
+        data, results = self.data_of(run), self.places.results
+        private = self.places.is_private(data.data)
+        # Only simulated frames may go into git.
+        pictures = [f"{results}/{'strips.png' if run.forecasts else 'masks.gif'}"]
+        pictures *= data.data.simulated
+        yield Stage(
+            "report",
+            "",
+            arguments=(
+                f"report {results} {self.places.params_flag}",
+                f"--run {self.places.out}/{RUNS}/{run.training_name} --data {data.split(1)}",
+                f"--scored-in {self.places.out}/{RUNS}/{run.name}"
+                * (run.name != run.training_name),
+                *(f"--picture {picture}" for picture in pictures),
+            ),
+            inputs=(f"{results}/{RUNS}", data.shards),
+            outputs=(
+                Output(f"{results}/report.html", private=private),
+                *(Output(picture, in_git=True) for picture in pictures),
+            ),
+            provenance=f"{results}/report.provenance.json",
+            code=code_for(ENTRIES["report"], run.training.model),
+            settings=dotted({"study": {"title": self.places.study.title}}),
+            follows=(tables.provenance, "stage"),
+            redone_with=(tables,),
+        )
+
+
+def featured_run(runs: Sequence[PlannedRun], name: str | None) -> PlannedRun | None:
+    """The trained run that the report shows, if there is any."""
+    trained = {run.name: run for run in runs if run.training}
+    if name and trained and name not in trained:
+        raise SavippError(f"study.featured must be one of {some_of(trained)}, and is '{name}'")
+    return trained.get(name or next(iter(trained), ""))

@@ -1,0 +1,141 @@
+"""The runs that a study's sweeps ask for."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from savipp_core.code_identity import Sources
+from savipp_core.errors import SavippError
+from savipp_core.hashing import json_digest
+from savipp_core.params import Params
+from savipp_evaluation.scoring.params import EvaluateParams, evaluate_params
+from savipp_evaluation.scoring.scores import Variant
+from savipp_model.nn.config import ForecasterConfig
+from savipp_model.runs.settings import RuntimeParams, Settings, load_settings
+from savipp_workflow.plan.names import as_text, dotted, in_name, plain, within
+
+# The keys whose values stand bare in a run's name, in this order, and the flags that set them.
+SHORT_KEYS = {
+    "noise_cm": "train.noise_cm",
+    "points_percent": "train.points_percent",
+    "class_order": "train.class_order",
+    "seeds": "train.seed",
+}
+TRAINING_SECTIONS = ("simulate", "prepare", "model", "train", "runtime")
+_BASELINE_SECTIONS = ("simulate", "prepare", "evaluate")
+_TRACKERS = "savipp_evaluation.scoring.baselines.TRACKERS"
+_FORECASTERS = "savipp_evaluation.scoring.forecasting.FORECASTERS"
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    row: str
+    data: str
+    swept: Mapping[str, Any]  # by dotted name
+    params: Params  # with those
+    training: Settings | None  # None for a baseline
+    baseline: str | None
+    evaluation: EvaluateParams
+    forecasts: bool
+
+    @property
+    def name(self) -> str:
+        return self._named(self.swept)
+
+    @property
+    def training_name(self) -> str:
+        """Runs that differ only in how they are evaluated share their training."""
+        return self._named(within(self.swept, *TRAINING_SECTIONS))
+
+    @property
+    def variant(self) -> Variant:
+        train = self.training.train.model_dump() if self.training else {}
+        own = {key: train[key] for key in Variant.model_fields if key in train}
+        return Variant(row=self.row, data=self.data, **own)
+
+    def training_settings(self) -> dict[str, Any]:
+        if self.training is None:
+            return {"model.baseline": self.baseline}
+        model = {"preset": self.training.preset} | dataclasses.asdict(self.training.model)
+        return dotted({"model": model, "train": self.training.train.model_dump()})
+
+    def settings(self) -> dict[str, Any]:
+        """All that it has, whether from a sweep, a row, a section or a preset."""
+        sections = {name: self.params.section(name) for name in ("simulate", "prepare")}
+        if self.training:
+            sections["runtime"] = self.params.load(RuntimeParams, "runtime").model_dump()
+        evaluation = {"evaluate": self.evaluation.model_dump()}
+        return dotted(sections | evaluation) | self.training_settings()
+
+    def _named(self, swept: Mapping[str, Any]) -> str:
+        short = [swept[name] for name in SHORT_KEYS.values() if name in swept]
+        others = [in_name(*each) for each in swept.items() if each[0] not in SHORT_KEYS.values()]
+        bare = [plain(as_text(value), "The value") for value in short]
+        return "-".join(filter(None, [self.row, self.data, *others, *bare]))
+
+
+def planned_runs(params: Params, sources: Sources) -> list[PlannedRun]:
+    """In the sweeps' order. A run that two sweeps ask for is made once, under its first name."""
+    baselines = dict.fromkeys(sources.options(_TRACKERS), False)
+    baselines |= dict.fromkeys(sources.options(_FORECASTERS), True)
+    runs: dict[str, PlannedRun] = {}
+    for name, sweep in params.section("sweeps").items():
+        try:
+            for row, data, swept in _combinations(sweep):
+                run = _planned(params, row, data, swept, baselines)
+                runs.setdefault(json_digest([run.row, run.data, run.settings()]), run)
+        except SavippError as error:
+            raise SavippError(f"sweeps.{name}: {error}") from None
+    names = [run.name for run in runs.values()]
+    if twins := [name for name in names if names.count(name) > 1]:
+        raise SavippError(
+            f"Two different runs would be called {twins[0]}. Give their sweeps the same keys."
+        )
+    return list(runs.values())
+
+
+def _combinations(sweep: Any) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    if not isinstance(sweep, dict) or "rows" not in sweep:
+        raise SavippError("a sweep needs rows, such as {rows: [savipp_lite], seeds: [0, 1]}")
+    axes: dict[str, list[Any]] = {}
+    for key, values in sweep.items():
+        name = SHORT_KEYS.get(key, str(key))
+        section, _, rest = name.partition(".")
+        sections = (*TRAINING_SECTIONS, "evaluate")
+        if name not in ("rows", "data") and not (rest and section in sections):
+            raise SavippError(
+                f"unknown key '{key}'. A sweep takes rows, data, {', '.join(SHORT_KEYS)}, and the "
+                f"settings of {', '.join(sections)} by dotted name, such as train.learning_rate."
+            )
+        if not isinstance(values, list) or name in axes:
+            raise SavippError(f"give {key} once, as a list of values in brackets")
+        axes[plain(name, "The key")] = values
+    rows, datasets = axes.pop("rows"), axes.pop("data", [""])
+    # The seed varies fastest, as it comes last in a run's name.
+    order = {name: place for place, name in enumerate(SHORT_KEYS.values(), 1)}
+    names = sorted(axes, key=lambda name: order.get(name, 0))
+    for row, data, *values in itertools.product(rows, datasets, *(axes[name] for name in names)):
+        yield plain(str(row), "The row"), str(data), dict(zip(names, values, strict=True))
+
+
+def _planned(
+    params: Params, row: str, data: str, swept: dict[str, Any], baselines: Mapping[str, bool]
+) -> PlannedRun:
+    """`baselines` says of each whether it forecasts."""
+    model = params.row(row).model
+    baseline = model.get("baseline", row if row in baselines and "preset" not in model else None)
+    if baseline is None:
+        varied = params.varied(swept)
+        training = load_settings(varied, row)
+        forecasts = isinstance(training.model, ForecasterConfig)
+    elif str(baseline) in baselines and len(model) <= 1:
+        swept = within(swept, *_BASELINE_SECTIONS)  # it has no seed, and nothing to train
+        varied, training, forecasts = params.varied(swept), None, baselines[baseline]
+    else:
+        raise SavippError(
+            f"rows.{row}.model must hold only a baseline, and one of {', '.join(baselines)}"
+        )
+    evaluation = evaluate_params(varied, row)
+    return PlannedRun(row, data, swept, varied, training, baseline, evaluation, forecasts)

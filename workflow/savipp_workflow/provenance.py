@@ -1,0 +1,148 @@
+"""What a stage ran on. dvc.lock has the hashes of its inputs and outputs.
+
+Nothing here depends on the time, the host's name or the checkout's path.
+"""
+
+import importlib.metadata
+import os
+import platform
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from savipp_core import outputs
+from savipp_core.code_identity import Code, Sources
+from savipp_core.errors import SavippError, some_of
+from savipp_core.machine import usable_cores
+from savipp_core.params import Record, parse_json, record_text
+from savipp_workflow.work import Work
+
+# By module. A stage records those that it loaded.
+_PACKAGES = {
+    **{name: name for name in ("savipp", "numpy", "scipy", "jax", "jaxlib", "flax", "optax")},
+    **{name: name for name in ("grain", "pandas", "matplotlib", "simplejpeg", "deflate")},
+    "apache_beam": "apache-beam",
+    "array_record": "array-record",
+    "cv2": "opencv-python-headless",
+    "orbax": "orbax-checkpoint",
+    "PIL": "pillow",
+    "waymo_open_dataset": "waymo-open-dataset-tf-2-12-0",
+}
+
+
+class Hardware(Record, frozen=True):
+    cpu: str
+    cores: int
+    accelerators: tuple[str, ...]
+
+
+class Provenance(Record, frozen=True):
+    stage: str | None = None  # None for a command that was run by hand
+    commit: str | None
+    dirty: bool  # whether anything but results and lock files differed from the commit
+    seeds: tuple[int, ...]
+    hardware: Hardware | None  # None if the run was found finished, with no record of its training
+    packages: dict[str, str]
+    code: dict[str, str]  # by module, a digest of the parts that the stage uses
+    settings: dict[str, Any] = Field(default_factory=dict)
+    fingerprint: str | None = None  # of the run that it trained
+
+    @property
+    def revision(self) -> str:
+        if self.commit is None:
+            return "no commit"
+        return f"{self.commit[:10]}{' with uncommitted changes' * self.dirty}"
+
+
+class Recorder:
+    """Looks at the code when a stage starts, since it may be edited while the stage runs."""
+
+    def __init__(
+        self, path: Path, code: Code, stage: str | None = None, settings: dict | None = None
+    ) -> None:
+        outputs.check_replaceable([] if stage else [path], read_provenance)
+        self._path, self._code = path, code
+        self._described = {
+            "stage": stage,
+            "code": Sources().digests(code),
+            "settings": settings or {},
+        }
+        self._commit, self._dirty = _revision()
+
+    def finish(self, work: Work | None) -> None:
+        work = work or Work()
+        was, now = self._described["code"], Sources().digests(self._code)
+        assert isinstance(was, dict)
+        if edited := [module for module in was | now if was.get(module) != now.get(module)]:
+            raise SavippError(f"{some_of(edited)} changed while this stage ran. Run it again.")
+        record = self._earlier(work) or Provenance(
+            commit=self._commit,
+            dirty=self._dirty,
+            seeds=tuple(work.seeds),
+            hardware=None if work.found_finished else this_hardware(),
+            packages={} if work.found_finished else _loaded_packages(),
+            code={},
+            fingerprint=work.fingerprint,
+        )
+        text = record_text(record.model_copy(update=self._described).model_dump(mode="json"))
+        outputs.write_files({self._path: text})
+
+    def _earlier(self, work: Work) -> Provenance | None:
+        """A finished run stays credited to the commit and machine that trained it."""
+        try:
+            earlier = read_provenance(self._path) if work.found_finished else None
+        except (SavippError, FileNotFoundError):
+            return None
+        return earlier if earlier and earlier.fingerprint == work.fingerprint else None
+
+
+def read_provenance(path: Path) -> Provenance:
+    return parse_json(Provenance, path.read_bytes(), str(path))
+
+
+def installed_version(package: str) -> str | None:
+    try:
+        return (
+            platform.python_version()
+            if package == "python"
+            else importlib.metadata.version(package)
+        )
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+def this_hardware() -> Hardware:
+    info = Path("/proc/cpuinfo")
+    text = info.read_text() if info.exists() else ""
+    fields = re.findall(r"^(?:model name|cpu family|model)\s*: (.*)", text, re.M)
+    devices = sys.modules["jax"].devices() if "savipp_model.runs.backend" in sys.modules else []
+    return Hardware(
+        cpu=" ".join([platform.machine(), *reversed(fields[:3])]),
+        cores=usable_cores(),
+        accelerators=tuple(device.device_kind for device in devices if device.platform != "cpu"),
+    )
+
+
+def _loaded_packages() -> dict[str, str]:
+    loaded = ["python", *(name for module, name in _PACKAGES.items() if module in sys.modules)]
+    return {name: installed_version(name) or "unknown" for name in loaded}
+
+
+def _revision() -> tuple[str | None, bool]:
+    """The commit, and whether the tree differs from it."""
+    status = _git("status", "--porcelain", "--", ":(top,exclude)results", ":(top,exclude)*dvc.lock")
+    if "not a git repository" in status.stderr:
+        return None, True
+    if status.returncode:  # as for a checkout that another user owns
+        raise SavippError(f"The commit cannot be recorded. git says: {status.stderr.strip()}")
+    commit = _git("rev-parse", "--verify", "--quiet", "HEAD").stdout.strip()
+    return commit or None, bool(status.stdout) or not commit
+
+
+def _git(*arguments: str) -> subprocess.CompletedProcess[str]:
+    in_english = os.environ | {"LC_ALL": "C"}
+    return subprocess.run(["git", *arguments], capture_output=True, text=True, env=in_english)

@@ -1,0 +1,168 @@
+"""A study's results folder: its runs' scores and provenance, and git's copy of them."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from savipp_core.code_identity import Sources
+from savipp_core.errors import SavippError, some_of
+from savipp_core.params import Params, parse_json, read_params, record_text
+from savipp_evaluation.scoring.scores import SCORES, Scores, Variant, parse_scores
+from savipp_evaluation.tables.study import Run, Study
+from savipp_workflow.plan.names import as_text
+from savipp_workflow.plan.places import HEADLINE, RECIPE, RECORDS, RUNS
+from savipp_workflow.plan.study import featured_run
+from savipp_workflow.plan.sweeps import SHORT_KEYS, PlannedRun, planned_runs
+from savipp_workflow.provenance import Provenance
+from savipp_workflow.workspace import StudyParams, Workspace
+
+_PROVENANCE = ".provenance.json"
+_COMPARED_SCORES = ("com", "box_miou", "mask_iou", "miou", "miou_at_1", "miou_at_10")
+_COMPARED_SETTINGS = ("steps", "learning_rate")
+
+
+class Results:
+    """Files are named from the folder. One that is not there is read from records.json."""
+
+    def __init__(self, folder: Path, params: Params, sources: Sources | None = None) -> None:
+        self.folder, self.params, self._about = folder, params, params.load(StudyParams, "study")
+        sweeps = params.section("sweeps")
+        self._planned = planned_runs(params, sources or Sources()) if sweeps else []
+
+    @cached_property
+    def recorded(self) -> dict[str, bytes]:
+        """The files in records.json."""
+        if not (path := self.folder / RECORDS).is_file():
+            return {}
+        records = parse_json(dict[str, Any], path.read_bytes(), str(path))
+        return {name: record_text(record) for name, record in records.items()}
+
+    def read(self, name: str) -> bytes | None:
+        path = self.folder / name
+        return path.read_bytes() if path.is_file() else self.recorded.get(name)
+
+    def provenance(self, name: str) -> Provenance | None:
+        text = self.read(name)
+        return None if text is None else parse_json(Provenance, text, str(self.folder / name))
+
+    def scores(self, run: str) -> Scores:
+        name = f"{RUNS}/{run}/{SCORES}"
+        return parse_scores(self.read(name) or b"", str(self.folder / name))
+
+    @cached_property
+    def study(self) -> Study:
+        """The runs that the sweeps call for, in their order. With no sweeps, all that are there."""
+        found = [Path(name).parent.name for name in self._names(f"{RUNS}/*/{SCORES}")]
+        if self._planned:
+            runs = list(self._planned_runs(found))
+        elif found:
+            runs = [self._run(name) for name in found]
+        else:
+            raise SavippError(f"{self.folder / RUNS} holds no */{SCORES}")
+        return Study(self.folder.name, self._about.title, runs, bool(self._planned))
+
+    def stages(self) -> dict[str, Provenance]:
+        """The provenance of all that the tables rest on, by file."""
+        folders = [f"{RUNS}/{run.folder.name}" for run in self.study.runs]
+        folders += [f"{RUNS}/{run.training_name}" for run in self._planned]
+        names = [n for f in dict.fromkeys(["data", *folders]) for n in self._provenance_in(f)]
+        return {name: record for name in names if (record := self.provenance(name))}
+
+    def summaries(self) -> dict[str, str]:
+        """The files that go into git beside the tables."""
+        names = [f"{RUNS}/{run.folder.name}/{SCORES}" for run in self.study.runs]
+        lines = [
+            f"{json.dumps(name)}: {record_text(json.loads(self.read(name) or '')).decode().strip()}"
+            for name in (*self._names("data/*.json"), *names, *self.stages())
+        ]
+        headline, recipe = {}, {}
+        if (run := featured_run(self._planned, self._about.featured)) and run.training:
+            scores = self.study.runs[self._planned.index(run)].scores.headline
+            headline = {
+                k: round(v, 2) for k in _COMPARED_SCORES if (v := scores.get(k)) is not None
+            }
+            recipe = run.training.train.model_dump(include=set(_COMPARED_SETTINGS))
+        return {
+            RECORDS: "{\n" + ",\n".join(dict.fromkeys(lines)) + "\n}\n",
+            HEADLINE: json.dumps({self.folder.name: headline}) + "\n",
+            RECIPE: json.dumps({self.folder.name: recipe}) + "\n",
+        }
+
+    def _names(self, pattern: str) -> list[str]:
+        """The folder's own files, or where it has none of the kind, as in a clone, the record's."""
+        here = [path.relative_to(self.folder).as_posix() for path in self.folder.glob(pattern)]
+        if here and not self._planned:
+            return sorted(here)
+        return sorted({*here, *(name for name in self.recorded if Path(name).match(pattern))})
+
+    def _provenance_in(self, folder: str) -> list[str]:
+        if folder == "data":
+            return self._names(f"data/*{_PROVENANCE}")
+        return [f"{folder}/{stage}{_PROVENANCE}" for stage in ("train", "evaluate")]
+
+    def _run(self, name: str, planned: PlannedRun | None = None) -> Run:
+        trained = planned.training_name if planned else name
+        files = f"{RUNS}/{trained}/train{_PROVENANCE}", f"{RUNS}/{name}/evaluate{_PROVENANCE}"
+        records = [record for file in files if (record := self.provenance(file))]
+        return Run(
+            self.folder / RUNS / name,
+            Run.brief(self.scores(name)),
+            partial(self.scores, name),
+            swept=self._labels(planned, records) if planned else {},
+            asked=planned.evaluation.protocol() if planned else "",
+            revisions=tuple(record.revision for record in records),
+        )
+
+    def _planned_runs(self, found: Sequence[str]) -> Iterator[Run]:
+        unplanned = [name for name in found if name not in {run.name for run in self._planned}]
+        missing = []
+        for run in self._planned:
+            # Runs that were made by hand may be in folders of any name.
+            options = [run.name] if run.name in found else unplanned
+            fitting = [name for name in options if self.scores(name).variant == run.variant]
+            if len(fitting) == 1 and (run.name in found or not _columns([run])):
+                yield self._run(fitting[0], run)
+            else:
+                missing.append(_describe(run.variant, run))
+        if missing:
+            raise SavippError(
+                f"No scores in {self.folder / RUNS} for {some_of(missing)}. "
+                "No mean leaves a seed out."
+            )
+
+    def _labels(self, run: PlannedRun, records: Sequence[Provenance]) -> dict[str, str]:
+        """Its value of each setting that any sweep varies."""
+        settings, labels = run.settings(), {}
+        for name in self._swept:
+            for record in records:
+                if record.settings.get(name, settings.get(name)) != settings.get(name):
+                    raise SavippError(f"{run.name} was made with another {name}. Run `dvc repro`.")
+            value = settings.get(name, run.swept.get(name))
+            labels[name] = as_text(value) if name in settings or name in run.swept else ""
+        return labels
+
+    @cached_property
+    def _swept(self) -> list[str]:
+        return _columns(self._planned)
+
+
+def open_results(folder: Path, params: Path | None) -> Results:
+    """With no params file, a study's own folder, results/STUDY, takes that study's."""
+    root = folder.absolute().parent.parent
+    if params is None and (root / ".dvc").is_dir() and folder.absolute().parent.name == "results":
+        params = Workspace(root).studies().get(folder.name)
+    return Results(folder, read_params(params))
+
+
+def _columns(runs: Sequence[PlannedRun]) -> list[str]:
+    """The swept settings that the tables have no column of their own for."""
+    names = (name for run in runs for name in run.swept if name not in SHORT_KEYS.values())
+    return list(dict.fromkeys(names))
+
+
+def _describe(variant: Variant, run: PlannedRun) -> str:
+    details = variant.model_dump(exclude={"row"}, exclude_defaults=True) | {"seed": variant.seed}
+    details |= {name: run.swept[name] for name in _columns([run])}
+    return f"{variant.row} ({', '.join(f'{name} {value}' for name, value in details.items())})"
