@@ -1,15 +1,18 @@
 """One training step of the paper's Waymo model, beside its stock formulation and a matrix product.
 
 On a CPU: batch 1, 2 frames, float32, and the temporary memory at 6 frames.
-On an accelerator: batch 64 in 8 parts, 6 frames, bfloat16. The stock step is always float32.
+On an accelerator: batch 64 in 4 parts, 6 frames, bfloat16. The stock step is timed in float32 at
+JAX's default precision, as the official code runs, and in our type too. Times are medians.
 
 It needs only JAX, Flax, Optax and NumPy, so it runs on a bare accelerator host.
 """
 
 import argparse
+import inspect
 import json
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -44,7 +47,7 @@ class Case:
 
 
 class Step:
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: Case, precise: bool = True) -> None:
         rng = np.random.default_rng(0)
         video = rng.random((case.clips, case.frames, 128, 192, 3), np.float32)
         boxes = np.sort(rng.random((case.clips, case.frames, 10, 4), np.float32))
@@ -53,8 +56,13 @@ class Step:
         trainer = Trainer(model, Recipe(500_000, 2e-4, 2500, 0.05), case.accumulate)
         self.state = jax.jit(trainer.initial_state)(model.initial_weights(0), 0)
         # A new function each time, or JAX would reuse our trace for the stock formulation.
-        step = jax.jit(lambda *given: trainer.step(*given), donate_argnums=0)
-        self.program = step.lower(self.state, self.batch).compile(compiler_options())
+        function = Trainer.step if precise else inspect.unwrap(Trainer.step)
+        step = jax.jit(lambda *given: function(trainer, *given), donate_argnums=0)
+        self.lowered = step.lower(self.state, self.batch)
+
+    def compile(self) -> "Step":
+        self.program = self.lowered.compile(compiler_options())
+        return self
 
     def __call__(self) -> Any:
         self.state, report = self.program(self.state, self.batch)
@@ -66,11 +74,13 @@ def stock_formulation() -> Iterator[None]:
     """JAX's and Flax's own convolutions and group norm, in place of ours."""
 
     def phases(layer: layers.UpConv, x: jax.Array) -> list[jax.Array]:
-        whole = jax.lax.conv_transpose(x, layer.kernel[...], (2, 2), "SAME") + layer.bias[...]
+        kernel, bias = layer.kernel[...].astype(x.dtype), layer.bias[...].astype(x.dtype)
+        whole = jax.lax.conv_transpose(x, kernel, (2, 2), "SAME") + bias
         return [whole[:, row::2, column::2] for row in (0, 1) for column in (0, 1)]
 
     def group_norm(width: int, make: layers.Builder, scale: float = 1) -> nnx.GroupNorm:
-        return nnx.GroupNorm(width, 32, scale_init=nnx.initializers.constant(scale), rngs=make.rngs)
+        first = nnx.initializers.constant(scale)
+        return nnx.GroupNorm(width, 32, dtype=make.dtype, scale_init=first, rngs=make.rngs)
 
     halving = partial(stock_convolve, padding="SAME", stride=2)
     with (
@@ -93,28 +103,31 @@ def figures_of(case: Case, quick: bool) -> Iterator[tuple[str, float]]:
     on_cpu = jax.default_backend() == "cpu"
     side = 3072 if on_cpu else 16384
     matrix = jax.random.normal(jax.random.key(0), (side, side), case.dtype)
-    step, product = Step(case), partial(jax.jit(jnp.matmul), matrix, matrix)
-    # In turns, so that both see the same machine, and the best of each.
-    step_s, product_s = np.min([(seconds(step), seconds(product)) for _ in range(ROUNDS)], axis=0)
-    rate = 2 * side**3 / product_s
+    steps = {"step": Step(case)}
+    with stock_formulation():
+        for dtype in () if quick else sorted({"float32", case.dtype}):
+            steps[f"stock_{dtype}"] = Step(replace(case, dtype=dtype), precise=False)
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(Step.compile, steps.values()))
+    works = steps | {"product": partial(jax.jit(jnp.matmul), matrix, matrix)}
+    # In turns, so that all see the same machine. The first turn warms up.
+    turns = [[seconds(work) for work in works.values()] for _ in range(1 + ROUNDS)]
+    times = dict(zip(works, np.median(turns[1:], axis=0), strict=True))
+    rate, step_s = 2 * side**3 / times.pop("product"), times.pop("step")
     yield "step_s", step_s
     yield "matmul_gflop_per_s", rate / 1e9
     yield "share_of_matmul_rate", FLOP_A_FRAME * case.clips * case.frames / step_s / rate
-    if quick:
-        return
-    with stock_formulation():
-        step = Step(replace(case, dtype="float32"))
-    stock_s = min(seconds(step) for _ in range(1 if on_cpu else ROUNDS))
-    yield "stock_step_s", stock_s
-    yield "speedup_over_stock", stock_s / step_s
-    if on_cpu:
+    for name, stock_s in times.items():
+        yield f"{name}_s", stock_s
+        yield f"speedup_over_{name}", stock_s / step_s
+    if on_cpu and not quick:
         for name, rematerialise in (("temporary_gb", False), ("temporary_gb_rematerialised", True)):
-            program = Step(Case(frames=6, rematerialise=rematerialise)).program
+            program = Step(Case(frames=6, rematerialise=rematerialise)).compile().program
             yield name, program.memory_analysis().temp_size_in_bytes / 1e9
 
 
 def main() -> None:
-    usual = Case() if jax.default_backend() == "cpu" else Case(64, 6, "bfloat16", 8)
+    usual = Case() if jax.default_backend() == "cpu" else Case(64, 6, "bfloat16", 4)
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

@@ -6,6 +6,7 @@ do the versions of libraries.
 """
 
 import ast
+import functools
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -41,7 +42,6 @@ class Sources:
                 parts = path.relative_to(folder).with_suffix("").parts
                 self._files[".".join([package, *parts]).removesuffix(".__init__")] = path
         self._texts = {name: path.read_bytes() for name, path in self._files.items()}
-        self._modules: dict[str, _Module] = {}
         self._digests: dict[Code, dict[str, str]] = {}
 
     def digests(self, code: Code) -> dict[str, str]:
@@ -69,15 +69,14 @@ class Sources:
                     continue
                 if name in used[module.name]:
                     continue
-                nodes = [_narrowed(node, code.chosen) for node in module.definitions[name]]
-                mentions = [mention for node in nodes for mention in _mentions(node)]
+                digests, mentions = module.describe(name, code.chosen)
                 names = {full for mention in mentions for full in module.full_names(mention)}
                 # `np` is part of the identity through what it was imported as.
                 libraries = sorted(full for full in names if not self._is_ours(full))
-                used[module.name][name] = [*map(_digest, nodes), *libraries]
+                used[module.name][name] = [*digests, *libraries]
                 if "__file__" in mentions:
                     used[module.name][name] += _data_digests(module.path.parent)
-                waiting += [*names, f"{module.name}.{_ON_IMPORT}"]
+                waiting += [*names.difference(libraries), f"{module.name}.{_ON_IMPORT}"]
         return used
 
     def _definitions_of(self, full_name: str) -> Iterator[tuple["_Module", str]]:
@@ -98,9 +97,7 @@ class Sources:
         return full_name.partition(".")[0] in self._files
 
     def _module(self, name: str) -> "_Module":
-        if name not in self._modules:
-            self._modules[name] = _Module(name, self._files[name], self._texts[name])
-        return self._modules[name]
+        return _parsed(name, self._files[name], self._texts[name])
 
 
 class _Module:
@@ -119,6 +116,11 @@ class _Module:
             for defined in _names_defined(statement):
                 self.definitions[defined].append(statement)
 
+    def describe(self, name: str, chosen: tuple[str, ...] | None) -> tuple[list[str], set[str]]:
+        """A definition's digests, and the names that it mentions."""
+        nodes = [_narrowed(node, chosen) for node in self.definitions[name]]
+        return list(map(_digest, nodes)), {each for node in nodes for each in _mentioned(node)}
+
     def full_names(self, mention: str) -> list[str]:
         first, dot, rest = mention.partition(".")
         own = [f"{self.name}.{first}"] if first in self.definitions else []
@@ -135,6 +137,15 @@ class _Module:
             for alias in node.names:
                 target = ".".join(filter(None, [*origin, alias.name]))
                 self.imports[alias.asname or alias.name].add(target)
+
+
+# Stages share most of their code, and each is looked at more than once.
+_parsed = functools.cache(_Module)
+
+
+@functools.cache
+def _mentioned(node: ast.AST) -> frozenset[str]:
+    return frozenset(_mentions(node))
 
 
 def _strip_remarks(node: ast.AST) -> None:
@@ -193,6 +204,7 @@ def _key_name(key: ast.expr | None) -> str:
     return str(key.value) if isinstance(key, ast.Constant) else ast.unparse(key).split(".")[-1]
 
 
+@functools.cache
 def _digest(node: ast.AST) -> str:
     def outline(part: object) -> object:
         """Without empty fields, which make `ast.dump` differ between versions of Python."""

@@ -15,12 +15,13 @@ from ruamel.yaml import YAML
 from tests.commands import run, savipp
 from tests.shared_data import ROOT, need
 from tests.videos import write_mp4
-from tests.workflow.workspaces import commit
+from tests.workflow.workspaces import blocks, commit
 
 # In this order, each page finds what the ones before it made.
 PAGES = [
     "../README",
     "data",
+    "kitti",
     "training",
     "evaluation",
     "predict",
@@ -29,13 +30,7 @@ PAGES = [
     "audit",
 ]
 IN_A_CLOUD = ["dataflow", "tpu"]
-# CI starts with these, and test_smoke.py installs a wheel and a git URL.
-SETTING_UP = re.compile(r"(make|source|pip install|xdg-open)\b.*\n")
-
-
-def blocks(page, language):
-    text = (ROOT / "docs" / f"{page}.md").read_text()
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
+SETTING_UP = re.compile(r"^(make|source|xdg-open)\b.*\n", re.M)  # CI starts with these
 
 
 def cut_down(path, trains):
@@ -48,15 +43,15 @@ def cut_down(path, trains):
     data |= {"sizes": ["16x24"]} if "sizes" in data else {}
     data |= {"training": ["3=0:5"], "validation": ["10"]} if data.get("source") == "kitti" else {}
     params["prepare"]["size"] = "16x24"
+    params.pop("verify", None)  # the command is run on its page
     if not trains:
-        params.pop("verify", None)
         first = {key: values[:1] for key, values in sweeps["baselines"].items()}
         params["sweeps"] = {"baselines": first | ({"data": ["16x24"]} if "sizes" in data else {})}
-        if blocks := sweeps.get("block_baselines"):
-            params["sweeps"]["blocks"] = {key: values[:1] for key, values in blocks.items()}
+        if others := sweeps.get("block_baselines"):
+            params["sweeps"]["blocks"] = {key: values[:1] for key, values in others.items()}
     else:
+        sweeps["baselines"]["rows"] = ["box_flow"]
         params["train"]["steps"], params["sweeps"]["noise"]["noise_cm"] = 2, [0, 40]
-        params["verify"] = {"segments": 1, "frames": 1}
     YAML().dump(params, path)
 
 
@@ -111,6 +106,8 @@ def test_every_page_with_commands_is_run():
 def test_its_commands_run(workspace, page):
     text = (ROOT / "docs" / f"{page}.md").read_text()
     scripts = [SETTING_UP.sub("", block) for block in blocks(page, "sh")]
+    # test_smoke.py runs the one that starts by installing savipp.
+    scripts = [script for script in scripts if not script.startswith("pip install")]
     scripts += re.findall(r"^\|.*\| `(dvc repro.*?)` \|", text, re.M)
     assert any(scripts)
     for script in scripts:

@@ -3,6 +3,7 @@
 import importlib.metadata
 import json
 import os
+import re
 import shutil
 import sys
 
@@ -12,7 +13,7 @@ from ruamel.yaml import YAML
 from tests.commands import kill, run, saved_steps, start, wait_for
 from tests.shared_data import ROOT
 from tests.workflow import workspaces
-from tests.workflow.workspaces import commit, edit, savipp_in, stages_run
+from tests.workflow.workspaces import blocks, commit, edit, savipp_in, stages_run
 
 SMOKE, LOCK, PARAMS = (f"studies/smoke/{name}" for name in ("dvc.yaml", "dvc.lock", "params.yaml"))
 RUN = "out/smoke/runs/savipp_lite-0-0"
@@ -64,7 +65,7 @@ def copy(finished, tmp_path):
 
 
 def test_a_second_repro_does_nothing_and_dvc_sees_the_results(finished):
-    (finished / "model/savipp_model/nn/__pycache__").mkdir()
+    (finished / "model/savipp_model/nn/__pycache__").mkdir(exist_ok=True)
     (finished / "model/savipp_model/nn/__pycache__/stray.pyc").write_text("stray")
     assert repro(finished) == []
     assert "tracking.box_copy/0.com" in run(
@@ -261,17 +262,14 @@ def test_init_from_an_installed_package(source, tmp_path, kind):
     install = "uv", "pip", "install", "--python", tmp_path / "venv/bin/python"
     run(*install, "--constraint", ROOT / "requirements.txt", f"savipp[workflow] @ {package}")
     run(*install, "--no-deps", "waymo-open-dataset-tf-2-12-0==1.6.7")
-    tools, workspace = tmp_path / "venv/bin", tmp_path / "workspace"
-    environment = {"PATH": f"{tools}{os.pathsep}{os.defpath}", "cwd": workspace}
-    run(tools / "savipp", "init", workspace)
-    commit(workspace)
+    tools, workspace = tmp_path / "venv/bin", tmp_path / "my-study"
+    path = f"{tools}{os.pathsep}{os.defpath}"
+    (documented,) = (block for block in blocks("studies", "sh") if "savipp init" in block)
+    script = re.sub(r"pip install.*\n", "", documented)
+    if kind == "git":
+        script = script.replace("dvc repro", "dvc repro prepare@training")
+    run("bash", "-ec", script, cwd=tmp_path, PATH=path)
     assert (workspace / "model/savipp_model").resolve().is_relative_to(tmp_path / "venv")
-    run(
-        tools / "dvc",
-        "repro",
-        SMOKE if kind == "wheel" else f"{SMOKE}:prepare@training",
-        **environment,
-    )
     assert (workspace / "out/smoke/shards/training/manifest.json").is_file()
     if kind == "wheel":
-        assert "Passed" in run(tools / "savipp", "audit", "smoke", **environment)
+        assert "Passed" in run(tools / "savipp", "audit", "smoke", cwd=workspace, PATH=path)

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from dvc.repo import Repo
 
+from savipp import load_model
 from tests.commands import run, savipp
 from tests.shared_data import need
 from tests.workflow.workspaces import audit, commit, edit, savipp_in, stages_run
@@ -27,6 +28,7 @@ def finished(tmp_path_factory):
     savipp("init", folder, "--study=smoke")
     edit(folder / "params.yaml", "verify:\n  segments: 1\n  frames: 1\n", "")
     edit(folder / "params.yaml", "seeds: [0, 1]", "seeds: [0]")
+    edit(folder / "params.yaml", "[box_copy, box_flow]", "[box_copy]")
     savipp_in(folder, "sync")
     commit(folder)
     run("dvc", "repro", cwd=folder)
@@ -51,8 +53,9 @@ def test_a_sweep_of_any_setting_needs_a_sync_and_becomes_a_column(copy):
     assert stage_names(copy) == before | added
     assert set(stages_run(run("dvc", "repro", cwd=copy))) == {*added, "tables", "report"}
     table = pd.read_csv(copy / "results/smoke/tracking.csv", dtype=str).fillna("")
-    assert table["train.learning_rate"].tolist() == ["0.02", "0.003", "0.007", "", ""]
-    assert table["com"].nunique() == 5
+    assert table["train.learning_rate"].tolist() == ["0.02", "0.003", "0.007", ""]
+    rates = [load_model(copy / "out/smoke/runs" / name).record.train.learning_rate for name in runs]
+    assert rates == [0.003, 0.007]
     assert audit(copy)["complete"]
     trace = audit(copy, "--trace=tracking:savipp_lite,0,0.007")
     assert trace["runs"][0]["weights"] == f"out/smoke/runs/{runs[1]}/weights.safetensors"
@@ -77,12 +80,12 @@ def test_sweeps_of_the_data_and_of_the_protocol_train_no_more_than_they_must(cop
 
 
 def test_experiments_run_in_a_copy_and_from_a_queue_and_show_few_columns(copy):
-    run("dvc", "exp", "run", "--temp", "--name=temp", "-S", "train.steps=4", cwd=copy)
+    run("dvc", "exp", "run", "--temp", "--name=temp", "-S", "evaluate.objects=1", cwd=copy)
     run("dvc", "exp", "run", "--queue", "--name=queued", "-S", "evaluate.objects=2", cwd=copy)
     run("dvc", "exp", "run", "--run-all", cwd=copy)
     shown = run("dvc", "exp", "show", "--csv", cwd=copy)
     lines = {line["Experiment"]: line for line in csv.DictReader(io.StringIO(shown))}
-    assert (lines["temp"]["train.steps"], lines["queued"]["evaluate.objects"]) == ("4", "2")
+    assert [lines[name]["evaluate.objects"] for name in ("temp", "queued")] == ["1", "2"]
     assert len({lines[name]["smoke.com"] for name in ("", "temp", "queued")} - {""}) == 3
     assert len(lines["temp"]) < 50
     assert run("git", "status", "--porcelain", cwd=copy) == ""

@@ -5,6 +5,7 @@ import json
 import re
 
 from tests.commands import run, savipp
+from tests.shared_data import ROOT
 
 
 def stages_run(output):
@@ -31,3 +32,9 @@ def savipp_in(folder, *arguments, fails=False):
 def audit(folder, *arguments, fails=False):
     output = savipp_in(folder, "audit", "--json", *arguments, fails=fails)
     return json.loads(output[output.index("{\n") :])
+
+
+def blocks(page, language):
+    """The fenced blocks of a page of the docs."""
+    text = (ROOT / "docs" / f"{page}.md").read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
