@@ -28,6 +28,6 @@ def check_format(kind: str, version: object, newest: int, path: object) -> None:
 def gist(error: BaseException) -> str:
     """A library's message, which may run to pages, as part of one line."""
     first = str(error).strip().partition("\n")[0]
-    return re.sub(r" ?\[(source locations|while running|tensorstore_spec).*", "", first)[
-        :400
-    ] or repr(error)
+    text = re.sub(r" ?\[(source locations|while running|tensorstore_spec).*", "", first)
+    # The cause tends to come last.
+    return f"{text[:100]} ... {text[-300:]}" if len(text) > 400 else text or repr(error)

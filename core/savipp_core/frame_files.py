@@ -16,6 +16,7 @@ from savipp_core.errors import SavippError, some_of
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?)")
 _CLOCK_TIME = re.compile(r"(?<!\d)(\d{4})-?(\d\d)-?(\d\d)[t_ -]?(\d\d)[-_:.]?(\d\d)[-_:.]?(\d\d)")
 _CITYSCAPES = re.compile(r"[a-z-]+_\d{6}_(?=\d{6}_)")  # a city and a drive, before the frame
+_YEAR_2001, _YEAR_2100, _FASTEST_FPS = 10**9, 41 * 10**8, 500
 
 
 class FrameSequence(NamedTuple):
@@ -32,6 +33,16 @@ class FrameSequence(NamedTuple):
         usual = usual or usual_step([self])
         ratios = [(after - before) / usual for before, after in itertools.pairwise(self.numbers)]
         return [float(round(ratio) or ratio) for ratio in ratios]
+
+    @property
+    def fps(self) -> float | None:
+        """If the numbers are times since 1970, in seconds or in thousandths of them and so on."""
+        for ticks_a_second in (1, 10**3, 10**6, 10**9):
+            first, last = (self.numbers[end] / ticks_a_second for end in (0, -1))
+            if _YEAR_2001 < first < last < _YEAR_2100:
+                fps = sum(self.steps()) / float(last - first)
+                return fps if fps <= _FASTEST_FPS else None  # or else they are ids
+        return None
 
     def part(self, chosen: slice) -> "FrameSequence":
         return FrameSequence(self.paths[chosen], self.numbers[chosen])

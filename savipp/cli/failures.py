@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from savipp_core.errors import SavippError, gist
 
@@ -22,6 +23,7 @@ def reporting_failures() -> Iterator[None]:
     # These raise a failure again in the main thread, after showing its traceback in their own.
     for library in ("absl", "apache_beam.runners.common", ""):
         logging.getLogger(library).addFilter(_has_no_traceback)
+    sys.unraisablehook = _show_unless_abandoned
     try:
         yield
     except Exception as error:
@@ -49,3 +51,9 @@ def explanation(error: Exception) -> str | None:
 
 def _has_no_traceback(record: logging.LogRecord) -> bool:
     return not record.exc_info
+
+
+def _show_unless_abandoned(unraisable: Any) -> None:
+    """When one file of a checkpoint fails, each other one reports back to a loop that has ended."""
+    if str(unraisable.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(unraisable)

@@ -29,6 +29,19 @@ def test_order_and_gaps(names, steps):
     assert (found.paths, found.steps()) == (tuple(names.split()), steps)
 
 
+@pytest.mark.parametrize(
+    ("names", "fps"),
+    [
+        ("1700000000.5.png 1700000000.75.png 1700000001.25.png", 4),
+        ("1700000000000000.png 1700000000100000.png", 10),
+        ("2024-01-01T10-00-00.png 2024-01-01T10-00-02.png", 0.5),
+        ("0000000001.png 0000000002.png", None),
+    ],
+)
+def test_names_that_are_times_give_the_rate(names, fps):
+    assert frames(names.split()).fps == pytest.approx(fps)
+
+
 @given(st.sets(st.integers(0, 10**12), min_size=1), st.sampled_from(["{}", "v2_{:08d}_x", "f {}"]))
 def test_no_file_is_dropped_and_numbers_give_the_order(numbers, form):
     names = {number: f"{form.format(number)}.png" for number in numbers}

@@ -165,7 +165,7 @@ def test_a_report_shows_only_clips_of_the_weights_that_were_scored(
     (tmp_path / "report.html").write_text("mine")
     assert "--replace" in savipp(*report, fails=True)
     (tmp_path / "report.html").unlink()
-    savipp("train", streets / "training", "--out", run, *tiny, "--steps=0", "--replace")
+    savipp("train", streets / "training", "--out", run, *tiny, "--steps=0")
     assert "Evaluate the run again" in savipp(*report, fails=True)
 
 

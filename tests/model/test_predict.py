@@ -166,14 +166,29 @@ def test_box_files_as_people_save_them(tmp_path, name, text):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "1.143;0,5;1.241,5;9",
+        '"1,143",0.5,"1,241.5",9',
+        "1\xa0143;;0,5;1 241,5;9",
+        "1143,.5,1241.5,9",
+    ],
+)
+def test_thousands_are_told_from_fractions_by_the_files_other_numbers(tmp_path, text):
+    (tmp_path / "boxes.csv").write_text(text, "utf-16")
+    assert read_first_boxes([], tmp_path / "boxes.csv", FRAME) == [(1, (1143, 0.5, 1241.5, 9))]
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("1,2,3", "line 1"),
         ("1,2,3,4\n1,2,x,4", "line 2: 'x'"),
         ("50,50,10,10", "widths"),
         ("1;2;1,234;4", "thousand"),
+        ("1;2;1.234;4", "thousand"),
         ("", "no box"),
-        ("1,,3,4,5", "four values"),
+        ("1,,3,4,5\n1,2,3,4,5", "line 1: a box with no headings is four values"),
         ("#REF!,2,3,4\n1,2,3,4", "line 1: '#REF!'"),
         ("frame,x,y,w,h\n1,1,2,3,4\n2,1,2,3,4", "line 3: this box is in frame 2"),
         ("image,x,y,w,h\n000009.jpg,1,2,3,4", "the first frame is 000001.jpg"),

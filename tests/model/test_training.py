@@ -79,18 +79,23 @@ def test_other_settings_data_or_code_neither_resume_nor_destroy(
 ):
     out = shutil.copytree(tiny_run, tmp_path / "run")
     other_data = ("train", streets / "validation", "--out", out, *tiny)
-    assert "other settings (noise_cm 10" in savipp(*command(out, "--noise-cm=20"), fails=True)
-    assert "other data" in savipp(*other_data, fails=True)
     assert "would replace" in savipp(*command(out, "--start-from", out, "--replace"), fails=True)
+    assert "Resuming" not in savipp(*command(out, "--noise-cm=20"))
+    (kept,) = out.glob("earlier/*")
+    assert outputs(kept) == outputs(tiny_run) != outputs(out)
+    assert load_model(kept).record.train.noise_cm == 10
+    assert "Resuming" not in savipp(*other_data)
     with monkeypatch.context() as patch:
         patch.setattr(Sources, "digests", lambda *_: {"edited": "0"})
-        assert "other code" in savipp(*command(out), fails=True)
-        assert outputs(out) == outputs(tiny_run)
-        assert "Resuming" not in savipp(*command(out, "--replace"))
-    assert "Resuming" not in savipp(*command(out, "--noise-cm=20", "--replace"))
+        assert "Resuming" not in savipp(*command(out))
     assert "Resuming from step 6" in savipp(*command(out, "--replace"))
-    assert len(list((out / "checkpoints").iterdir())) == 3
+    assert [len(list(out.glob(f"{name}/*"))) for name in ("checkpoints", "earlier")] == [4, 3]
     assert outputs(out) == outputs(tiny_run)
+
+
+def test_another_programs_weights_are_not_replaced(command, tmp_path):
+    (tmp_path / "weights.safetensors").write_text("mine")
+    assert "--replace" in savipp(*command(tmp_path), fails=True)
 
 
 def test_a_finished_run_is_found_without_jax_and_keeps_its_provenance(command, tmp_path):
@@ -124,6 +129,13 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(command, tiny_run, str
     damage(4)
     damage(6)
     assert "To start again, remove" in savipp(*command(out), fails=True)
+
+
+def test_a_full_disk_is_named_with_no_traceback(command, tmp_path):
+    limited = "bash", "-c", 'ulimit -f 8; exec savipp "$@"', "-", *command(tmp_path)
+    output = run(*limited, code=1)
+    assert "Traceback" not in output
+    assert "File too large" in output.splitlines()[-1]
 
 
 def test_running_out_of_memory_points_to_accumulation(command, tmp_path, monkeypatch):

@@ -26,7 +26,7 @@ def job(request, streets, tiny, tiny_run, tmp_path):
             savipp("prepare", "waymo", min(raw.iterdir()), "--out", work / "out", "--size=16x24")
             return work, ("prepare", "waymo", raw, "--out=out", "--size=32x48", "--replace")
         case "train":
-            command = "train", streets / "training", *tiny, "--replace"
+            command = "train", streets / "training", *tiny
             savipp(*command, "--out", work / "out", "--steps=2")
             return work, (*command, "--out=out", "--steps=20")
         case "evaluate":
@@ -84,7 +84,7 @@ def test_a_rerun_gives_the_same_bytes_and_leaves_no_scratch(job, tmp_path):
 
         found = results(work)
         # Curves are live, and a new manifest retires the old shards.
-        lasting = [name for name in old if not ("/curves/" in name or name not in new)]
+        lasting = [name for name in old if not (name.startswith("out/curves/") or name not in new)]
         assert [name for name in lasting if found.get(name) not in (old[name], new[name])] == []
         if command[0] == "prepare":
             savipp("check", work / "out")

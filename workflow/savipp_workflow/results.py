@@ -41,7 +41,10 @@ class Results:
 
     def read(self, name: str) -> bytes | None:
         path = self.folder / name
-        return path.read_bytes() if path.is_file() else self.recorded.get(name)
+        if path.is_file():
+            return path.read_bytes()
+        # Scores that were made anew by hand must not take the recorded ones' provenance.
+        return None if path.with_name(SCORES).is_file() else self.recorded.get(name)
 
     def provenance(self, name: str) -> Provenance | None:
         text = self.read(name)
@@ -71,7 +74,9 @@ class Results:
         return {name: record for name in names if (record := self.provenance(name))}
 
     def summaries(self) -> dict[str, str]:
-        """The files that go into git beside the tables."""
+        """The files that go into git beside a planned study's tables."""
+        if not self._planned:
+            return {}
         names = [f"{RUNS}/{run.folder.name}/{SCORES}" for run in self.study.runs]
         lines = [
             f"{json.dumps(name)}: {record_text(json.loads(self.read(name) or '')).decode().strip()}"

@@ -11,6 +11,8 @@ from typing import NamedTuple
 from savipp_core.errors import SavippError
 
 _MAX_BYTES = 1 << 20
+_NUMBER = re.compile(r"-?(\d+|\d{1,2}[.,\s']\d{3})([.,]\d+)?")
+_GROUPED = re.compile(r"-?[1-9](?P<mark>[.,])\d{3}")  # a frame is under 10,000 pixels wide
 _SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/A|#+$)")  # such as #REF!, which is no comment
 
 
@@ -55,25 +57,52 @@ def _from_csv(text: str, file: Path, is_header: Callable[[Sequence[str]], bool])
     # A box has four fields, so the separator is one that some line has three of.
     counts = {d: max((line.count(d) for line in text.splitlines()), default=0) for d in ";\t|"}
     separator = next((d for d, count in counts.items() if count >= 3), ",")
-    rows = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    rows: dict[int, list[str]] = {}
+    for row in reader:
+        cells = [cell.strip() for cell in row]
+        if is_header(cells) or not _is_remark(cells, at_top=not rows):
+            rows[reader.line_num] = cells
+    used = sorted({place for cells in rows.values() for place, cell in enumerate(cells) if cell})
+    marks = _decimal_marks([cell for cells in rows.values() for cell in cells], separator)
     header: list[str] = []
-    has_begun = False
-    for row in rows:
-        where, cells = f"{file}, line {rows.line_num}", [cell.strip() for cell in row]
-        filled = [place for place, cell in enumerate(cells) if cell]
+    for line, cells in rows.items():
+        where = f"{file}, line {line}"
+        values = [_as_number(cells[place], marks, where) for place in used if place < len(cells)]
         if is_header(cells):
-            header, has_begun = cells, True
-            continue
-        if not filled:
-            continue
-        first = cells[filled[0]]
-        is_remark = first.startswith("#") or (len(filled) == 1 and not has_begun)
-        if is_remark and not _SPREADSHEET_ERROR.match(first):
-            continue
-        has_begun = True
-        if not header:
-            yield Entry(where, cells[filled[0] : filled[-1] + 1])
-        elif filled[-1] >= len(header):
+            header = values
+        elif not header:
+            yield Entry(where, values)
+        elif any(values[len(header) :]):
             raise SavippError(f"{where}: there are more values than headings")
         else:
-            yield Entry(where, named=list(zip(header, cells, strict=False)))
+            yield Entry(where, named=list(zip(header, values, strict=False)))
+
+
+def _is_remark(cells: Sequence[str], at_top: bool) -> bool:
+    """An empty row, a comment, or a title above the table."""
+    filled = list(filter(None, cells))
+    if not filled or _SPREADSHEET_ERROR.match(filled[0]):
+        return not filled
+    return filled[0].startswith("#") or (at_top and len(filled) == 1)
+
+
+def _decimal_marks(cells: Sequence[str], separator: str) -> set[str]:
+    """Those that the file's numbers show to be in use. `1.143` alone could be a thousand."""
+    clear = [cell for cell in cells if _NUMBER.fullmatch(cell) and not _GROUPED.fullmatch(cell)]
+    shown = {mark for cell in clear for mark in re.findall("[.,]", cell)[-1:]}
+    has_commas = separator == ";" or any("," in cell for cell in cells if _NUMBER.fullmatch(cell))
+    return shown or (set() if has_commas else {"."})
+
+
+def _as_number(cell: str, marks: set[str], where: str) -> str:
+    """In Python's spelling, if it is a number."""
+    if not _NUMBER.fullmatch(cell):
+        return cell
+    if grouped := _GROUPED.fullmatch(cell):
+        if len(marks) != 1:
+            raise SavippError(f"{where}: '{cell}' may be a thousand or a fraction")
+        if grouped["mark"] not in marks:
+            return cell.replace(grouped["mark"], "")
+    whole, _, fraction = re.sub(r"[.,](?=\d*$)", "|", cell).partition("|")
+    return re.sub(r"[.,\s']", "", whole) + f".{fraction}" * bool(fraction)

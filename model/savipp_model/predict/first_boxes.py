@@ -79,7 +79,7 @@ def _known_fields(entry: Entry) -> dict[str, object]:
     for heading, value in entry.named:
         plain, text = _plain(heading), str(value).strip().lower()
         if name := _NAMES.get(plain):
-            if fields.setdefault(name, value) != value:
+            if str(fields.setdefault(name, value)) != str(value):
                 raise SavippError(f"'{heading}' gives the {name} a second time")
             continue
         is_figure = re.fullmatch(r"[-+]?[\d.,]+|true", text) and not _DESCRIBES.match(plain)
@@ -136,11 +136,8 @@ def _track(value: object) -> int:
 
 def _number(value: object) -> float:
     text = str(value).strip()
-    whole, comma, fraction = text.partition(",")
-    if comma and len(fraction) == 3 and len(whole) == 1 and whole != "0":
-        raise SavippError(f"'{text}' may be a thousand or a fraction. Write it with no comma.")
     try:
-        number = float(text.replace(",", "."))
+        number = float(text)
     except ValueError:
         number = math.nan
     if not math.isfinite(number):

@@ -11,6 +11,7 @@ from savipp_core.frame_files import FrameSequence, find_sequences, only_sequence
 from savipp_core.images import Image, decode_picture
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+_CLOCK_ERROR = 0.02  # 29.97 fps is 30, and so is a camera whose clock drifts
 _SLACK_S = 0.005  # containers round their timestamps
 _LONGEST_HOLD_S = 10  # a frame before a longer gap is shown to the model for only this long
 
@@ -31,6 +32,12 @@ def read_folder(frames: FrameSequence, fps: float) -> Iterator[InputFrame]:
     periods = itertools.accumulate(frames.steps(), initial=0)
     for number, (path, elapsed) in enumerate(zip(frames.paths, periods, strict=True), 1):
         yield InputFrame(number, elapsed / fps, decode_picture(storage.read_bytes(path), path))
+
+
+def evened(fps: float, wanted_fps: float) -> float:
+    """A rate that is within a clock's error of a multiple of the wanted one is that multiple."""
+    multiple = max(round(fps / wanted_fps), 1) * wanted_fps
+    return multiple if abs(multiple / fps - 1) < _CLOCK_ERROR else fps
 
 
 def at_rate(frames: Iterator[InputFrame], fps: float) -> Iterator[InputFrame]:

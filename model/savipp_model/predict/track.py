@@ -16,7 +16,7 @@ from savipp_core.outputs import new_folder
 from savipp_core.progress import progress, say
 from savipp_model.nn.interface import Tracks
 from savipp_model.predict.first_boxes import FirstBox, FirstFrame, read_first_boxes
-from savipp_model.predict.frames import InputFrame, at_rate, frames_in, read_folder
+from savipp_model.predict.frames import InputFrame, at_rate, evened, frames_in, read_folder
 from savipp_model.predict.video import read_video
 from savipp_model.predict.writer import TrackWriter
 from savipp_model.runs.trained import TrainedModel
@@ -36,9 +36,9 @@ def track_video(
         raise SavippError("--fps must be above 0")
     if video.is_dir():
         sequence = frames_in(video)
-        files, read = sequence.paths, read_folder(sequence, fps or model.fps)
-        if fps is None:
+        if not (fps := fps or sequence.fps):
             say(f"Taking the frames to be at the model's {model.fps:g} fps. Pass --fps if not.")
+        files, read = sequence.paths, read_folder(sequence, evened(fps or model.fps, model.fps))
     else:
         files, read = (str(video),), read_video(video, fps, model.fps)
     frames = at_rate(read, model.fps)

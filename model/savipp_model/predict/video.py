@@ -10,9 +10,8 @@ import numpy as np
 
 from savipp_core.errors import SavippError
 from savipp_core.images import Image, check_pixels
-from savipp_model.predict.frames import InputFrame
+from savipp_model.predict.frames import InputFrame, evened
 
-_CLOCK_ERROR = 0.02  # 29.97 fps is 30, and so is a camera whose clock drifts
 _JITTER = 0.35  # of a frame period
 _SHORTFALL_S = 0.1  # by which a whole file may end before its header says
 
@@ -24,8 +23,7 @@ def read_video(path: Path, fps: float | None, wanted_fps: float = 1) -> Iterator
     with _opened(path) as (container, stream):
         check_pixels(stream.height, stream.width)
         rate = fps or float(stream.guessed_rate or stream.average_rate or wanted_fps)
-        multiple = max(round(rate / wanted_fps), 1) * wanted_fps
-        even_rate = multiple if abs(multiple / rate - 1) < _CLOCK_ERROR else rate
+        even_rate = evened(rate, wanted_fps)
         periods, last = 0.0, None
         for number, frame in enumerate(container.decode(stream), 1):
             if frame.is_corrupt:

@@ -18,7 +18,8 @@ from savipp_model.nn.presets import PRESETS
 from savipp_model.runs.settings import TrainParams
 
 FORMAT_VERSION = 3
-RECORD, WEIGHTS, CHECKPOINTS = "run.json", "weights.safetensors", "checkpoints"
+RECORD, WEIGHTS = "run.json", "weights.safetensors"
+CHECKPOINTS, EARLIER = "checkpoints", "earlier"
 
 
 class TrainingData(Record, frozen=True):

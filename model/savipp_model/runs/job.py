@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import get_args
 
-from savipp_core import outputs
+from savipp_core import outputs, storage
+from savipp_core.progress import say
 from savipp_core.code_identity import Code, Sources
 from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError
@@ -100,45 +101,42 @@ class TrainingJob:
     def check_outputs(self) -> None:
         if self.replace:
             return
-        self._refuse_other_run()
+        if self._finished() is None:
+            # A kill between the run's two files leaves its weights alone, beside its checkpoints.
+            resuming = run.checkpoint_folder(self.out, self.record.fingerprint).exists()
+            files = [self.out / run.RECORD, self.out / run.WEIGHTS]
+            outputs.check_replaceable(files, lambda _: resuming)
         owner = self.curves / _CURVES_OWNER
         if owner.is_file():
             is_free = owner.read_bytes() == self._stamp
         else:  # DVCLive clears its folder of plots/, metrics.json, dvc.yaml and more
-            beside_run = self.curves.parent == self.out and (self.out / run.CHECKPOINTS).is_dir()
+            holds_run = self._finished() is not None or (self.out / run.CHECKPOINTS).is_dir()
+            beside_run = holds_run and self.curves == self.out / "curves"
             is_free = beside_run or not any(self.curves.glob("[!.]*"))
         if not is_free:
             raise outputs.refusal(self.curves, "other files than this run's curves")
 
     def claim_outputs(self) -> None:
         self.check_outputs()
+        found = self._finished()
+        if found and found.fingerprint != self.record.fingerprint and not self.replace:
+            self._keep(found)
         outputs.write_files({self.curves / _CURVES_OWNER: self._stamp})
 
     @property
     def _stamp(self) -> bytes:
         return os.fsencode(os.path.relpath(self.out, self.curves))
 
-    def _refuse_other_run(self) -> None:
-        if (found := self._finished()) is None:
-            # A kill between the run's two files leaves its weights alone, beside its checkpoints.
-            resuming = run.checkpoint_folder(self.out, self.record.fingerprint).exists()
-            files = [self.out / run.RECORD, self.out / run.WEIGHTS]
-            outputs.check_replaceable(files, lambda _: resuming)
-        elif found.fingerprint != self.record.fingerprint:
-            raise outputs.refusal(self.out, f"a finished run of {self._difference(found)}")
-
-    def _difference(self, found: run.RunRecord) -> str:
-        was, now = found.train.model_dump(), self.record.train.model_dump()
-        if changed := [f"{key} {was[key]}" for key in now if was[key] != now[key]]:
-            return f"other settings ({', '.join(changed)})"
-        if json_digest(found.model) != json_digest(self.record.model):
-            return "another model"
-        if (found.data.digest, found.started_from) != (
-            self.record.data.digest,
-            self.record.started_from,
-        ):
-            return "other data or first weights"
-        return "other code"
+    def _keep(self, found: run.RunRecord) -> None:
+        """Another job's finished run gets a folder of its own before this one takes its place."""
+        folder = self.out / run.EARLIER / found.fingerprint[:16]
+        curves = [path for path in self.curves.rglob("*") if path.is_file()]
+        copies = {folder / "curves" / path.relative_to(self.curves): path for path in curves}
+        copies |= {folder / name: self.out / name for name in (run.WEIGHTS, run.RECORD)}
+        if not (folder / run.RECORD).exists():  # or else the curves may be this run's by now
+            for copy, original in copies.items():
+                storage.copy(str(original), str(copy))
+        say(f"{self.out} holds a run of other settings, data or code. It is kept in {folder}.")
 
     def _finished(self) -> run.RunRecord | None:
         try:

@@ -129,12 +129,12 @@ def datasets_of(params: Params) -> dict[str, Data]:
     fitting = (
         name for name, kind in _LAYOUTS.items() if section.keys() <= kind.model_fields.keys()
     )
-    source = section.get("source") or next(fitting, None)
-    if str(source) not in _LAYOUTS:
-        raise SavippError(
-            f"data.source must be one of {', '.join(_LAYOUTS)}, and the other keys of data "
-            f"({', '.join(map(str, section))}) must be that source's"
+    source = str(section.get("source") or next(fitting, "")).lower()
+    if source not in _LAYOUTS:
+        found = (
+            f"is '{source}'" if source else f"none has all the keys {', '.join(map(str, section))}"
         )
-    layout: Any = validate(_LAYOUTS[source], section, "data")
-    found = layout.datasets(params)
-    return {data.name and plain(data.name, "The dataset"): data for data in found}
+        raise SavippError(f"data.source must be one of {', '.join(_LAYOUTS)}, and {found}")
+    layout: Any = validate(_LAYOUTS[source], section | {"source": source}, "data")
+    datasets = layout.datasets(params)
+    return {data.name and plain(data.name, "The dataset"): data for data in datasets}
