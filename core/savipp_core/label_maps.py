@@ -47,12 +47,14 @@ class ClassSet:
         endings = tuple(f"_{kind}.png" for kind in others)
         return find_sequences((path for path in paths if not path.endswith(endings)), (".png",))
 
-    def fps_at(self, step: Fraction) -> float:
-        """The rate of maps whose numbers rise by `step`."""
+    def times(self, step: Fraction) -> bool:
+        """Whether numbers that rise by `step` are the dataset's own, and so tell the time."""
         native = self.numbers_a_frame
-        if not native or step % native or step > _LONGEST_STEP:  # they were numbered anew
-            return self.fps
-        return float(self.fps * native / step)
+        return native is not None and step % native == 0 and step <= _LONGEST_STEP
+
+    def fps_at(self, step: Fraction) -> float:
+        native = self.numbers_a_frame or step
+        return float(self.fps * native / step) if self.times(step) else self.fps
 
     def to_classes(self, values: np.ndarray, origin: str) -> UInt8[np.ndarray, "height width"]:
         table = np.full(max(256, int(values.max()) + 1), _UNKNOWN, np.uint8)

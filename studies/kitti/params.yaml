@@ -24,7 +24,7 @@ evaluate:
 
 rows:
   savipp_lite:
-    model:  # with larger patches, for frames four times the size of 48x160
+    model:  # with patches 4 times as wide as the preset's, for these larger frames
       preset: savipp_lite
       slots: 11
       encoder: {backbone: {strides: [8]}}

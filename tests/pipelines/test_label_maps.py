@@ -86,6 +86,13 @@ def test_camvids_numbers_give_its_rate_and_its_gaps(tmp_path, numbers, fps, tick
     assert (dataset.manifest.parameters.fps, dataset[0].index.ticks.tolist()) == (fps, ticks)
 
 
+def test_fps_chooses_between_camvids_two_rates(tmp_path):
+    for number in (0, 30, 60, 90, 92):
+        street(tmp_path / f"in/0016E5_{number:05d}.png")
+    (video,) = prepare(tmp_path, "--classes=camvid", "--fps=15")
+    assert video.index.ticks.tolist() == [0, 15, 30, 45, 46]
+
+
 def test_train_ids_are_not_read_as_label_ids(tmp_path):
     street(tmp_path / "in/1.png", road=0, car=13)
     assert "--classes cityscapes." in prepare(tmp_path, "--classes=cityscapes_ids", fails=True)

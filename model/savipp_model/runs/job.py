@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import get_args
 
 from savipp_core import outputs, storage
-from savipp_core.progress import say
 from savipp_core.code_identity import Code, Sources
 from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError
 from savipp_core.hashing import file_digest, json_digest
+from savipp_core.progress import say
 from savipp_model.nn.config import ForecasterConfig, ModelConfig
 from savipp_model.runs import folder as run
 from savipp_model.runs.settings import Settings

@@ -1,5 +1,6 @@
 """Folders of PNG class maps: Cityscapes, BDD100K, CamVid, or any numbered sequence."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -39,7 +40,11 @@ def find(inputs: Sequence[str], params: PrepareParams) -> tuple[Parameters, list
         )
     classes = class_set(str(params.classes))
     sequences = [sequence for given in inputs for sequence in _sequences(given, classes)]
-    step = usual_step(sequences)
+    # CamVid's download has maps at two rates, and --fps chooses between them.
+    pairs = (pair for sequence in sequences for pair in itertools.pairwise(sequence.numbers))
+    steps = sorted({after - before for before, after in pairs})
+    asked = [step for step in steps if classes.fps_at(step) == params.fps and classes.times(step)]
+    step = asked[0] if asked else usual_step(sequences)
     parameters = Parameters(
         source="labelmaps",
         camera=params.chosen_camera(["front"]),
