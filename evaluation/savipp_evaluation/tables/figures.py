@@ -84,7 +84,9 @@ def _sweep(table: Table, setting: str, tracking: Table | None) -> Figure:
 def _bars(frame: pd.DataFrame) -> Figure:
     models, datasets = frame["model"].unique(), frame["dataset"].unique()
     figure = Figure((9, 1.2 + 0.14 * len(models) * (len(datasets) + 1)), layout="constrained")
-    for axes, metric in zip(figure.subplots(1, 2, sharey=True), ("miou", "fg_ari"), strict=True):
+    metrics = [metric for metric in ("miou", "fg_ari") if frame[metric].notna().any()]
+    every = figure.subplots(1, len(metrics), sharey=True, squeeze=False)[0]
+    for axes, metric in zip(every, metrics, strict=True):
         for offset, dataset in enumerate(datasets):
             rows = frame[frame["dataset"] == dataset].set_index("model").reindex(models)
             places = np.arange(len(models)) + (offset - (len(datasets) - 1) / 2) / (
