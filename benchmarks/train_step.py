@@ -34,7 +34,7 @@ from savipp_model.training.optimiser import Recipe
 from savipp_model.training.step import Trainer, compiler_options
 
 FLOP_A_FRAME = 220e9  # forward and backward, counted on the official model
-ROUNDS = 5
+ROUNDS = 3
 
 
 @dataclass(frozen=True)
