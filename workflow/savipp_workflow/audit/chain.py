@@ -43,7 +43,7 @@ class Audit(Record, frozen=True):
         elif self.complete:
             ending = "Passed: every stage matches its record"
         else:
-            ending = "Nothing was altered, but some files are absent. `dvc pull` fetches them."
+            ending = "Nothing was altered, but some files are absent: `dvc pull`, or `dvc repro`."
         return "\n".join([*lines, ending])
 
 

@@ -100,7 +100,7 @@ def _link_inputs(pipeline: Pipeline, stage: Stage, scratch: Path) -> None:
         paths += [path for path in pipeline.outputs(earlier) if path.startswith(plan.places.out)]
     for path in [plan.places.params_file, *paths]:
         if not (pipeline.root / path).exists():
-            raise SavippError(f"{path} is not here. `dvc pull` fetches it.")
+            raise SavippError(f"{path} is not here: `dvc pull`, or `dvc repro`.")
         if path.startswith(os.pardir):
             raise SavippError(f"A scratch folder cannot reach {path}. Make data.path absolute.")
         if not (link := scratch / path).exists():

@@ -58,7 +58,7 @@ class Trace(Record, frozen=True):
             lines.append(f"    scored on {run.scored_on}")
         for folder, segments in self.datasets.items():
             if segments is None:
-                lines.append(f"  {folder} is not here. `dvc pull` fetches it.")
+                lines.append(f"  {folder} is not here: `dvc pull`, or `dvc repro`.")
                 continue
             lines.append(f"  {folder}: {len(segments)} segments (--json lists them all)")
             lines += [
