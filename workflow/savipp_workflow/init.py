@@ -1,6 +1,5 @@
 """`savipp init`: studies outside the checkout."""
 
-import importlib.metadata
 import os
 import subprocess
 import sys
@@ -11,6 +10,7 @@ from savipp_core.errors import SavippError
 from savipp_core.hashing import package_folder
 from savipp_workflow import pipeline_file
 from savipp_workflow.plan.study import Plan
+from savipp_workflow.provenance import installed_version
 from savipp_workflow.workspace import CODE_FOLDERS, Workspace
 
 _DVC_CONFIG = b"[core]\n    analytics = false\n    check_update = false\n"
@@ -26,10 +26,8 @@ def make_workspace(folder: Path, study: str | None = None) -> str:
         return f"Brought {folder} in step with the installed savipp"
     if folder.exists() and any(folder.iterdir()):
         raise SavippError(f"{folder} is not empty, and is not a savipp workspace")
-    try:
-        importlib.metadata.version("dvc")
-    except importlib.metadata.PackageNotFoundError:
-        raise ModuleNotFoundError(name="dvc") from None
+    if installed_version("dvc") is None:
+        raise ModuleNotFoundError(name="dvc")
     outputs.write_files({folder / name: text for name, text in _starting_files(study).items()})
     _run(folder, "git", "init", "--quiet")
     _run(folder, sys.executable, "-m", "dvc", "init", "--quiet")

@@ -121,7 +121,8 @@ class Results:
         )
 
     def _planned_runs(self, found: Sequence[str]) -> Iterator[Run]:
-        unplanned = [name for name in found if name not in {run.name for run in self._planned}]
+        planned = {run.name for run in self._planned}
+        unplanned = [name for name in found if name not in planned]
         missing = []
         for run in self._planned:
             # Runs that were made by hand may be in folders of any name.

@@ -7,6 +7,7 @@ from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError, some_of
 from savipp_core.hashing import json_digest
 from savipp_core.manifest import MANIFEST
+from savipp_evaluation.scoring.scores import SCORES
 from savipp_evaluation.tables.build import build_tables
 from savipp_evaluation.tables.compare import changed_cells
 from savipp_evaluation.tables.write import table_texts
@@ -72,7 +73,7 @@ def _weights(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
 
 def _scores(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
     run = next(run for run in pipeline.plan.runs if run.name == stage.key)
-    if pipeline.results.read(f"{RUNS}/{run.name}/scores.json") is None:
+    if pipeline.results.read(f"{RUNS}/{run.name}/{SCORES}") is None:
         return
     scores, record = pipeline.results.scores(run.name), _record(pipeline, run)
     dataset = _split(pipeline, run, 1)
