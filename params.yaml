@@ -9,25 +9,25 @@ study:
 simulate:
   seed: 0
   training_scenes: 400
-  validation_scenes: 150
+  validation_scenes: 80  # for choosing settings
+  test_scenes: 150  # for the table
   frames: 20
   masks: true
 
 prepare:
-  size: 32x48
+  size: 64x96
   camera: front
   fps: 5
 
 verify:
-  segments: 8
+  segments: 4
   frames: 3
 
 train:
-  steps: 600
-  batch_size: 4
-  frames: 6
+  steps: 1000
+  batch_size: 8
   optimiser: muon
-  learning_rate: 0.02
+  learning_rate: 0.015
 
 evaluate:
   frames: 10

@@ -34,7 +34,7 @@ def main() -> None:
             folder,
         )
         dataset = open_dataset(folder)
-        batches = training_batches(clips.Clips(dataset, PRESETS["savipp"], params))
+        batches = training_batches(clips.Clips(dataset, PRESETS["savipp"].model, params))
         for workers in (0, *given.workers):
             with iterate(batches, workers) as stream:
 

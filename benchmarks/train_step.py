@@ -52,7 +52,7 @@ class Step:
         video = rng.random((case.clips, case.frames, 128, 192, 3), np.float32)
         boxes = np.sort(rng.random((case.clips, case.frames, 10, 4), np.float32))
         self.batch = jax.device_put(Batch(video, boxes, 50 * video[..., 0] * (video[..., 1] < 0.4)))
-        model = Architecture(PRESETS["savipp"], case.dtype, case.rematerialise)
+        model = Architecture(PRESETS["savipp"].model, case.dtype, case.rematerialise)
         trainer = Trainer(model, Recipe(500_000, 2e-4, 2500, 0.05), case.accumulate)
         self.state = jax.jit(trainer.initial_state)(model.initial_weights(0), 0)
         # A new function each time, or JAX would reuse our trace for the stock formulation.

@@ -13,6 +13,7 @@ os.environ |= {
     "JAX_PLATFORMS": os.environ.get("JAX_PLATFORMS", "cpu"),
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "UV_CACHE_DIR": os.environ.get("UV_CACHE_DIR", str(Path.home() / ".cache/uv")),
+    "HF_HOME": os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface")),
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     **{f"GIT_{role}_NAME": "Test" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_EMAIL": "test@example.com" for role in ("AUTHOR", "COMMITTER")},
@@ -24,17 +25,20 @@ os.environ["XDG_CACHE_HOME"] = os.environ["SAVIPP_TEST_CACHE"]
 
 from hypothesis import settings
 
+from tests import shapes
 from tests.commands import savipp
+
+shapes.check_in("savipp_model", "savipp_evaluation.scoring", "savipp_core.boxes")
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
-# The lite model with next to no width, for tests of the trainer rather than of learning.
+# The paper's architecture with next to no width, for tests of the trainer rather than of learning.
 TINY = """
 rows:
   tiny:
     model:
-      preset: savipp_lite
+      preset: savipp_small
       slots: 3
       slot_width: 8
       init_hidden: 8

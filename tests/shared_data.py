@@ -18,3 +18,14 @@ def need(name):
     if not _FOLDER:
         pytest.skip(f"{name} is in the folder that SAVIPP_TEST_DATA names, and that is not set")
     return Path(_FOLDER).resolve() / name
+
+
+# A DINOv2 with random weights, which needs no download.
+TINY_DINO_FOLDER = GOLDEN / "dinov2_tiny"
+TINY_DINO = {
+    "sha256": "fe51bb96b4b1ee5e440143f814ea4fd0de42b8ed4de6414c8e030add0ee40cbc",
+    "channels": 16,
+    "heads": 2,
+    "patch": 6,
+    "taps": (2,),
+}

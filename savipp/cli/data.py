@@ -22,6 +22,7 @@ def simulate(
     ] = None,
     training_scenes: Annotated[int | None, option("Default 8.")] = None,
     validation_scenes: Annotated[int | None, option("Default 2.")] = None,
+    test_scenes: Annotated[int | None, option("Default 0.")] = None,
     frames: Annotated[int | None, option("In each scene. Default 20.")] = None,
     sensors: Annotated[
         str | None, option("small (default), or waymo for the full-size rig.")
@@ -41,6 +42,7 @@ def simulate(
         scenes=scenes,
         training_scenes=training_scenes,
         validation_scenes=validation_scenes,
+        test_scenes=test_scenes,
         frames=frames,
         sensors=sensors,
         masks=masks,

@@ -11,7 +11,7 @@ data:
 study:
   name: kitti
   title: Tracking on KITTI
-  featured: savipp_lite-0-0
+  featured: savipp_dino-0-0
 
 prepare:
   size: 192x640
@@ -20,25 +20,46 @@ prepare:
 evaluate:
   frames: 10
   objects: 10
-  untrained: true
 
 rows:
-  savipp_lite:
-    model:  # with patches 4 times as wide as the preset's, for these larger frames
+  savipp_dino:
+    model: {preset: savipp_dino}
+  dino_untrained:  # the pretrained encoder, under a corrector with random weights
+    model: {preset: savipp_dino}
+    train: {steps: 0}
+  dino_no_lidar:
+    model: {preset: savipp_dino, lidar: false}
+  dino_no_pretraining:  # savipp_dino's sizes and recipe, with a small encoder that is trained too
+    model:
       preset: savipp_lite
-      slots: 11
-      encoder: {backbone: {strides: [8]}}
-      decoder: {widths: [32, 32, 32, 32], strides: [2, 2, 2, 2]}
-    train: {batch_size: 2}
+      encoder: {width: 48, blocks: 2}
+      cells: 12
+      squeezed: 24
+      dropout: 0.6
+      width: 48
+      blocks: 3
+      fine_width: 24
+      fine_blocks: 2
+    train: {learning_rate: 0.008}
+  savipp_lite:
+    model: {preset: savipp_lite}
   box_copy:
     model: {baseline: box_copy}
   box_flow:
     model: {baseline: box_flow}
 
 sweeps:
+  seeds:
+    rows: [savipp_dino, dino_no_lidar]
+    noise_cm: [0]
+    seeds: [0, 1, 2]
   noise:
-    rows: [savipp_lite]
+    rows: [savipp_dino]
     noise_cm: [0, 10, 20, 40]
+    seeds: [0]
+  ablations:
+    rows: [dino_untrained, dino_no_pretraining, savipp_lite]
+    noise_cm: [0]
     seeds: [0]
   baselines:
     rows: [box_copy, box_flow]

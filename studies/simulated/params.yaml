@@ -6,7 +6,7 @@
 study:
   name: simulated
   title: Every row, small, on simulated scenes
-  featured: savipp_lite-street-0-100-0
+  featured: savipp_small-street-0-100-0
 
 data:
   high_resolution: 64x96
@@ -43,28 +43,28 @@ rows:
     model: {baseline: box_flow}
   kmeans_depth:
     model: {baseline: kmeans_depth}
-  savipp_lite:
-    model: {preset: savipp_lite}
-  savipp_lite_unanchored:
-    model: {preset: savipp_lite, anchored: false}
-  savipp_lite_hr:
+  savipp_small:
+    model: {preset: savipp_small}
+  savipp_small_unanchored:
+    model: {preset: savipp_small, anchored: false}
+  savipp_small_hr:
     model:
-      preset: savipp_lite
+      preset: savipp_small
       encoder: {backbone: {strides: [4]}}
       decoder: {widths: [32, 32, 32], strides: [2, 2, 2]}
   box_propagation:
-    model: {preset: savipp_lite, anchored: false, encoder: null, decoder: null}
+    model: {preset: savipp_small, anchored: false, encoder: null, decoder: null}
   savi_rgb:
-    model: {preset: savipp_lite, anchored: false, decoder: {targets: [rgb]}}
+    model: {preset: savipp_small, anchored: false, decoder: {targets: [rgb]}}
   savi_depth:  # SAVi's plain CNN
     model:
-      preset: savipp_lite
+      preset: savipp_small
       anchored: false
       encoder: {backbone: {kind: cnn, widths: [12, 24], strides: [2, 2], blocks: [0, 0]}}
   supervised:
-    model: {preset: savipp_lite, decoder: null}
+    model: {preset: savipp_small, decoder: null}
   unconditional:
-    model: {preset: savipp_lite, init: learned, readout: null, contrast: 10}
+    model: {preset: savipp_small, init: learned, readout: null, contrast: 10}
   simone_rgb:
     model: {preset: simone_lite, target: rgb}
   simone_depth:
@@ -79,24 +79,24 @@ rows:
   blocks_kmeans_both: {name: kmeans_flow_depth, model: {baseline: kmeans_flow_depth}, evaluate: *whole}
   blocks_box_propagation:
     name: box_propagation
-    model: {preset: savipp_lite, anchored: false, encoder: null, decoder: null}
+    model: {preset: savipp_small, anchored: false, encoder: null, decoder: null}
     evaluate: *whole
   crw:
     model: {preset: crw_lite}
     evaluate: *whole
   savi:
     model: &plain
-      preset: savipp_lite
+      preset: savipp_small
       encoder: {backbone: &coarse {widths: [16, 32], strides: [2, 2], blocks: [0, 1]}}
       anchors: &tight {masks: [4, 5, 1]}  # blocks do not grow as cars do
       decoder: {targets: [flow]}
       readout: null
     train: &uncropped {learning_rate: 0.004}
     evaluate: *whole
-  blocks_savipp_lite:
-    name: savipp_lite
+  blocks_savipp_small:
+    name: savipp_small
     model: &full
-      preset: savipp_lite
+      preset: savipp_small
       encoder: {backbone: *coarse, transformer: {layers: 1, heads: 2}}
       anchors: *tight
       decoder: {targets: [depth, flow]}
@@ -121,7 +121,7 @@ rows:
     evaluate: *whole
   blocks_unconditional:
     name: unconditional
-    model: {preset: savipp_lite, init: learned, readout: null, contrast: 3, decoder: {targets: [flow, rgb]}}
+    model: {preset: savipp_small, init: learned, readout: null, contrast: 3, decoder: {targets: [flow, rgb]}}
     train: {learning_rate: 0.005}
     evaluate: *whole
 
@@ -132,17 +132,17 @@ sweeps:
   rows:
     <<: &street {data: [street], noise_cm: [0], points_percent: [100], seeds: [0]}
     rows: [box_propagation, savi_rgb, savi_depth, supervised, unconditional, simone_rgb, simone_depth]
-  anchors: {<<: *street, rows: [savipp_lite_unanchored], seeds: [0, 1, 2]}
-  high_resolution: {<<: *street, rows: [savipp_lite_hr], data: [street_hr]}
-  noise: {<<: *street, rows: [savipp_lite], noise_cm: [0, 40], seeds: [0, 1, 2]}
-  mild_noise: {<<: *street, rows: [savipp_lite], noise_cm: [10, 20]}
-  sparsity: {<<: *street, rows: [savipp_lite], points_percent: [50, 25, 10]}
+  anchors: {<<: *street, rows: [savipp_small_unanchored], seeds: [0, 1, 2]}
+  high_resolution: {<<: *street, rows: [savipp_small_hr], data: [street_hr]}
+  noise: {<<: *street, rows: [savipp_small], noise_cm: [0, 40], seeds: [0, 1, 2]}
+  mild_noise: {<<: *street, rows: [savipp_small], noise_cm: [10, 20]}
+  sparsity: {<<: *street, rows: [savipp_small], points_percent: [50, 25, 10]}
   block_baselines:
     rows: [blocks_box_copy, blocks_box_flow, blocks_kmeans_depth, blocks_kmeans_flow, blocks_kmeans_both]
     data: [moving, still, camera]
   blocks:
     <<: *street
-    rows: [blocks_box_propagation, crw, savi, blocks_savipp_lite]
+    rows: [blocks_box_propagation, crw, savi, blocks_savipp_small]
     data: [moving, still, camera]
   ablations:
     <<: *street

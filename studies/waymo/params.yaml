@@ -51,6 +51,9 @@ rows:
     model: {preset: savipp_hr}
   savipp_anchored:  # ours, not the paper's
     model: {preset: savipp, anchored: true}
+  savipp_dino:  # ours, not the paper's; this recipe is KITTI's, made longer, and was not tuned here
+    model: {preset: savipp_dino}
+    train: {steps: 20000, batch_size: 32, learning_rate: 0.008, warmup_steps: 50, max_gradient_norm: 1.0}
   savi_rgb:
     model: {preset: savi_l, slots: 11, decoder: {targets: [rgb]}, readout: {}}
     train: {crop_cover: 1}
@@ -93,7 +96,7 @@ sweeps:
     points_percent: [50, 25, 10]
     seeds: [0, 1, 2]
   rows:
-    rows: [box_propagation, savi_rgb, savi_depth, supervised, savipp_anchored, unconditional, simone_rgb, simone_depth]
+    rows: [box_propagation, savi_rgb, savi_depth, supervised, savipp_anchored, savipp_dino, unconditional, simone_rgb, simone_depth]
     data: [128x192]
     noise_cm: [0]
     points_percent: [100]

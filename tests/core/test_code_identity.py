@@ -15,6 +15,7 @@ from tests.commands import savipp
 from tests.shared_data import ROOT
 
 OURS = tuple(SOURCE_ROOTS)
+REGIONS = "model/nn/region_slots"
 SCORING = {"evaluate", "report"}
 LEARNING = {"train", *SCORING}
 
@@ -27,19 +28,18 @@ def stages():
 @pytest.mark.parametrize(
     ("module", "old", "new", "groups"),
     [
-        ("model/nn/savi", "class Savi(", "# A comment.\n\n\nclass Savi(", set()),
-        ("model/nn/savi", "The slots before the first frame.", "Reworded.", set()),
-        ("model/nn/losses", "log_depth(metres))", "log_depth(\n        (metres),\n    ))", set()),
-        ("model/nn/losses", "def log_depth", "def unused():\n    pass\n\n\ndef log_depth", set()),
-        ("model/nn/forecaster", "class Forecaster", "LIMIT = 3\n\n\nclass Forecaster", set()),
-        ("model/nn/forecaster", "jnp.", "jax.numpy.", set()),
-        ("model/nn/config", "width: int = 24", "width: int = 25", set()),
-        (
-            "model/nn/models",
-            "    configs.SaviConfig:",
-            "    New: new,\n    configs.SaviConfig:",
-            set(),
-        ),
+        (f"{REGIONS}/model", "class RegionSlots(", "# A comment.\n\n\nclass RegionSlots(", set()),
+        (f"{REGIONS}/model", "A slot remembers its own masks", "Reworded", set()),
+        (f"{REGIONS}/losses", "(axis=(1, 2))", "(\n        axis=((1, 2)),\n    )", set()),
+        (f"{REGIONS}/losses", "def _total", "def unused():\n    pass\n\n\ndef _total", set()),
+        ("model/nn/forecaster/model", "jnp.", "jax.numpy.", set()),
+        ("model/nn/forecaster/config", "width: int = 24", "width: int = 25", set()),
+        ("model/nn/savi/model", "jnp.", "jax.numpy.", set()),
+        ("model/nn/dinov2/model", "jnp.", "jax.numpy.", set()),
+        ("model/nn/presets", '    "crw":', '    "new": Preset(SaviConfig()),\n    "crw":', set()),
+        ("model/regions/episodes", "_REACH = 7", "_REACH = 8", {"train"}),
+        ("model/regions/tracker", "_PATIENCE = 10", "_PATIENCE = 9", SCORING),
+        ("model/nn/small_cnn/model", "4 * images", "3 * images", LEARNING),
         ("model/predict/video", "0.35", "0.25", set()),
         ("core/shard", "zstd:1", "zstd:2", {"prepare"}),
         (
@@ -49,8 +49,8 @@ def stages():
             {"verify", "baseline", *LEARNING},
         ),
         ("pipelines/prepare/sources/kitti/labels", "127", "128", set()),
-        ("model/nn/losses", "** 2", "** 4", LEARNING),
-        ("model/nn/losses", "import jax.numpy as jnp", "import numpy as jnp", LEARNING),
+        (f"{REGIONS}/losses", "** 2", "** 4", LEARNING),
+        (f"{REGIONS}/losses", "import jax.numpy as jnp", "import numpy as jnp", LEARNING),
         ("model/nn/convolution", "_PIXELS_A_BAND = 2500", "_PIXELS_A_BAND = 99", LEARNING),
         ("model/training/loop", "start + 1", "start + 2", {"train"}),
         ("evaluation/scoring/baselines", "0.1, 24", "0.2, 24", {"baseline"}),

@@ -187,7 +187,7 @@ def test_copy_last_on_camvid_gives_the_known_values(tmp_path):
     [
         "{preset: crw_lite}",
         "{preset: simone_lite, slot_grid: [2, 2], target: depth}",
-        "{preset: savipp_lite, anchored: false, encoder: null, decoder: null}",
+        "{preset: savipp_small, anchored: false, encoder: null, decoder: null}",
         "{preset: forecaster, width: 8}",
     ],
 )

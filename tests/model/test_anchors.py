@@ -6,11 +6,11 @@ import pytest
 
 from savipp_core.errors import SavippError
 from savipp_core.params import Params
-from savipp_model.nn.anchors import Anchors
-from savipp_model.nn.config import AnchorConfig, Falloff
-from savipp_model.nn.corrector import Corrector, Slots
 from savipp_model.nn.layers import Builder
 from savipp_model.nn.presets import PRESETS
+from savipp_model.nn.savi.anchors import Anchors
+from savipp_model.nn.savi.config import AnchorConfig, Falloff
+from savipp_model.nn.savi.corrector import Corrector, Slots
 from savipp_model.runs.settings import load_settings
 
 
@@ -38,7 +38,7 @@ def test_the_first_correction_has_its_own_falloff_and_fixes_the_look():
 
 @pytest.mark.parametrize(("gain", "follows"), [(0, False), (10, True)])
 def test_a_slot_follows_its_look_once_the_gain_is_learned(gain, follows):
-    model = dataclasses.replace(PRESETS["savipp_lite"], slots=2)
+    model = dataclasses.replace(PRESETS["savipp_small"].model, slots=2)
     corrector = Corrector(2, model, Builder(np.random.default_rng(0)))
     corrector.look_gain[...] += gain
     slots = Slots(jnp.zeros((1, 2, model.slot_width)), top_left_cell())
@@ -51,4 +51,4 @@ def test_a_slot_follows_its_look_once_the_gain_is_learned(gain, follows):
 @pytest.mark.parametrize("masks", [[4, 5, -1], [4, 5], "tight"])
 def test_a_bad_falloff_is_refused(masks):
     with pytest.raises(SavippError, match="anchors"):
-        load_settings(Params().varied({"model.anchors.masks": masks}), "savipp_lite")
+        load_settings(Params().varied({"model.anchors.masks": masks}), "savipp_small")

@@ -4,8 +4,8 @@ import pytest
 
 from savipp_core.label_maps import CLASS_SETS
 from savipp_model.data.class_order import reordered
-from savipp_model.nn import motion
-from savipp_model.nn.config import ForecasterConfig
+from savipp_model.nn.forecaster import motion
+from savipp_model.nn.forecaster.config import ForecasterConfig
 from savipp_model.nn.models import Architecture
 
 ARCHITECTURE = Architecture(ForecasterConfig(classes=5, stride=2, width=8))

@@ -8,7 +8,7 @@ from savipp import open_dataset
 from savipp_core.points import Points
 from savipp_model.data.clips import Clips
 from savipp_model.data.crop import crop_frames, crop_images, sample_crop
-from savipp_model.data.loader import clip_order, iterate, training_batches
+from savipp_model.data.loader import iterate, training_batches
 from savipp_model.data.params import ClipParams
 from savipp_model.data.sensor import Sensor
 from savipp_model.data.windows import choose_tracks, window_starts
@@ -19,7 +19,9 @@ from tests.shared_data import ROOT
 
 
 def clips_of(folder, **settings):
-    return Clips(open_dataset(folder), PRESETS["savipp_lite"], ClipParams(batch_size=4, **settings))
+    return Clips(
+        open_dataset(folder), PRESETS["savipp_small"].model, ClipParams(batch_size=4, **settings)
+    )
 
 
 def digests(folder, start, workers):
@@ -46,7 +48,7 @@ def test_hosts_share_each_batch_and_an_epoch_has_each_window_once(streets):
     clips = clips_of(streets / "training")
     halves = [training_batches(clips, host, 2)[5].video for host in (0, 1)]
     np.testing.assert_array_equal(np.concatenate(halves), training_batches(clips)[5].video)
-    assert sorted(clip_order(clips)[i] for i in range(20, 40)) == list(range(20))
+    assert sorted(clips.order()[i] for i in range(20, 40)) == list(range(20))
 
 
 def test_no_window_crosses_a_gap_or_an_unusable_frame():

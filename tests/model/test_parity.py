@@ -14,7 +14,8 @@ from savipp_core.images import resize_bilinear, resize_flow, resize_labels
 from savipp_core.points import Crop
 from savipp_model.data.crop import crop_boxes, crop_frames, sample_crop
 from savipp_model.data.flow import flow_to_rgb
-from savipp_model.nn import config as c
+from savipp_model.nn.savi import config as c
+from savipp_model.nn.config import BackboneConfig, TransformerConfig
 from savipp_model.nn.losses import log_depth, squared_error
 from savipp_model.nn.models import Architecture, true_float32
 from savipp_model.nn.presets import PRESETS
@@ -43,17 +44,17 @@ def our_name(name):
 def our_config(g):
     if g["backbone"] == "resnet":
         stages = range(len(g["resnet_blocks"]))
-        backbone = c.BackboneConfig(
+        backbone = BackboneConfig(
             widths=tuple(g["resnet_width"] * 2**i for i in stages),
             strides=tuple(2 if i else 1 for i in stages),
             blocks=tuple(g["resnet_blocks"]),
         )
     else:
         widths, strides = tuple(g["cnn_features"]), tuple(g["cnn_strides"])
-        backbone = c.BackboneConfig(
+        backbone = BackboneConfig(
             kind="cnn", widths=widths, strides=strides, blocks=(0,) * len(widths)
         )
-    transformer = c.TransformerConfig(
+    transformer = TransformerConfig(
         layers=g["transformer_layers"],
         heads=g.get("transformer_heads", 1),
         qkv=g.get("transformer_dim", 1),
@@ -68,7 +69,7 @@ def our_config(g):
         corrector=c.CorrectorConfig(
             qkv=g["corrector_qkv"], iterations=g["corrector_iters"], mlp=g["corrector_mlp"]
         ),
-        predictor=c.TransformerConfig(
+        predictor=TransformerConfig(
             layers=1, heads=g["predictor_heads"], qkv=g["predictor_qkv"], mlp=g["predictor_mlp"]
         ),
         decoder=c.DecoderConfig(
@@ -165,7 +166,7 @@ def test_model_matches_the_official_code(model):
     ],
 )
 def test_presets_have_the_official_parameter_counts(preset, count):
-    shapes = Architecture(PRESETS[preset]).weight_shapes()
+    shapes = Architecture(PRESETS[preset].model).weight_shapes()
     assert sum(w.size for name, w in shapes.items() if not name.startswith("readout/")) == count
 
 

@@ -13,7 +13,7 @@ from savipp_core.errors import SavippError
 from savipp_core.params import read_params
 from savipp_evaluation.scoring.evaluate import evaluate
 from savipp_model.data.clips import Clips
-from savipp_model.data.loader import clips_at, training_batches
+from savipp_model.data.loader import examples_at, training_batches
 from savipp_model.nn import losses
 from savipp_model.runs.settings import RuntimeParams, load_settings
 from savipp_model.training import loop
@@ -167,7 +167,9 @@ def test_a_non_finite_loss_names_the_step_and_clip_and_keeps_the_checkpoint(
 
     monkeypatch.setattr(loop, "training_batches", poisoned)
     settings = load_settings(read_params(tiny[1]), "tiny")
-    clip = clips_at(Clips(open_dataset(streets / "training"), settings.model, settings.train), 4)[5]
+    clip = examples_at(
+        Clips(open_dataset(streets / "training"), settings.model, settings.train), 4
+    )[5]
     assert f"not finite at step 5, on {clip}. The checkpoint of step 4 is kept" in savipp(
         *command(tmp_path), fails=True
     )
@@ -195,11 +197,13 @@ def test_a_tiny_scene_is_overfitted_to_a_high_ari(tmp_path):
     )
     savipp("prepare", "movi", tmp_path / "training", "--out", tmp_path / "data", "--size=32x32")
     (params := tmp_path / "params.yaml").write_text(
-        "rows: {savipp_lite: {model: {readout: null, decoder: {targets: [flow, rgb]}}}}\n"
+        "rows: {savipp_small: {model: {readout: null, decoder: {targets: [flow, rgb]}}}}\n"
         "train: {steps: 300, batch_size: 1, flip: false, shuffle_colours: false}\n"
         "evaluate: {frames: 6, untrained: true}"
     )
-    savipp("train", tmp_path / "data", "--out", tmp_path, "--params", params)
+    savipp(
+        "train", tmp_path / "data", "--out", tmp_path, "--params", params, "--model=savipp_small"
+    )
     scores = evaluate(
         str(tmp_path), open_dataset(tmp_path / "data"), read_params(params), on_training_data=True
     ).scores

@@ -23,7 +23,7 @@ FORMAT_1, RELEASE_2 = (Path(__file__).parent / name for name in ("0.1.0-run", "0
 
 @pytest.mark.parametrize("run", [FORMAT_1, RELEASE_2 / "runs/tiny"])
 def test_a_run_tracks_as_it_did_whatever_its_preset_has_become(run, monkeypatch):
-    monkeypatch.setitem(PRESETS, "savipp_lite", PRESETS["savipp"])
+    monkeypatch.setitem(PRESETS, "savipp_small", PRESETS["savipp"])
     stored = safetensors.numpy.load_file(run / "tracks.safetensors")
     tracks = load_model(run).track(stored["frames"], stored["first_boxes"])
     for name, values in tracks._asdict().items():

@@ -38,6 +38,7 @@ def cut_down(path, trains):
     data, sweeps = params.get("data", {}), params["sweeps"]
     if "simulate" in params:
         params["simulate"] |= {"training_scenes": 2, "validation_scenes": 2}
+        params["simulate"] |= {"test_scenes": 2} if "test_scenes" in params["simulate"] else {}
     if "block_scenes" in data:
         data["block_scenes"] |= {"training_scenes": 1, "validation_scenes": 1}
     data |= {"sizes": ["16x24"]} if "sizes" in data else {}
@@ -51,7 +52,8 @@ def cut_down(path, trains):
             params["sweeps"]["blocks"] = {key: values[:1] for key, values in others.items()}
     else:
         sweeps["baselines"]["rows"] = ["box_flow"]
-        params["train"]["steps"], params["sweeps"]["noise"]["noise_cm"] = 2, [0, 40]
+        params["train"] |= {"steps": 2, "batch_size": 2}
+        params["sweeps"]["noise"]["noise_cm"] = [0, 40]
     YAML().dump(params, path)
 
 

@@ -6,7 +6,7 @@ import pytest
 from dvc.repo import Repo
 
 from savipp_core.params import read_params
-from savipp_model.nn.config import ForecasterConfig
+from savipp_model.nn.forecaster.config import ForecasterConfig
 from savipp_model.nn.interface import Batch
 from savipp_model.runs.settings import RuntimeParams, load_settings
 from savipp_model.training.train import make_trainer
@@ -23,7 +23,7 @@ PAPER_ROWS = [
     (study, row)
     for study in ("waymo", "movi")
     for row, spec in FILES[study].section("rows").items()
-    if "baseline" not in spec["model"]
+    if "baseline" not in spec["model"] and row != "savipp_dino"
 ]
 
 

@@ -3,11 +3,10 @@
 import functools
 import itertools
 from collections.abc import Callable
-from typing import Any
 
 import cv2
 import numpy as np
-from jaxtyping import Float, Float32, UInt8
+from jaxtyping import Float, Float32
 from scipy.cluster.vq import vq
 
 from savipp_core import boxes
@@ -15,9 +14,8 @@ from savipp_core.errors import SavippError
 from savipp_core.registry import Registry
 from savipp_evaluation.scoring.clips import Clip
 from savipp_evaluation.scoring.trackers import Prediction, Tracker, of_boxes
-from savipp_model.data.flow import flow_to_rgb
+from savipp_model.data.flow import flow_to_rgb, optical_flow
 
-_FLOW_SIDE = 96  # optical flow is measured on images at least this high and wide
 _KMEANS_ROUNDS = 300
 _MARGIN, _SAMPLES = 0.1, 24  # box_flow samples a grid, clear of the background at the edges
 _FEWEST_POINTS, _INLIER_PIXELS = 4, 0.5
@@ -58,17 +56,6 @@ def _carried(
             scale, target = float(np.hypot(*fit[:, 0])), fit[:, :2] @ centre + fit[:, 2]
     half = scale * (box[2:] - box[:2]) / 2
     return np.concatenate([target / size - half, target / size + half])
-
-
-def optical_flow(
-    source: UInt8[np.ndarray, "h w"], target: UInt8[np.ndarray, "h w"]
-) -> Float32[np.ndarray, "rows columns 2"]:
-    """Where each point of `source` is in `target`, as (row, column) fractions of the frame."""
-    scale = -(-_FLOW_SIDE // min(source.shape))
-    first, second = (cv2.resize(image, None, fx=scale, fy=scale) for image in (source, target))
-    method: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    flow = method.calc(first, second, None)
-    return flow[..., ::-1] / np.array(first.shape, np.float32)
 
 
 def kmeans(clip: Clip, *, depth: bool, flow: bool) -> Prediction:

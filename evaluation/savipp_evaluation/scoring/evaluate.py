@@ -27,7 +27,7 @@ from savipp_evaluation.scoring.scores import (
 from savipp_evaluation.scoring.spreadsheet import csv_text
 from savipp_evaluation.scoring.trackers import Tracker
 from savipp_evaluation.scoring.tracking import score_tracker
-from savipp_model.nn.config import ForecasterConfig
+from savipp_model.nn.forecaster.config import ForecasterConfig
 from savipp_model.runs.trained import TrainedModel, load_model
 
 Method = TrainedModel | Tracker | Forecast

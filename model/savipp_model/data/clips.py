@@ -1,5 +1,6 @@
 """One training clip: a window of a video, cropped, with its targets."""
 
+import grain
 import numpy as np
 
 from savipp_core import boxes, shard
@@ -13,7 +14,8 @@ from savipp_model.data.flow import flow_to_rgb
 from savipp_model.data.params import ClipParams
 from savipp_model.data.sensor import Sensor
 from savipp_model.data.windows import choose_tracks, pad_tracks, window_starts
-from savipp_model.nn.config import ForecasterConfig, ModelConfig
+from savipp_model.nn.config import ModelConfig
+from savipp_model.nn.forecaster.config import ForecasterConfig
 from savipp_model.nn.interface import Batch
 
 IN_MEMORY_PIXELS = 30_000_000  # a dataset this small is read once
@@ -21,6 +23,8 @@ IN_MEMORY_PIXELS = 30_000_000  # a dataset this small is read once
 
 class Clips:
     """Every window of a dataset that the model can train on."""
+
+    allows_workers = True
 
     def __init__(self, dataset: Dataset, model: ModelConfig, params: ClipParams) -> None:
         self.dataset, self.model, self.params = dataset, model, params
@@ -35,15 +39,22 @@ class Clips:
     def __len__(self) -> int:
         return len(self.windows)
 
+    def order(self) -> grain.MapDataset:
+        """Window numbers without end, shuffled afresh in each epoch."""
+        return grain.MapDataset.range(len(self)).seed(self.params.seed).shuffle().repeat()
+
+    def examples(self) -> grain.MapDataset:
+        return self.order().random_map(self.draw)
+
     def describe(self, number: int) -> str:
-        video, start = self.windows[number]
+        video, start = self.windows[self.order()[number]]
         return f"{self.dataset[video].name} from frame {start}"
 
     def draw(self, number: int, rng: np.random.Generator) -> Batch:
         """A clip, without the batch axis."""
         position, start = self.windows[number]
         video, params = self.dataset[position], self.params
-        frames = self._read(video, start)
+        frames = self.read(video, start, start + params.frames)
         mirror = params.flip and rng.random() < 0.5
         across = slice(None, None, -1 if mirror else 1)
         if self._forecasts:
@@ -65,12 +76,13 @@ class Clips:
             flow = flow_to_rgb(moved * np.array([1, -1 if mirror else 1], np.float32))
         return Batch(crop_images(images, crop)[:, :, across], corners, depth, flow)
 
-    def _read(self, video: Video, start: int) -> list[shard.StoredFrame]:
+    def read(self, video: Video, start: int, stop: int) -> list[shard.StoredFrame]:
+        """With the LiDAR points as this run's sensor measures them."""
         if not self._small:
-            return self._measured(video, start, start + self.params.frames)
+            return self._measured(video, start, stop)
         if video.name not in self._memory:
             self._memory[video.name] = self._measured(video, 0, len(video))
-        return self._memory[video.name][start : start + self.params.frames]
+        return self._memory[video.name][start:stop]
 
     def _measured(self, video: Video, start: int, stop: int) -> list[shard.StoredFrame]:
         return [

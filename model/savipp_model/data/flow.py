@@ -1,7 +1,23 @@
-"""Optical flow as colours, which is the form that SAVi predicts."""
+"""Optical flow: measuring it, and showing it as colours."""
 
+from typing import Any
+
+import cv2
 import numpy as np
-from jaxtyping import Float32
+from jaxtyping import Float32, UInt8
+
+_FLOW_SIDE = 96  # optical flow is measured on images at least this high and wide
+
+
+def optical_flow(
+    source: UInt8[np.ndarray, "h w"], target: UInt8[np.ndarray, "h w"]
+) -> Float32[np.ndarray, "rows columns 2"]:
+    """Where each point of `source` is in `target`, as (row, column) fractions of the frame."""
+    scale = -(-_FLOW_SIDE // min(source.shape))
+    first, second = (cv2.resize(image, None, fx=scale, fy=scale) for image in (source, target))
+    method: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    flow = method.calc(first, second, None)
+    return flow[..., ::-1] / np.array(first.shape, np.float32)
 
 
 def flow_to_rgb(

@@ -1,31 +1,36 @@
 """Batches from Grain. The batch at a step depends on the seed and the step, and on nothing else."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import Any, Protocol
 
 import grain
-import numpy as np
 
-from savipp_model.data.clips import Clips
-from savipp_model.nn.interface import Batch
-
-
-def clip_order(clips: Clips) -> grain.MapDataset:
-    """Window numbers without end, shuffled afresh in each epoch."""
-    return grain.MapDataset.range(len(clips)).seed(clips.params.seed).shuffle().repeat()
+from savipp_model.data.params import ClipParams
+from savipp_model.data.stacking import stack
 
 
-def clips_at(clips: Clips, step: int) -> list[str]:
-    size, order = clips.params.batch_size, clip_order(clips)
-    return [clips.describe(order[step * size + i]) for i in range(size)]
+class Examples(Protocol):
+    """A model's training examples."""
+
+    params: ClipParams
+    allows_workers: bool
+
+    def examples(self) -> grain.MapDataset:
+        """Without end, and without the batch axis."""
+
+    def describe(self, number: int) -> str: ...
 
 
-def training_batches(clips: Clips, host: int = 0, hosts: int = 1) -> grain.MapDataset:
+def examples_at(source: Examples, step: int) -> list[str]:
+    size = source.params.batch_size
+    return [source.describe(number) for number in range(step * size, (step + 1) * size)]
+
+
+def training_batches(source: Examples, host: int = 0, hosts: int = 1) -> grain.MapDataset:
     """This host's part of each batch. The parts, in order of host, make the whole batch."""
-    size = clips.params.batch_size // hosts
-    drawn = clip_order(clips).random_map(clips.draw)
-    return drawn.batch(size, drop_remainder=True, batch_fn=_stack)[host::hosts]
+    size = source.params.batch_size // hosts
+    return source.examples().batch(size, drop_remainder=True, batch_fn=stack)[host::hosts]
 
 
 @contextmanager
@@ -47,9 +52,3 @@ def _parse_grain_flags() -> None:
     from absl import flags
 
     flags.FLAGS.mark_as_parsed()
-
-
-def _stack(clips: Sequence[Batch]) -> Batch:
-    return Batch(
-        *(None if part[0] is None else np.stack(part) for part in zip(*clips, strict=True))
-    )

@@ -197,3 +197,19 @@ def over_frames(function: Callable[[Any], Any], clips: Any, rematerialise: bool)
     batch, time = jax.tree.leaves(clips)[0].shape[:2]
     frames = function(jax.tree.map(lambda x: x.reshape(batch * time, *x.shape[2:]), clips))
     return jax.tree.map(lambda x: x.reshape(batch, time, *x.shape[1:]), frames)
+
+
+def to_patches(maps: Float[Array, "n h w c"], side: int) -> Float[Array, "n rows columns values"]:
+    """Each square of pixels as one vector."""
+    count, height, width, _ = maps.shape
+    squares = maps.reshape(count, height // side, side, width // side, -1).swapaxes(2, 3)
+    return squares.reshape(count, height // side, width // side, -1)
+
+
+def from_patches(
+    patches: Float[Array, "n rows columns values"], side: int
+) -> Float[Array, "n h w c"]:
+    """The inverse of `to_patches`."""
+    count, rows, columns, _ = patches.shape
+    squares = patches.reshape(count, rows, columns, side, -1).swapaxes(2, 3)
+    return squares.reshape(count, rows * side, columns * side, -1)

@@ -13,26 +13,13 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from savipp_model.nn import config as configs
-from savipp_model.nn.forecaster import Forecaster
+from savipp_model.nn.config import ModelConfig
 from savipp_model.nn.layers import Builder
-from savipp_model.nn.random_walk import RandomWalk
-from savipp_model.nn.savi import Savi
-from savipp_model.nn.simone import Simone
 
 if TYPE_CHECKING:
     from jaxtyping import Array
 
-    from savipp_core.registry import Registry
-
 Weights = dict[str, "Array"]  # by path, such as "decoder/alpha/kernel"
-
-_MODELS: Registry[type, Any] = {
-    configs.SaviConfig: Savi,
-    configs.SimoneConfig: Simone,
-    configs.RandomWalkConfig: RandomWalk,
-    configs.ForecasterConfig: Forecaster,
-}
 
 
 @contextmanager
@@ -47,19 +34,18 @@ def true_float32() -> Iterator[None]:
 class Architecture:
     """A model without its weights, which can be a static argument of `jax.jit`."""
 
-    config: configs.ModelConfig
+    config: ModelConfig
     dtype: str = "float32"
     rematerialise: bool = False
-
-    @property
-    def model_class(self) -> Any:
-        return _MODELS[type(self.config)]
 
     def initial_weights(self, seed: int) -> Weights:
         return _named(nnx.state(self._build(np.random.default_rng(seed))))
 
     def weight_shapes(self) -> dict[str, jax.ShapeDtypeStruct]:
         return _named(self._skeleton[1])
+
+    def without_weights(self) -> Any:
+        return nnx.merge(*self._skeleton)
 
     def with_weights(self, weights: Mapping[str, Array]) -> Any:
         graph, state = self._skeleton
@@ -72,7 +58,7 @@ class Architecture:
 
     def _build(self, random: np.random.Generator | None) -> nnx.Module:
         make = Builder(random, jnp.dtype(self.dtype))
-        return self.model_class(self.config, make, self.rematerialise)
+        return self.config.build(make, self.rematerialise)
 
 
 def _named(state: Any) -> dict[str, Any]:

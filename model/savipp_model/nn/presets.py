@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from savipp_model.nn.config import (
-    BackboneConfig,
+from savipp_model.nn.config import BackboneConfig, ModelConfig, TransformerConfig
+from savipp_model.nn.forecaster.config import ForecasterConfig
+from savipp_model.nn.random_walk.config import RandomWalkConfig
+from savipp_model.nn.region_slots.config import RegionSlotsConfig
+from savipp_model.nn.savi.config import (
     CorrectorConfig,
     DecoderConfig,
     EncoderConfig,
-    ForecasterConfig,
-    ModelConfig,
-    RandomWalkConfig,
     ReadoutConfig,
     SaviConfig,
-    SimoneConfig,
-    TransformerConfig,
 )
+from savipp_model.nn.simone.config import SimoneConfig
+from savipp_model.nn.small_cnn.config import SmallCnnConfig
 
 if TYPE_CHECKING:
     from savipp_core.registry import Registry
@@ -41,7 +42,7 @@ def _cnn(width: int, first_stride: int) -> BackboneConfig:
     return BackboneConfig(kind="cnn", widths=(width,) * 4, strides=strides, blocks=(0,) * 4)
 
 
-_LITE = SaviConfig(
+_SMALL = SaviConfig(
     slots=7,
     slot_width=32,
     init_hidden=64,
@@ -57,39 +58,74 @@ _LITE = SaviConfig(
     anchored=True,
 )
 
-PRESETS: Registry[str, ModelConfig] = {
-    "savipp": SaviConfig(),
-    "savipp_hr": SaviConfig(
-        encoder=EncoderConfig(backbone=BackboneConfig(root_stride=2)),
-        decoder=DecoderConfig(widths=(64,) * 5, strides=(2,) * 5),
+_LITE = RegionSlotsConfig(
+    encoder=SmallCnnConfig(),
+    cells=8,
+    squeezed=16,
+    dropout=0,
+    width=32,
+    blocks=2,
+    fine_width=16,
+    fine_blocks=1,
+)
+_SIMONE_LITE = SimoneConfig(
+    slot_grid=(2, 4),
+    convolutions=(24, 32),
+    transformer=TransformerConfig(layers=1, heads=1, qkv=32, mlp=64),
+    latent=16,
+    decoder=(32, 32),
+    level_slots=True,
+)
+_CRW_LITE = RandomWalkConfig(
+    slots=7,
+    backbone=BackboneConfig(kind="patches", widths=(24, 32), strides=(2, 2), blocks=(1, 0)),
+    embedding=32,
+    patch=8,
+    temperature=0.07,
+    test_temperature=0.1,
+    neighbours=5,
+    radius=3,
+    context=4,
+)
+
+_MUON = {"optimiser": "muon", "warmup_steps": 50, "crop_cover": 1, "flip": True}
+_QUICK = _MUON | {"steps": 1000, "batch_size": 4, "learning_rate": 0.01}
+_REGIONS = _MUON | {"batch_size": 8, "max_gradient_norm": 1.0, "shuffle_colours": True}
+
+
+class Preset(NamedTuple):
+    model: ModelConfig
+    recipe: Mapping[str, Any] = {}  # where its `train` settings are not the paper's, for Waymo
+
+
+PRESETS: Registry[str, Preset] = {
+    "savipp": Preset(SaviConfig()),
+    "savipp_hr": Preset(
+        SaviConfig(
+            encoder=EncoderConfig(backbone=BackboneConfig(root_stride=2)),
+            decoder=DecoderConfig(widths=(64,) * 5, strides=(2,) * 5),
+        )
     ),
-    "savipp_movi": SaviConfig(
-        slots=24, decoder=DecoderConfig(targets=("depth", "flow")), readout=None
+    "savipp_movi": Preset(
+        SaviConfig(slots=24, decoder=DecoderConfig(targets=("depth", "flow")), readout=None)
     ),
-    "savi_s": _savi(_cnn(32, 1), strides=(2, 2, 2, 1)),
-    "savi_m": _savi(_cnn(64, 2)),
-    "savi_l": _savi(BackboneConfig()),
-    "savipp_lite": _LITE,
-    "simone": SimoneConfig(),
-    "simone_lite": SimoneConfig(
-        slot_grid=(2, 4),
-        convolutions=(24, 32),
-        transformer=TransformerConfig(layers=1, heads=1, qkv=32, mlp=64),
-        latent=16,
-        decoder=(32, 32),
-        level_slots=True,
+    "savi_s": Preset(_savi(_cnn(32, 1), strides=(2, 2, 2, 1))),
+    "savi_m": Preset(_savi(_cnn(64, 2))),
+    "savi_l": Preset(_savi(BackboneConfig())),
+    "savipp_small": Preset(
+        _SMALL,
+        _QUICK | {"steps": 600, "learning_rate": 0.02, "warmup_steps": 80, "shuffle_colours": True},
     ),
-    "crw": RandomWalkConfig(),
-    "crw_lite": RandomWalkConfig(
-        slots=7,
-        backbone=BackboneConfig(kind="patches", widths=(24, 32), strides=(2, 2), blocks=(1, 0)),
-        embedding=32,
-        patch=8,
-        temperature=0.07,
-        test_temperature=0.1,
-        neighbours=5,
-        radius=3,
-        context=4,
+    "savipp_dino": Preset(
+        RegionSlotsConfig(),
+        _REGIONS | {"steps": 1500, "learning_rate": 0.008, "frozen": ["encoder/*"]},
     ),
-    "forecaster": ForecasterConfig(),
+    "savipp_lite": Preset(
+        _LITE, _REGIONS | {"steps": 1000, "learning_rate": 0.015, "episodes": 800}
+    ),
+    "simone": Preset(SimoneConfig()),
+    "simone_lite": Preset(_SIMONE_LITE, _QUICK | {"learning_rate": 0.005}),
+    "crw": Preset(RandomWalkConfig()),
+    "crw_lite": Preset(_CRW_LITE, _QUICK | {"learning_rate": 0.003}),
+    "forecaster": Preset(ForecasterConfig(), _QUICK | {"frames": 14, "max_gradient_norm": 1.0}),
 }

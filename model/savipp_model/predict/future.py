@@ -10,7 +10,7 @@ from savipp_core.frame_files import only_sequence, usual_step
 from savipp_core.hashing import json_digest
 from savipp_core.label_maps import class_set, read_class_map
 from savipp_core.outputs import new_folder
-from savipp_model.nn.config import ForecasterConfig
+from savipp_model.nn.forecaster.config import ForecasterConfig
 from savipp_model.predict.writer import save_indexed
 from savipp_model.runs.trained import TrainedModel
 

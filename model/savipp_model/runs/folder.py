@@ -56,7 +56,7 @@ class RunRecord(Record, frozen=True):
         """From the record alone, so that a change to a preset changes no earlier run."""
         if self.preset not in PRESETS:
             raise SavippError(f"This savipp has no model '{self.preset}'. Upgrade savipp.")
-        return validate(type(PRESETS[self.preset]), self.model, f"the model of {self.name}")
+        return validate(type(PRESETS[self.preset].model), self.model, f"the model of {self.name}")
 
     def text(self) -> bytes:
         return self.model_dump_json(indent=1).encode()
@@ -77,15 +77,22 @@ def read_record(folder: Path) -> RunRecord:
     if not path.is_file() or not (folder / WEIGHTS).is_file():
         raise SavippError(f"{folder} is not a finished run: it lacks {RECORD} or {WEIGHTS}")
     record = parse_versioned(RunRecord, path.read_bytes(), str(path), "run", FORMAT_VERSION)
-    return _from_format_1(record) if record.format_version == 1 else record
+    if record.format_version == 1:
+        record = _from_format_1(record)
+    return _from_format_2(record) if record.format_version == 2 else record
 
 
 def _from_format_1(record: RunRecord) -> RunRecord:
     """Format 1 records no settings for anchors, which always had these."""
     falloffs = {"first_attention": (3, 6, 0.5), "attention": (3, 6, 0.5), "masks": (4, 5, 1)}
     added = {"anchors": falloffs | {"match_look": False}} if "anchored" in record.model else {}
-    update = {"format_version": FORMAT_VERSION, "model": record.model | added}
-    return record.model_copy(update=update)
+    return record.model_copy(update={"format_version": 2, "model": record.model | added})
+
+
+def _from_format_2(record: RunRecord) -> RunRecord:
+    """In format 2, `savipp_lite` names the small form of the paper's architecture."""
+    preset = "savipp_small" if record.preset == "savipp_lite" else record.preset
+    return record.model_copy(update={"format_version": FORMAT_VERSION, "preset": preset})
 
 
 def read_weights(folder: Path, record: RunRecord) -> dict[str, np.ndarray]:

@@ -4,7 +4,7 @@ import dataclasses
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import get_args
+from typing import Any
 
 from savipp_core import outputs, storage
 from savipp_core.code_identity import Code, Sources
@@ -12,7 +12,9 @@ from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError
 from savipp_core.hashing import file_digest, json_digest
 from savipp_core.progress import say
-from savipp_model.nn.config import ForecasterConfig, ModelConfig
+from savipp_model.nn.config import ModelConfig
+from savipp_model.nn.forecaster.config import ForecasterConfig
+from savipp_model.nn.presets import PRESETS
 from savipp_model.runs import folder as run
 from savipp_model.runs.settings import Settings
 
@@ -22,12 +24,20 @@ _CURVES_OWNER = ".run"  # a file that names the run whose curves these are
 
 def code_for(entry: str, model: ModelConfig | None, *chosen: str) -> Code:
     """The code that `entry` uses for this kind of model, and for no other."""
-    kinds = [kind.__name__ for kind in get_args(ModelConfig)]
-    others = [kind for kind in ("ModelConfig", *kinds) if kind != type(model).__name__]
-    without = tuple(f"savipp_model.nn.config.{kind}" for kind in others)
+    used = _buildable(model) if model else set()
+    every = {kind for preset in PRESETS.values() for kind in _buildable(preset.model)}
+    without = tuple(sorted(every - used))
     if model is None:
         without += tuple(f"savipp_model.runs.trained.{n}" for n in ("TrainedModel", "load_model"))
-    return Code((entry,), (type(model).__name__, *chosen), without)
+    return Code((entry, *sorted(used)), (type(model).__name__, *chosen), without)
+
+
+def _buildable(config: Any) -> set[str]:
+    """The full names of the config of a model, and of its encoder if that builds itself."""
+    parts = [config, *vars(config).values()]
+    return {
+        f"{type(part).__module__}.{type(part).__name__}" for part in parts if hasattr(part, "build")
+    }
 
 
 class TrainingJob:

@@ -1,6 +1,7 @@
 """What decides a run's weights: a preset, then a params file, then flags."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
@@ -19,6 +20,7 @@ class TrainParams(ClipParams, frozen=True):
     warmup_steps: int = Field(default=2500, ge=0)
     decay: Literal["cosine", "step"] = "cosine"
     max_gradient_norm: float | None = Field(default=0.05, gt=0)
+    frozen: tuple[str, ...] = ()  # patterns of the weights that are not trained, as `encoder/*`
     precision: Literal["auto", "float32", "bfloat16"] = "auto"  # auto: bfloat16 on accelerators
 
 
@@ -30,25 +32,6 @@ class RuntimeParams(Record, frozen=True):
     rematerialise: bool = False
     checkpoint_every: int = Field(default=1000, ge=1)  # steps
     validation_batches: int = Field(default=4, ge=1)
-
-
-_SMALL = {
-    "steps": 1000,
-    "batch_size": 4,
-    "optimiser": "muon",
-    "learning_rate": 0.01,
-    "warmup_steps": 50,
-    "crop_cover": 1,
-    "flip": True,
-}
-# Where a preset's usual recipe is not the paper's Waymo one.
-_RECIPES: dict[str, dict[str, Any]] = {
-    "savipp_lite": _SMALL
-    | {"steps": 600, "learning_rate": 0.02, "warmup_steps": 80, "shuffle_colours": True},
-    "simone_lite": _SMALL | {"learning_rate": 0.005},
-    "crw_lite": _SMALL | {"learning_rate": 0.003},
-    "forecaster": _SMALL | {"frames": 14, "max_gradient_norm": 1.0},
-}
 
 
 class Settings(NamedTuple):
@@ -69,8 +52,22 @@ def load_settings(params: Params, row: str, **flags: Any) -> Settings:
             f"'{row}' is neither a preset nor a row whose model.preset names one. "
             f"The presets are {', '.join(PRESETS)}."
         )
-    fields = merge(dataclasses.asdict(PRESETS[preset]), overrides)
-    model = validate(type(PRESETS[preset]), fields, "model settings")
-    layers = _RECIPES.get(preset, {}) | params.section("train") | spec.train | given(**flags)
+    _check_keys(preset, overrides)
+    fields = merge(dataclasses.asdict(PRESETS[preset].model), overrides)
+    model = validate(type(PRESETS[preset].model), fields, "model settings")
+    layers = dict(PRESETS[preset].recipe) | params.section("train") | spec.train | given(**flags)
     train = validate(TrainParams, layers, "train settings")
     return Settings(spec.name or row, row, preset, model, train)
+
+
+def _check_keys(preset: str, overrides: Mapping[str, Any]) -> None:
+    """Settings of another kind of model are told where they belong."""
+
+    def fits(name: str) -> bool:
+        return overrides.keys() <= dataclasses.asdict(PRESETS[name].model).keys()
+
+    if not fits(preset) and (others := list(filter(fits, PRESETS))):
+        raise SavippError(
+            f"The preset {preset} does not have all of the settings {', '.join(overrides)}. "
+            f"These presets do: {', '.join(others)}."
+        )

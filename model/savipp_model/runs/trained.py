@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -13,13 +14,20 @@ from jaxtyping import Float, UInt8
 
 from savipp_core.errors import SavippError
 from savipp_core.images import resize
+from savipp_core.registry import Registry
 from savipp_model.data.class_order import renumbering
-from savipp_model.nn.config import ForecasterConfig
+from savipp_model.data.stacking import stack
+from savipp_model.nn.forecaster.config import ForecasterConfig
 from savipp_model.nn.interface import Tracking, Tracks
 from savipp_model.nn.models import Architecture, Weights, true_float32
+from savipp_model.nn.region_slots.config import RegionSlotsConfig
+from savipp_model.regions.tracker import RegionTracker
 from savipp_model.runs.folder import RunRecord, read_record, read_weights
+from savipp_model.runs.pretrained import pretrained_weights
 
 CHUNK = 6  # frames decoded at once
+# For the kinds of model whose loop over frames runs on the host.
+_TRACKERS: Registry[type, Any] = {RegionSlotsConfig: RegionTracker}
 
 
 class TrainedModel:
@@ -30,8 +38,9 @@ class TrainedModel:
         self.size, self.fps = record.data.size, record.data.parameters.fps
 
     def untrained(self) -> "TrainedModel":
-        """The same model with the random weights of its seed."""
-        return TrainedModel(self.record, self.architecture.initial_weights(self.record.train.seed))
+        """The same model with the random weights of its seed, and its pretrained ones."""
+        drawn = self.architecture.initial_weights(self.record.train.seed)
+        return TrainedModel(self.record, drawn | jax.device_put(pretrained_weights(self.config)))
 
     def track(
         self, frames: Iterable[np.ndarray], boxes: Float[np.ndarray, "objects 4"] | None = None
@@ -54,6 +63,11 @@ class TrainedModel:
     ) -> Iterator[Tracks]:
         """Like `track`, a few frames at a time, in constant memory."""
         given = self.checked_boxes(boxes)
+        if self._tracker:
+            each_frame = self._tracker.track((part[0] for part in self._chunks(frames, 1)), given)
+            while tracks_so_far := list(itertools.islice(each_frame, chunk)):
+                yield stack(tracks_so_far)
+            return
         padded = np.pad(given, ((0, self.config.slots - 1 - len(given)), (0, 0)))
         chunks = (np.stack(part)[None] for part in self._chunks(frames, chunk))
         for tracks in self._advance(self.architecture, chunks, padded[None], self.size, chunk):
@@ -66,6 +80,10 @@ class TrainedModel:
         self, frames: UInt8[np.ndarray, "batch time h w 3"], boxes: Float[np.ndarray, "batch n 4"]
     ) -> Tracks:
         """A model that starts from boxes gets more slots if it is given more boxes."""
+        if tracker := self._tracker:
+            return stack(
+                [stack(list(tracker.track(*clip))) for clip in zip(frames, boxes, strict=True)]
+            )
         time, architecture = frames.shape[1], self.architecture
         spare = self.config.slots - 1 - boxes.shape[1]
         if spare < 0 and self.config.conditional:  # no weight belongs to a slot
@@ -108,7 +126,12 @@ class TrainedModel:
     def streams(self) -> bool:
         if isinstance(self.config, ForecasterConfig):
             raise SavippError(f"{self.record.name} forecasts class maps. Use `savipp forecast`.")
-        return bool(self.architecture.model_class.streams)
+        return bool(self.architecture.without_weights().streams)
+
+    @functools.cached_property
+    def _tracker(self) -> Any:
+        kind = _TRACKERS.get(type(self.config))
+        return kind and kind(self.architecture, self.weights, self.size)
 
     def checked_boxes(self, boxes: Float[np.ndarray, "objects 4"] | None) -> np.ndarray:
         if not self.config.conditional:
@@ -162,7 +185,8 @@ class TrainedModel:
 
 def load_model(run: str | os.PathLike[str]) -> TrainedModel:
     record = read_record(Path(run))
-    return TrainedModel(record, jax.device_put(read_weights(Path(run), record)))
+    own = read_weights(Path(run), record)
+    return TrainedModel(record, jax.device_put(pretrained_weights(record.config) | own))
 
 
 @functools.partial(jax.jit, static_argnums=(0, 3))

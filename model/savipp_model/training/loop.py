@@ -9,8 +9,8 @@ import numpy as np
 
 from savipp_core.errors import SavippError, some_of
 from savipp_core.progress import progress, say
-from savipp_model.data.clips import Clips
-from savipp_model.data.loader import clips_at, iterate, training_batches
+from savipp_model.data.loader import Examples, examples_at, iterate, training_batches
+from savipp_model.nn.models import Weights
 from savipp_model.runs.settings import RuntimeParams
 from savipp_model.training.checkpoints import Checkpoints
 from savipp_model.training.curves import Curves, means
@@ -30,8 +30,9 @@ class Preempted(SavippError):
 @dataclass
 class Loop:
     trainer: Trainer
-    clips: Clips
-    validation: Clips | None
+    frozen: Weights
+    examples: Examples
+    validation: Examples | None
     devices: Devices
     runtime: RuntimeParams
     checkpoints: Checkpoints
@@ -46,16 +47,17 @@ class Loop:
             compiler_options=compiler_options(),
         )
         validate = self._validator()
-        batches = training_batches(self.clips, devices.host, devices.hosts)[start:]
+        batches = training_batches(self.examples, devices.host, devices.hosts)[start:]
+        workers = loader_workers(self.runtime) if self.examples.allows_workers else 0
         note, warned = "", False
         with (
-            iterate(batches, loader_workers(self.runtime)) as loader,
+            iterate(batches, workers) as loader,
             stop_requests() as must_stop,
             progress("Training", steps, start) as bar,
         ):
             batch = devices.put(next(loader))
             for step in range(start + 1, steps + 1):
-                state, report = train_step(state, batch)
+                state, report = train_step(state, batch, self.frozen)
                 batch = devices.put(next(loader))  # while the devices work
                 self.curves.add(self._checked(jax.device_get(report), step))
                 if step % self.curves.interval == 0 or step == steps:
@@ -85,7 +87,7 @@ class Loop:
         if all(map(math.isfinite, values.values())):
             return values
         names, finite = (
-            clips_at(self.clips, step - 1),
+            examples_at(self.examples, step - 1),
             np.isfinite(sum(report.losses.terms.values())),
         )
         culprits = [name for name, good in zip(names, finite, strict=True) if not good]
@@ -109,7 +111,9 @@ class Loop:
 
         def validate(state: State) -> dict[str, float]:
             each = [
-                means(jax.device_get(losses(state, self.devices.put(batches[number]))))["loss"]
+                means(
+                    jax.device_get(losses(state, self.devices.put(batches[number]), self.frozen))
+                )["loss"]
                 for number in range(self.runtime.validation_batches)
             ]
             return {"validation_loss": float(np.mean(each))}

@@ -45,6 +45,9 @@ class Devices:
         self.replicated = NamedSharding(mesh, PartitionSpec())
         self.split = NamedSharding(mesh, PartitionSpec("batch"))
 
+    def replicate(self, weights: dict[str, np.ndarray]) -> dict[str, jax.Array]:
+        return jax.make_array_from_process_local_data(self.replicated, weights)
+
     def put(self, share: Batch) -> Batch:
         """From this host's share of a batch to the whole one."""
         return jax.tree.map(lambda x: jax.make_array_from_process_local_data(self.split, x), share)

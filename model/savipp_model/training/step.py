@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class State(NamedTuple):
-    weights: Weights
+    weights: Weights  # those that are trained
     optimiser: Any
     step: Array
     seed: UInt32[Array, ""]
@@ -40,8 +40,10 @@ class Trainer:
         return State(weights, optimiser, jnp.int32(0), jnp.uint32(seed))
 
     @true_float32()
-    def step(self, state: State, batch: Batch) -> tuple[State, Report]:
-        gradients, losses = self._gradients(state.weights, batch, _keys(state, batch))
+    def step(
+        self, state: State, batch: Batch, frozen: Weights | None = None
+    ) -> tuple[State, Report]:
+        gradients, losses = self._gradients(state.weights, frozen or {}, batch, _keys(state, batch))
         updates, optimiser = self.recipe.optimiser().update(
             gradients, state.optimiser, state.weights
         )
@@ -50,28 +52,32 @@ class Trainer:
         return State(weights, optimiser, state.step + 1, state.seed), report
 
     @true_float32()
-    def losses(self, state: State, batch: Batch) -> Losses:
+    def losses(self, state: State, batch: Batch, frozen: Weights | None = None) -> Losses:
         keys = _keys(state, batch)
 
         def of_part(part: tuple[Batch, PRNGKeyArray]) -> Losses:
-            return self._objective(state.weights, part[0], keys._replace(clips=part[1]))[1]
+            return self._objective(
+                state.weights, frozen or {}, part[0], keys._replace(clips=part[1])
+            )[1]
 
         return _join(jax.lax.map(of_part, self._split(batch, keys.clips)))
 
     def _objective(
-        self, weights: Weights, batch: Batch, keys: Keys
+        self, weights: Weights, frozen: Weights, batch: Batch, keys: Keys
     ) -> tuple[Float[Array, ""], Losses]:
-        model: Trainable = self.architecture.with_weights(weights)
+        model: Trainable = self.architecture.with_weights(weights | frozen)
         losses = model.losses(batch, keys)
         return jnp.mean(sum(losses.terms.values())), losses
 
-    def _gradients(self, weights: Weights, batch: Batch, keys: Keys) -> tuple[Weights, Losses]:
+    def _gradients(
+        self, weights: Weights, frozen: Weights, batch: Batch, keys: Keys
+    ) -> tuple[Weights, Losses]:
         gradient = jax.grad(self._objective, has_aux=True)
         if self.accumulate == 1:
-            return gradient(weights, batch, keys)
+            return gradient(weights, frozen, batch, keys)
 
         def add(total: Weights, part: tuple[Batch, PRNGKeyArray]) -> tuple[Weights, Losses]:
-            gradients, losses = gradient(weights, part[0], keys._replace(clips=part[1]))
+            gradients, losses = gradient(weights, frozen, part[0], keys._replace(clips=part[1]))
             return optax.tree.add_scale(total, 1 / self.accumulate, gradients), losses
 
         parts = self._split(batch, keys.clips)

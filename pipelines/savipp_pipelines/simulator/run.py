@@ -1,4 +1,4 @@
-"""Writing the training and validation files."""
+"""Writing each split's files."""
 
 import functools
 import io
@@ -24,7 +24,7 @@ from savipp_pipelines.simulator.movi_writer import simulate_video
 from savipp_pipelines.simulator.rig import make_rig
 from savipp_pipelines.simulator.waymo_writer import simulate_segment
 
-SPLITS = ("training", "validation")
+SPLITS = ("training", "validation", "test")
 _VIDEOS_A_FILE = 20
 _SMALL_FRAMES_FOR_A_POOL = 400
 
@@ -34,6 +34,7 @@ class SimulateParams(Record, frozen=True):
     seed: int = Field(default=0, ge=0)
     training_scenes: int = Field(default=8, ge=0)
     validation_scenes: int = Field(default=2, ge=0)
+    test_scenes: int = Field(default=0, ge=0)
     frames: int = Field(default=20, ge=1, le=1000)
     sensors: Literal["small", "waymo"] = "small"  # for streets; "waymo" is the full-size rig
     masks: bool = False  # for streets: panoptic masks in every frame
@@ -46,8 +47,8 @@ class _File(NamedTuple):
 
 
 def simulate(params: SimulateParams, out: Path, replace: bool = False) -> list[Path]:
-    """Write `out`/training and `out`/validation. A scene depends on its seed, split and number."""
-    counts = (params.training_scenes, params.validation_scenes)
+    """Write a folder in `out` for each split. A scene depends on its seed, split and number."""
+    counts = (params.training_scenes, params.validation_scenes, params.test_scenes)
     files = [f for split in zip(SPLITS, counts, strict=True) for f in _plan(params, out, *split)]
     paths = [file.path for file in files]
     if others := sorted(

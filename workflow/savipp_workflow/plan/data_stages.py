@@ -20,7 +20,7 @@ class DataStages:
 
     @property
     def shards(self) -> str:
-        """It holds both splits."""
+        """It holds every split."""
         return self._folder("shards", self.data.variant("simulate", "prepare"), self.data.name)
 
     def split(self, number: int) -> str:
@@ -121,12 +121,13 @@ class DataStages:
     ) -> Stage:
         variant = self.data.variant("simulate", "prepare")
         group, key = _group(command, variant), _joined("-", self.data.name, variant)
-        record, (first, second) = self._record(group, key), self.data.splits
+        record = self._record(group, key)
+        folders = " ".join(f"$shards/{split.name}" for split in self.data.splits)
         return Stage(
             group,
             key,
             arguments=(
-                f"{command} $shards/{first.name} $shards/{second.name}",
+                f"{command} {folders}",
                 f"{flags} --out {record}.json",
             ),
             inputs=("$shards", "$raw") if command == "verify" else ("$shards",),

@@ -1,5 +1,6 @@
 """A study's datasets, from the `data` section of its params file."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
@@ -22,7 +23,7 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True)
 class Data:
-    """A training and a validation split, and how they are made."""
+    """A dataset's splits, and how they are made. Runs train on the first and score the last."""
 
     name: str  # empty if the study has no other
     source: str
@@ -56,14 +57,16 @@ class Simulated(Record, frozen=True):
     def datasets(self, params: Params) -> Iterator[Data]:
         street = "street" if self.high_resolution or self.blocks else ""
         is_street = params.section("simulate").get("scenes", "street") == "street"
-        yield Data(street, "waymo" if is_street else "movi", folder=street, simulated=True)
+        names = (*SPLITS, "test") if params.section("simulate").get("test_scenes") else SPLITS
+        made = functools.partial(Data, splits=tuple(Split(s, s) for s in names), simulated=True)
+        yield made(street, "waymo" if is_street else "movi", folder=street)
         if self.high_resolution:
             settings = {"prepare.size": self.high_resolution}
-            yield Data("street_hr", "waymo", folder=street, simulated=True, settings=settings)
+            yield made("street_hr", "waymo", folder=street, settings=settings)
         counts = {f"simulate.{k.replace('-', '_')}": v for k, v in self.block_scenes.items()}
         for scenes in self.blocks:
             chosen = given(**{"simulate.scenes": scenes, "prepare.size": self.block_size})
-            yield Data(scenes, "movi", folder=scenes, simulated=True, settings=chosen | counts)
+            yield made(scenes, "movi", folder=scenes, settings=chosen | counts)
 
 
 class Waymo(Record, frozen=True):

@@ -72,7 +72,7 @@ def evaluate_stage(
         "evaluate" if training else "baseline",
         run.name,
         arguments=(
-            f"evaluate {subject} $shards/{data.data.splits[1].name}",
+            f"evaluate {subject} $shards/{data.data.splits[-1].name}",
             f"{places.params_flag} $flags",
             f"--out {out} --summary {results}/{SCORES}",
         ),

@@ -116,7 +116,7 @@ class Plan:
             "",
             arguments=(
                 f"report {results} {self.places.params_flag}",
-                f"--run {self.places.out}/{RUNS}/{run.training_name} --data {data.split(1)}",
+                f"--run {self.places.out}/{RUNS}/{run.training_name} --data {data.split(-1)}",
                 f"--scored-in {self.places.out}/{RUNS}/{run.name}"
                 * (run.name != run.training_name),
                 *(f"--picture {picture}" for picture in pictures),

@@ -12,7 +12,7 @@ from savipp_core.hashing import json_digest
 from savipp_core.params import Params
 from savipp_evaluation.scoring.params import EvaluateParams, evaluate_params
 from savipp_evaluation.scoring.scores import Variant
-from savipp_model.nn.config import ForecasterConfig
+from savipp_model.nn.forecaster.config import ForecasterConfig
 from savipp_model.runs.settings import RuntimeParams, Settings, load_settings
 from savipp_workflow.plan.names import as_text, dotted, in_name, plain, within
 

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jax.numpy as jnp
 from flax import nnx
 
-from savipp_model.nn.config import DecoderConfig, Falloff, Target
-from savipp_model.nn.corrector import Slots
+from savipp_model.nn.config import CHANNELS, Target
 from savipp_model.nn.layers import Builder, UpConv, interleave, position_grid
+from savipp_model.nn.savi.config import DecoderConfig, Falloff
+from savipp_model.nn.savi.corrector import Slots
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
-
-CHANNELS: dict[Target, int] = {"depth": 1, "flow": 3, "rgb": 3}
 
 
 class Decoded(NamedTuple):

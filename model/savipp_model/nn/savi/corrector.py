@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import jax.numpy as jnp
 from flax import nnx
 
-from savipp_model.nn.anchors import Anchors
-from savipp_model.nn.config import SaviConfig
 from savipp_model.nn.layers import Builder, Mlp
+from savipp_model.nn.savi.anchors import Anchors
+from savipp_model.nn.savi.config import SaviConfig
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float

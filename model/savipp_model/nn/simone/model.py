@@ -12,10 +12,10 @@ from flax import nnx
 
 from savipp_model.nn import losses
 from savipp_model.nn.backbones import ConvLayer
-from savipp_model.nn.config import SimoneConfig
-from savipp_model.nn.decoder import CHANNELS
+from savipp_model.nn.config import CHANNELS
 from savipp_model.nn.interface import Batch, Keys, Losses, Tracks
 from savipp_model.nn.layers import Builder, Mlp, TransformerLayer, over_frames, position_grid
+from savipp_model.nn.simone.config import SimoneConfig
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import jax.numpy as jnp
 from flax import nnx
 
-from savipp_model.nn.config import ReadoutConfig
-from savipp_model.nn.corrector import Slots
 from savipp_model.nn.layers import Builder, Mlp
+from savipp_model.nn.savi.config import ReadoutConfig
+from savipp_model.nn.savi.corrector import Slots
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float

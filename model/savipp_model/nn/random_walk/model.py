@@ -11,9 +11,9 @@ import numpy as np
 from flax import nnx
 
 from savipp_model.nn.backbones import Backbone
-from savipp_model.nn.config import RandomWalkConfig
 from savipp_model.nn.interface import Batch, Keys, Losses, Tracks
 from savipp_model.nn.layers import Builder, cell_centres, over_frames, unit_length
+from savipp_model.nn.random_walk.config import RandomWalkConfig
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float, Int, Key

@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from savipp_model.nn.config import AnchorConfig, Falloff
 from savipp_model.nn.layers import cell_centres
+from savipp_model.nn.savi.config import AnchorConfig, Falloff
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float

@@ -9,14 +9,14 @@ import jax.numpy as jnp
 from flax import nnx
 
 from savipp_model.nn import losses
-from savipp_model.nn.anchors import Anchors, tiling
-from savipp_model.nn.config import SaviConfig
-from savipp_model.nn.corrector import Corrector, Slots
-from savipp_model.nn.decoder import Decoded, Decoder
-from savipp_model.nn.encoder import Encoder
 from savipp_model.nn.interface import Batch, Keys, Losses, Tracks
 from savipp_model.nn.layers import Builder, Mlp, TransformerLayer, over_frames
-from savipp_model.nn.readout import BoxGuess, Readout
+from savipp_model.nn.savi.anchors import Anchors, tiling
+from savipp_model.nn.savi.config import SaviConfig
+from savipp_model.nn.savi.corrector import Corrector, Slots
+from savipp_model.nn.savi.decoder import Decoded, Decoder
+from savipp_model.nn.savi.encoder import Encoder
+from savipp_model.nn.savi.readout import BoxGuess, Readout
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float

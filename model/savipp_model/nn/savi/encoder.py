@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from flax import nnx
 
 from savipp_model.nn.backbones import Backbone
-from savipp_model.nn.config import EncoderConfig
 from savipp_model.nn.layers import Builder, Mlp, TransformerLayer, position_grid
+from savipp_model.nn.savi.config import EncoderConfig
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float

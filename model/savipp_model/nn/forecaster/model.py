@@ -15,8 +15,8 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from savipp_model.nn import motion
-from savipp_model.nn.config import ForecasterConfig
+from savipp_model.nn.forecaster import motion
+from savipp_model.nn.forecaster.config import ForecasterConfig
 from savipp_model.nn.interface import Batch, Keys, Losses
 from savipp_model.nn.layers import Builder, position_grid
 

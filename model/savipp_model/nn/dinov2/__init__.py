@@ -1,0 +1,1 @@
+"""DINOv2, a vision transformer that was pretrained without labels."""

@@ -1,0 +1,1 @@
+"""The forecaster of class maps."""

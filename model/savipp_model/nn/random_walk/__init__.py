@@ -1,0 +1,1 @@
+"""CRW, a baseline of the paper."""

@@ -1,0 +1,1 @@
+"""SAVi and SAVi++, as in their papers."""

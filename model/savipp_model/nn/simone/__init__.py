@@ -1,0 +1,1 @@
+"""SIMONe, a baseline of the paper."""

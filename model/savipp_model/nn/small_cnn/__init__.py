@@ -1,0 +1,1 @@
+"""A small encoder of regions, trained with the rest of its model."""

@@ -1,0 +1,1 @@
+"""What happens around the network of a region model: cutting regions, labels and motion."""

@@ -1,0 +1,53 @@
+"""Giving each pixel to one slot at most."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from jaxtyping import Float32, Int32
+
+from savipp_model.nn.region_slots.decoder import NEVER
+from savipp_model.regions.cutting import Box, uncut
+
+Logits = Float32[np.ndarray, "side side"]
+
+_CERTAIN = 4  # a logit above this counts for no more
+_NEARER = 0.5  # what a slot gains, as a logit, for each that is behind it
+_SMALLEST_PART = 0.3  # of a mask's largest; smaller islands are dropped
+
+
+class Claim(NamedTuple):
+    slot: int
+    region: Box
+    logits: Logits
+    distance: float  # only the order counts
+
+
+def compete(claims: Iterable[Claim], size: tuple[int, int]) -> Int32[np.ndarray, "height width"]:
+    masks, best = np.zeros(size, np.int32), np.zeros(size, np.float32)
+    for rank, claim in enumerate(sorted(claims, key=lambda claim: -claim.distance)):
+        logits = uncut(_to_the_edges(_without_islands(claim.logits)), claim.region, size, NEVER)
+        strength = np.minimum(logits, _CERTAIN) + _NEARER * rank
+        wins = (logits > 0) & (strength > best)
+        masks[wins], best[wins] = claim.slot, strength[wins]
+    return masks
+
+
+def _without_islands(logits: Logits) -> Logits:
+    count, parts, statistics, _ = cv2.connectedComponentsWithStats((logits > 0).view(np.uint8))
+    if count <= 2:
+        return logits
+    areas = statistics[:, cv2.CC_STAT_AREA]
+    return np.where(
+        (parts > 0) & (areas.take(parts.astype(int)) < _SMALLEST_PART * areas[1:].max()), -1, logits
+    )
+
+
+def _to_the_edges(logits: Logits) -> Logits:
+    """The frame's last pixels are repeated beyond it, or enlarging would pull the mask back."""
+    rows, columns = (np.flatnonzero((logits > NEVER).any(axis)) for axis in (1, 0))
+    if not len(rows):
+        return logits
+    every = np.arange(len(logits))
+    return logits.take(every.clip(*rows[[0, -1]]), 0).take(every.clip(*columns[[0, -1]]), 1)

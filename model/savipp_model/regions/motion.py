@@ -1,0 +1,160 @@
+"""The predictor: where an object will be, from optical flow and from its last velocity."""
+
+import functools
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from jaxtyping import Bool, Float, Float32, UInt8
+
+from savipp_model.data.flow import optical_flow
+from savipp_model.regions.cutting import Box, covered, cut, grid, sides
+
+Grey = UInt8[np.ndarray, "height width"]
+Points = Float[np.ndarray, "points 2"]
+
+_CONTEXT = 0.2  # of a box's size, on each side of a patch
+_FEWEST_PIXELS = 12
+_MOST_POINTS = 200  # that a motion is fitted to
+_SCALES = (0.6, 1.8)  # the least and the most, from one frame to the next
+_FASTEST_APPROACH = 1.375  # as a scale; the next would be 1.6
+_INLIER = 0.022  # of a box's size
+_ISOTROPY = 0.025  # how strongly the two scales are drawn together
+_INERTIA = 0.3  # the correlation that a guess loses for each box size from the expected place
+_UNSEEN = 0.6  # the correlation that is assumed of an object beyond the frame
+
+
+class Motion(NamedTuple):
+    """A pixel at (row, column) goes to `scale * (row, column) + shift`."""
+
+    scale: Float[np.ndarray, "2"]
+    shift: Float[np.ndarray, "2"]
+
+    def carry(self, box: Box) -> Box:
+        return (box.reshape(2, 2) * self.scale + self.shift).ravel()
+
+    def continued(self, box: Box) -> "Motion":
+        """The next step of an object that is now at `box`, and keeps its velocity in space.
+
+        Its distance then changes linearly, and its size is the inverse of its distance.
+        """
+        growth = 1 / (2 - min(self.scale[0], _FASTEST_APPROACH))
+        centre = (box[:2] + box[2:]) / 2
+        last_step = centre - (centre - self.shift) / self.scale
+        scale = np.clip(1 + (self.scale - 1) * growth, *_SCALES)
+        return Motion(scale, centre + last_step * growth * self.scale[0] - scale * centre)
+
+
+STILL = Motion(np.ones(2), np.zeros(2))
+
+
+class FramePair:
+    def __init__(self, before: Grey, after: Grey, side: int) -> None:
+        self.before, self.after, self.side = before, after, side
+
+    @functools.cached_property
+    def flow(self) -> Float32[np.ndarray, "rows columns 2"]:
+        return optical_flow(self.before, self.after)
+
+    def motion(self, box: Box, mask: Grey, expected: Motion | None) -> Motion:
+        """Of the guesses and their refinements, the one that best keeps the object's look."""
+        patch = _Patch(self, box, mask)
+        if patch.on_object.sum() < _FEWEST_PIXELS:
+            return expected or STILL
+        guesses = [patch.along_flow(), *filter(None, [expected])]
+        guesses += [patch.refined(guess) for guess in guesses]
+
+        def merit(guess: Motion) -> float:
+            if expected is None:
+                return patch.correlation(guess)
+            surprise = np.abs(guess.carry(box) - expected.carry(box)) / np.tile(sides(box), 2)
+            return patch.correlation(guess) - _INERTIA * min(surprise.mean(), 1)
+
+        return max(guesses, key=merit)
+
+
+class _Patch:
+    """One object in the earlier frame, resampled to a square."""
+
+    def __init__(self, pair: FramePair, box: Box, mask: Grey) -> None:
+        self.pair, self.size, self.side = pair, sides(box), pair.side
+        self.window = box + _CONTEXT * np.concatenate([-self.size, self.size])
+        self.grey, self.in_frame = self._cut(pair.before, self.window)
+        self.points = grid(self.window, self.side)
+        self.on_object = (cut(mask, self.window, self.side) > 127) & self.in_frame
+        if self.on_object.mean() < 0.02:  # too little of it is seen, so its whole box stands in
+            self.on_object = covered(box, self.window, self.side) & self.in_frame
+
+    def along_flow(self) -> Motion:
+        flow, size, points = self.pair.flow, self.pair.before.shape, self.points[self.on_object]
+        cells = (points / size * flow.shape[:2]).astype(int)
+        return fit(points, points + flow[cells[:, 0], cells[:, 1]] * size, self.size, STILL)
+
+    def refined(self, guess: Motion) -> Motion:
+        """By the flow that is left once the guess is undone, which is small and so precise."""
+        target = guess.carry(self.window)
+        after, in_frame = self._cut(self.pair.after, target)
+        shared = self.on_object & in_frame
+        if shared.sum() < _FEWEST_PIXELS:
+            return guess
+        after = np.where(in_frame & self.in_frame, _as_bright(after, self.grey, shared), self.grey)
+        flow = _patch_flow().calc(self.grey, after, None)[..., ::-1]
+        moved = grid(target, self.side) + flow * sides(target) / self.side
+        return fit(self.points[shared], moved[shared], self.size, guess)
+
+    def correlation(self, guess: Motion) -> float:
+        after, in_frame = self._cut(self.pair.after, guess.carry(self.window))
+        shared = self.on_object & in_frame
+        if shared.sum() < _FEWEST_PIXELS:
+            return _UNSEEN
+        first, second = (grey[shared] - grey[shared].mean() for grey in (self.grey, after))
+        noise = 4 * len(first)  # so that a flat patch matches nothing well
+        seen = first @ second / np.sqrt((first @ first + noise) * (second @ second + noise))
+        trust = min(4 * len(first) / self.on_object.sum(), 1)
+        return float(trust * seen + (1 - trust) * _UNSEEN)
+
+    def _cut(
+        self, frame: Grey, window: Box
+    ) -> tuple[UInt8[np.ndarray, "side side"], Bool[np.ndarray, "side side"]]:
+        in_frame = covered(np.array([0.0, 0.0, *frame.shape]), window, self.side)
+        return cut(frame, window, self.side), in_frame
+
+
+def fit(points: Points, moved: Points, size: Float[np.ndarray, "2"], guess: Motion) -> Motion:
+    """By reweighted least squares, narrowing in on the points that move together."""
+    stride = -(-len(points) // _MOST_POINTS)
+    x, y = points[::stride] / size, moved[::stride] / size
+    scale = guess.scale
+    shift = np.median(y - x * scale, axis=0)
+    doubt = 1e-3  # keeps the guess's scale where the points span too little to tell
+    for tolerance in np.array([8, 4, 2, 1, 1]) * _INLIER:
+        weights = (1 + np.square((y - x * scale - shift) / tolerance).sum(axis=1)) ** -2
+        weights /= weights.sum()
+        mean_x, mean_y = weights @ x, weights @ y
+        spread = weights @ np.square(x - mean_x) + doubt + _ISOTROPY
+        joint = weights @ ((x - mean_x) * (y - mean_y)) + doubt * guess.scale
+        # The solution of the two equations, one for each axis, that the isotropy couples.
+        scale = (joint * spread[::-1] + _ISOTROPY * joint[::-1]) / (spread.prod() - _ISOTROPY**2)
+        scale = scale.clip(*_SCALES)
+        shift = mean_y - scale * mean_x
+    return Motion(scale, shift * size)
+
+
+def _as_bright(
+    image: UInt8[np.ndarray, "side side"],
+    like: UInt8[np.ndarray, "side side"],
+    where: Bool[np.ndarray, "side side"],
+) -> UInt8[np.ndarray, "side side"]:
+    (mean, deviation), (its_mean, its_deviation) = (
+        np.ravel(cv2.meanStdDev(each, mask=where.view(np.uint8))).tolist() for each in (image, like)
+    )
+    gain = min(max((its_deviation + 2) / (deviation + 2), 0.6), 1.6)
+    return cv2.addWeighted(image, gain, image, 0, its_mean - gain * mean)
+
+
+def _patch_flow() -> Any:
+    method: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    method.setFinestScale(0)
+    method.setPatchStride(4)
+    method.setVariationalRefinementIterations(2)
+    return method

@@ -1,0 +1,175 @@
+"""Tracking with a region model: predict each slot, correct it by the new frame, and compete."""
+
+import functools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import jax
+import numpy as np
+from jaxtyping import Float, Float32, Int32
+from scipy.special import expit
+
+from savipp_core import boxes
+from savipp_core.images import Image
+from savipp_model.nn.interface import Tracks
+from savipp_model.nn.models import Architecture, Weights, true_float32
+from savipp_model.nn.region_slots.config import RegionSlotsConfig
+from savipp_model.nn.region_slots.model import Memories, no_memories
+from savipp_model.nn.region_slots.regions import Memory, Reading, View
+from savipp_model.regions.competition import Claim, compete
+from savipp_model.regions.cutting import Box, clipped, cut, from_region, sides
+from savipp_model.regions.motion import STILL, FramePair, Motion
+from savipp_model.regions.views import view_of
+
+_MOTION_ERROR = 0.04  # in sizes of a box: what the predictor is taken to err by
+_LOOK_AGAIN = 0.6  # the IoU of prior and reading below which the region was badly placed
+_COAST = 2  # frames for which a hidden object keeps its box
+_PATIENCE = 10  # frames for which a hidden object is sought
+_THINNEST = 0.006  # of the frame's width: an object with less than this in view has left
+_AT_EDGE = 0.1  # of a box's size: an edge read this close to the frame's is on it
+
+
+@dataclass
+class _Slot:
+    box: Box
+    memories: Memories | None = None  # None until its first view
+    motion: Motion = STILL  # into this frame
+    expected: Motion | None = None  # into the next
+    unseen_for: int = 0  # frames
+
+
+class _Look(NamedTuple):
+    region: Box
+    reading: Reading
+    memory: Memory
+    seen: bool
+
+    def claim(self, slot: int) -> Claim:
+        return Claim(slot, self.region, self.reading.logits, float(self.reading.log_metres))
+
+
+class RegionTracker:
+    """Slots are numbered from 1, by their boxes. Each costs time only while it has an object."""
+
+    def __init__(self, architecture: Architecture, weights: Weights, size: tuple[int, int]) -> None:
+        assert isinstance(architecture.config, RegionSlotsConfig)
+        self._config, self._size = architecture.config, size
+        self._read = functools.partial(_read, architecture, weights)
+        self._blank = no_memories(self._config, 1)
+        self._scale = np.tile(size, 2).astype(float)
+        self._frame = self._scale * (0, 0, 1, 1)
+
+    def track(
+        self, frames: Iterable[Image], first_boxes: Float[np.ndarray, "objects 4"]
+    ) -> Iterator[Tracks]:
+        """Each frame's arrays, with no batch or time axis."""
+        given = np.flatnonzero(boxes.is_present(first_boxes))
+        slots = {int(number) + 1: _Slot(first_boxes[number] * self._scale) for number in given}
+        before = None
+        for image in frames:
+            grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+            if before:
+                slots = self._predicted(slots, before[0], grey, before[1])
+            looks = {number: self._look(image, number, slots) for number in slots}
+            slots = {n: slot for n, slot in slots.items() if not self._has_left(slot, looks[n])}
+            claims = [look.claim(number) for number, look in looks.items() if look.seen]
+            masks = compete(claims, self._size)
+            for number, slot in slots.items():
+                self._correct(slot, looks[number], (masks > 0) & (masks != number))
+            before = grey, masks
+            yield self._tracks(masks, slots, looks, len(first_boxes))
+
+    def _predicted(
+        self, slots: dict[int, _Slot], before: np.ndarray, after: np.ndarray, masks: np.ndarray
+    ) -> dict[int, _Slot]:
+        """Those that are still in the frame, moved."""
+        pair = FramePair(before, after, self._config.side)
+        for number, slot in slots.items():
+            if slot.unseen_for <= 1:  # or else the flow there is another object's
+                own = (masks == number) * np.uint8(255)
+                slot.motion = pair.motion(slot.box, own, slot.expected)
+            slot.box = clipped(slot.motion.carry(slot.box), self._frame)
+        thinnest = _THINNEST * self._size[1]
+        return {n: slot for n, slot in slots.items() if sides(slot.box).min() >= thinnest}
+
+    def _look(self, image: Image, number: int, slots: dict[int, _Slot]) -> _Look:
+        slot, others = slots[number], [slot.box for n, slot in slots.items() if n != number]
+
+        def around(prior: Box) -> _Look:
+            view, region = view_of(image, prior, others, self._config)
+            reading, memory = self._read(view, slot.memories or self._blank, not slot.memories)
+            reading = Reading(*map(np.asarray, reading))
+            return _Look(region, reading, memory, not slot.memories or bool(reading.presence > 0))
+
+        look = around(slot.box)
+        if slot.memories and look.seen:
+            read = self._box_read(look)
+            if sides(read).min() > 1 and boxes.iou(read[None], slot.box[None])[0] < _LOOK_AGAIN:
+                second = around(read)
+                return second if second.seen else look
+        return look
+
+    def _has_left(self, slot: _Slot, look: _Look) -> bool:
+        if look.seen:
+            return False
+        return slot.unseen_for >= _PATIENCE or bool((np.abs(slot.box - self._frame) < 1).any())
+
+    def _correct(self, slot: _Slot, look: _Look, taken: np.ndarray) -> None:
+        """A slot remembers only the pixels that no other won, or it would drift to that other."""
+        claimed = expit(look.reading.logits)
+        kept = claimed * (1 - cut(taken.astype(np.float32), look.region, len(claimed)))
+        cells = cv2.resize(kept, (self._config.cells,) * 2, interpolation=cv2.INTER_AREA)
+        memory = look.memory._replace(mask=cells.reshape(1, -1))
+        if not slot.memories:
+            slot.memories = memory, memory
+            return
+        slot.unseen_for = 0 if look.seen else slot.unseen_for + 1
+        if not slot.unseen_for:
+            slot.memories = slot.memories[0], memory
+            slot.box = self._fused(slot.box, look, float(kept.sum() / max(claimed.sum(), 1)))
+        slot.expected = slot.motion.continued(slot.box)
+
+    def _fused(self, prior: Box, look: _Look, unhidden: float) -> Box:
+        """A Kalman update of each edge, from the error that the slot expects of its reading."""
+        gain = _MOTION_ERROR**2 / (_MOTION_ERROR**2 + np.exp(2 * look.reading.log_error))
+        move = self._box_read(look) - prior
+        stays = (prior == self._frame) & (np.abs(move) < _AT_EDGE * np.tile(sides(prior), 2))
+        fused = prior + unhidden * gain * move * ~stays
+        return fused if sides(fused).min() > 0 else prior
+
+    def _box_read(self, look: _Look) -> Box:
+        return clipped(from_region(look.reading.box, look.region), self._frame)
+
+    def _tracks(
+        self,
+        masks: Int32[np.ndarray, "height width"],
+        slots: dict[int, _Slot],
+        looks: dict[int, _Look],
+        objects: int,
+    ) -> Tracks:
+        corners = np.zeros((objects, 4), np.float32)
+        metres: Float32[np.ndarray, " slots"] = np.zeros(objects + 1, np.float32)
+        vectors = np.zeros((objects + 1, self._config.width), np.float32)
+        for number, slot in slots.items():
+            reading = looks[number].reading
+            if slot.unseen_for <= _COAST:
+                corners[number - 1] = slot.box / self._scale
+            metres[number], vectors[number] = np.exp(reading.log_metres), reading.vector
+        return Tracks(masks, corners, metres[masks], vectors)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+@true_float32()
+def _read(
+    architecture: Architecture,
+    weights: Weights,
+    view: View,
+    memories: Memories,
+    is_first: jax.Array,
+) -> tuple[Reading, Memory]:
+    """One view at a time: there is one program to compile, and no slot is padding."""
+    batch = jax.tree.map(lambda part: part[None], view)
+    reading, memory = architecture.with_weights(weights)(batch, memories, is_first)
+    return jax.tree.map(lambda part: part[0], reading), memory

@@ -1,0 +1,46 @@
+"""What a slot is shown of a frame, alike in training and in tracking."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from jaxtyping import UInt8
+
+from savipp_core.images import Image
+from savipp_model.nn.region_slots.config import RegionSlotsConfig
+from savipp_model.nn.region_slots.regions import View
+from savipp_model.regions.cutting import Box, covered, cut, region_around, to_region
+
+_BEYOND = np.uint8(116)  # the grey of what lies outside the frame
+
+
+def view_of(
+    image: Image,
+    prior: Box,
+    others: Iterable[Box],
+    config: RegionSlotsConfig,
+    frame: Box | None = None,
+    recolour: Callable[[Image], Image] = np.asarray,
+) -> tuple[View, Box]:
+    """The view and its region. `frame` is the part of the image that is shown, by default all."""
+    whole = np.array([0.0, 0.0, *image.shape[:2]])
+    frame = whole if frame is None else frame
+    region, side = region_around(prior, config.context), config.side
+
+    def square(length: int) -> UInt8[np.ndarray, "length length 3"]:
+        pixels = recolour(cut(image, region, length))
+        pixels[~covered(frame, region, length)] = _BEYOND
+        return pixels
+
+    rivals = np.zeros((side, side, 2), bool)
+    for other in others:
+        rivals[..., int(other[2] <= prior[2])] |= covered(other, region, side)
+    pixels, encoder_side = square(side), config.cells * config.encoder.patch
+    view = View(
+        pixels=pixels,
+        in_frame=covered(frame, region, side),
+        prior=to_region(prior, region).astype(np.float32),
+        rivals=rivals,
+        place=to_region(prior, whole).astype(np.float32),
+        image=pixels if encoder_side == side else square(encoder_side),
+    )
+    return view, region

@@ -1,0 +1,172 @@
+"""What surrounds a region model's network, against geometry that is worked out by hand."""
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from savipp import open_dataset
+from savipp_core import boxes
+from savipp_model.data.clips import Clips
+from savipp_model.data.params import ClipParams
+from savipp_model.nn.presets import PRESETS
+from savipp_model.nn.region_slots.decoder import NEVER
+from savipp_model.regions import priors
+from savipp_model.regions.competition import Claim, compete
+from savipp_model.regions.cutting import clipped, covered, cut, grid, sides, uncut
+from savipp_model.regions.episodes import Episodes
+from savipp_model.regions.lidar_labels import FrameReturns, heights_above_ground
+from savipp_model.regions.motion import FramePair, Motion
+from tests.commands import savipp
+
+SIZE, FOCAL, CAMERA_HEIGHT = (120, 240), 200, 1.6
+
+
+@pytest.mark.parametrize("region", [[10.5, 20, 30, 70.25], [2, 3, 110, 200]])
+def test_a_cut_samples_where_its_grid_says(region):
+    centres = np.dstack(np.indices(SIZE) + 0.5).astype(np.float32)
+    region = np.array(region, float)
+    np.testing.assert_allclose(cut(centres, region, 16), grid(region, 16), atol=0.05)
+
+
+def test_a_mask_goes_back_to_the_pixels_that_it_came_from():
+    box, region = np.array([20.0, 40, 50, 100]), np.array([10.0, 20, 70, 140])
+    logits = np.where(covered(box, region, 24), 1, -1).astype(np.float32)
+    expected = np.zeros(SIZE, bool)
+    expected[20:50, 40:100] = True
+    assert np.sum((uncut(logits, region, SIZE, -1) > 0) != expected) <= 8  # its corners round off
+
+
+def project(corners, distance):
+    return np.array(corners) * FOCAL / distance + np.tile(SIZE, 2) / 2
+
+
+def test_an_object_that_keeps_its_velocity_in_space_is_foreseen_exactly():
+    first, second, third = (
+        project([0, 2 + 0.3 * t, 1.5, 4 + 0.3 * t], 20 - 3 * t) for t in range(3)
+    )
+    scale = sides(second) / sides(first)
+    last = Motion(scale, second[:2] - scale * first[:2])
+    np.testing.assert_allclose(last.continued(second).carry(second), third)
+
+
+def texture(seed):
+    noise = np.random.default_rng(seed).integers(256, size=(30, 60), dtype=np.uint8)
+    return cv2.resize(noise, SIZE[::-1], interpolation=cv2.INTER_CUBIC)
+
+
+def test_motion_follows_the_object_and_not_the_background_in_its_box():
+    box, true = np.array([40.0, 60, 80, 120]), Motion(np.full(2, 1.15), np.array([-6.0, -4]))
+    mask = cv2.ellipse(np.zeros(SIZE, np.uint8), (90, 60), (30, 20), 0, 0, 360, 255, -1)
+    down, across = true.shift + true.scale / 2 - 0.5
+    matrix = np.array([[1.15, 0, across], [0, 1.15, down]])
+    moved, moved_mask = (cv2.warpAffine(each, matrix, SIZE[::-1]) for each in (texture(0), mask))
+    before, after = (
+        np.where(inside > 127, thing, texture(1))
+        for thing, inside in ((texture(0), mask), (moved, moved_mask))
+    )
+    found = FramePair(before, after, 48).motion(box, mask, None)
+    np.testing.assert_allclose(found.carry(box), true.carry(box), atol=0.75)
+
+
+def scan(*boards):
+    """A level road, a wall 40 m away, and upright boards: (top, left, bottom, right), distance."""
+    pixels = np.argwhere(np.ones(SIZE, bool)[::2, ::2]) * 2 + 0.5
+    rays = (pixels - np.array(SIZE) / 2) / FOCAL
+    ahead = np.minimum(CAMERA_HEIGHT / np.maximum(rays[:, 0], 1e-9), 40)
+    owner = np.where(ahead < 40, -1, -2)
+    for number, (corners, distance) in enumerate(boards):
+        box = project(corners, distance)
+        hit = ((pixels > box[:2]) & (pixels < box[2:])).all(axis=1) & (distance < ahead)
+        ahead[hit], owner[hit] = distance, number
+    return pixels, ahead * np.sqrt(1 + (rays**2).sum(axis=1)), owner
+
+
+def test_the_ground_is_found_without_a_calibration():
+    pixels, metres, owner = scan(([0, -1, 1.3, 1], 10))
+    heights = heights_above_ground(pixels, metres, SIZE) * CAMERA_HEIGHT
+    assert np.abs(heights[owner == -1]).max() < 0.1
+    np.testing.assert_allclose(heights[owner == 0][[0, -1]], [1.6, 0.3], atol=0.1)
+
+
+@pytest.mark.parametrize("noise", [0, 0.4])
+def test_a_hidden_object_gets_its_own_returns_and_not_those_in_front(noise):
+    boards = ([0, -1, 1.3, 1], 10), ([-0.1, -0.6, 1.3, 2.4], 16)
+    pixels, metres, owner = scan(*boards)
+    metres += np.random.default_rng(0).normal(0, noise, len(metres))
+    frame = FrameReturns(pixels, metres, np.array([project(*board) for board in boards]), SIZE)
+    whose = dict(zip(map(tuple, pixels), owner, strict=True))
+    for number, (_, distance) in enumerate(boards):
+        returns = frame.of(number)
+        assert {whose[tuple(pixel)] for pixel in returns.on} == {number}
+        assert len(returns.on) > 0.9 * np.sum(owner == number)
+        assert returns.metres == pytest.approx(distance, abs=0.3)
+    assert 0 in {whose[tuple(pixel)] for pixel in frame.of(1).off}
+
+
+def test_a_box_with_no_returns_has_no_labels():
+    corners = np.array([[10.0, 10, 30, 30]])
+    assert FrameReturns(np.zeros((0, 2)), np.zeros(0), corners, SIZE).of(0) is None
+
+
+def test_a_pixel_goes_to_the_nearer_of_two_sure_slots_or_to_the_surer_of_two_near_ones():
+    def claim(slot, left, logit, distance):
+        region = np.array([0.0, left, 8, left + 8])
+        return Claim(slot, region, np.full((8, 8), logit, np.float32), distance)
+
+    sure = compete([claim(1, 0, 6, 10), claim(2, 4, 9, 20)], (8, 14))
+    assert sure[4].tolist() == [1] * 8 + [2] * 4 + [0] * 2
+    doubtful = compete([claim(1, 0, 0.5, 10), claim(2, 4, 9, 20)], (8, 14))
+    assert doubtful[4].tolist() == [1] * 4 + [2] * 8 + [0] * 2
+
+
+def test_a_mask_reaches_the_edge_of_the_frame():
+    logits = np.full((8, 8), 2, np.float32)
+    logits[:, :4] = NEVER
+    assert compete([Claim(1, np.array([0.0, -16, 32, 16]), logits, 1)], (32, 32))[16, 0] == 1
+
+
+@given(st.integers(0, 2**32), st.floats(0, 0.9), st.floats(0.01, 1))
+def test_every_prior_is_a_box_within_its_frame(seed, left, width):
+    random, frame = np.random.default_rng(seed), np.array([0.0, 0, *SIZE])
+    box = clipped(np.array([40, left * 240, 70, (left + width) * 240]), frame)
+    for prior, shown in (
+        priors.easy(box, frame, random),
+        priors.hard(box, [np.array([0.0, 0, 9, 9])], frame, random),
+        priors.lingering(box, frame, random),
+    ):
+        assert sides(prior).min() > 0
+        np.testing.assert_array_equal(clipped(prior, shown), prior)
+
+
+def test_an_episodes_labels_lie_on_its_object_mirrored_or_not(tmp_path):
+    """The simulator's true masks, painted over the frames, say where each return should fall."""
+    savipp("simulate", "--out", tmp_path, "--training-scenes=2", "--validation-scenes=0", "--masks")
+    savipp("prepare", "waymo", tmp_path / "training", "--out", tmp_path / "data", "--size=96x144")
+    config = PRESETS["savipp_lite"].model
+    episodes = Episodes(
+        Clips(open_dataset(tmp_path / "data"), config, ClipParams(flip=True)), config
+    )
+    episodes._occluder = lambda *_: None
+    on, off, present = [], [], []
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        sighting = episodes.choose(random)
+
+        def painted(video, time, track=sighting.track):
+            mask = episodes._stored(video, time).mask
+            ids = np.unique(mask[mask > 0])
+            fits = boxes.iou(boxes.extents(mask, ids), episodes.dataset[video].boxes[time, [track]])
+            own = (mask == ids[fits.argmax()]) & (fits.max() > 0.5)
+            return np.dstack([own * np.uint8(255)] * 3)
+
+        episodes._image = painted
+        views, labels = episodes.draw(sighting, random)
+        is_object = views.pixels[..., 0] > 60
+        on += list(is_object[(labels.returns > 0) & views.in_frame])
+        off += list(is_object[(labels.returns < 0) & views.in_frame])
+        present += list(labels.present)
+        assert labels.present[::2].all()
+    assert np.mean(on) > 0.85 > 0.6 > np.mean(off)
+    assert 0.7 < np.mean(present) < 0.97

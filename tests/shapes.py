@@ -1,0 +1,61 @@
+"""Holding functions to their array annotations while the tests run.
+
+jaxtyping's own import hook cannot: `nn/` imports it only under `TYPE_CHECKING`, so that it runs on
+a bare accelerator host. Functions are therefore wrapped after their modules have been imported.
+"""
+
+import ast
+import importlib
+import inspect
+import pkgutil
+import sys
+import typing
+
+from beartype import beartype
+from jaxtyping import AbstractArray, jaxtyped
+
+
+def check_in(*packages):
+    modules = [module for package in packages for module in _modules(package)]
+    for module in modules:
+        _run_type_checking_blocks(module)
+    wrapped = {}
+    for module in modules:
+        classes = [each for each in vars(module).values() if inspect.isclass(each)]
+        for owner in [module, *(each for each in classes if each.__module__ == module.__name__)]:
+            for name, function in list(vars(owner).items()):
+                if inspect.isfunction(function) and function.__module__ == module.__name__:
+                    wrapped[function] = _checked(function)
+                    setattr(owner, name, wrapped[function])
+    for name, module in list(sys.modules.items()):  # those that imported a function by name
+        for key, value in list(vars(module).items()) if name.startswith("savipp") else ():
+            if inspect.isfunction(value) and value in wrapped:
+                setattr(module, key, wrapped[value])
+
+
+def _modules(package):
+    root = importlib.import_module(package)
+    inner = pkgutil.walk_packages(getattr(root, "__path__", []), f"{package}.")
+    return [root, *(importlib.import_module(each.name) for each in inner)]
+
+
+def _run_type_checking_blocks(module):
+    for statement in ast.parse(inspect.getsource(module)).body:
+        if isinstance(statement, ast.If) and ast.unparse(statement.test) == "TYPE_CHECKING":
+            exec(compile(ast.Module(statement.body, []), module.__file__, "exec"), vars(module))
+
+
+def _has_shape(hint):
+    is_array = inspect.isclass(hint) and issubclass(hint, AbstractArray)
+    return is_array or any(map(_has_shape, typing.get_args(hint)))
+
+
+def _checked(function):
+    """The other annotations are mypy's to check."""
+    if hasattr(function, "__wrapped__"):
+        return function
+    hints = typing.get_type_hints(function)
+    if not (shaped := {name: hint for name, hint in hints.items() if _has_shape(hint)}):
+        return function
+    function.__annotations__ = shaped
+    return jaxtyped(typechecker=beartype)(function)
