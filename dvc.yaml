@@ -28,6 +28,7 @@ stages:
     foreach:
       training: {}
       validation: {}
+      test: {}
     do:
       cmd: >-
         savipp --stage demo:prepare@${key}
@@ -44,7 +45,7 @@ stages:
   verify:
     cmd: >-
       savipp --stage demo:verify
-      verify out/demo/shards/training out/demo/shards/validation
+      verify out/demo/shards/training out/demo/shards/validation out/demo/shards/test
       --params params.yaml --out results/demo/data/verify.json
     deps:
       - out/demo/shards
@@ -87,7 +88,7 @@ stages:
     do:
       cmd: >-
         savipp --stage demo:evaluate@${key}
-        evaluate out/demo/runs/${key} out/demo/shards/validation
+        evaluate out/demo/runs/${key} out/demo/shards/test
         --params params.yaml
         --out out/demo/runs/${key} --summary results/demo/runs/${key}/scores.json
       deps:
@@ -107,7 +108,7 @@ stages:
     do:
       cmd: >-
         savipp --stage demo:baseline@${key}
-        evaluate ${key} out/demo/shards/validation
+        evaluate ${key} out/demo/shards/test
         --params params.yaml
         --out out/demo/runs/${key} --summary results/demo/runs/${key}/scores.json
       deps:
@@ -148,7 +149,7 @@ stages:
     cmd: >-
       savipp --stage demo:report
       report results/demo --params params.yaml
-      --run out/demo/runs/savipp_lite-0-0 --data out/demo/shards/validation
+      --run out/demo/runs/savipp_lite-0-0 --data out/demo/shards/test
       --picture results/demo/masks.gif
     deps:
       - results/demo/runs

@@ -1,18 +1,22 @@
-"""Holding functions to their array annotations while the tests run.
+"""Holding functions to their annotated shapes while the tests run.
 
 jaxtyping's own import hook cannot: `nn/` imports it only under `TYPE_CHECKING`, so that it runs on
 a bare accelerator host. Functions are therefore wrapped after their modules have been imported.
 """
 
 import ast
+import functools
 import importlib
 import inspect
+import operator
 import pkgutil
 import sys
+import types
 import typing
+from typing import Any
 
 from beartype import beartype
-from jaxtyping import AbstractArray, jaxtyped
+from jaxtyping import AbstractArray, Array, Shaped, jaxtyped
 
 
 def check_in(*packages):
@@ -45,17 +49,26 @@ def _run_type_checking_blocks(module):
             exec(compile(ast.Module(statement.body, []), module.__file__, "exec"), vars(module))
 
 
-def _has_shape(hint):
-    is_array = inspect.isclass(hint) and issubclass(hint, AbstractArray)
-    return is_array or any(map(_has_shape, typing.get_args(hint)))
+def _shapes_of(hint):
+    """The hint with only its shapes left, or Any. NumPy's arrays and JAX's stand for each other."""
+    if inspect.isclass(hint) and issubclass(hint, AbstractArray):
+        return Shaped[Any, hint.dim_str]
+    origin, parts = typing.get_origin(hint), typing.get_args(hint)
+    if origin not in (tuple, list, dict, typing.Union, types.UnionType):
+        return Any
+    inner = tuple(part if part in (..., type(None)) else _shapes_of(part) for part in parts)
+    if all(part in (Any, ..., type(None)) for part in inner):
+        return Any
+    return origin[inner] if origin in (tuple, list, dict) else functools.reduce(operator.or_, inner)
 
 
 def _checked(function):
-    """The other annotations are mypy's to check."""
+    """Types are mypy's to check."""
     if hasattr(function, "__wrapped__"):
         return function
-    hints = typing.get_type_hints(function)
-    if not (shaped := {name: hint for name, hint in hints.items() if _has_shape(hint)}):
+    hints = typing.get_type_hints(function, localns={"Array": Array})  # `Weights` names it
+    shaped = {name: _shapes_of(hint) for name, hint in hints.items()}
+    if all(hint is Any for hint in shaped.values()):
         return function
     function.__annotations__ = shaped
     return jaxtyped(typechecker=beartype)(function)

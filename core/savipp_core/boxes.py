@@ -37,7 +37,9 @@ def to_pixels(boxes: Boxes, size: tuple[int, int]) -> Boxes:
     return (boxes * np.tile(size, 2))[..., [1, 0, 3, 2]]
 
 
-def iou(first: Boxes, second: Boxes) -> Float[np.ndarray, " *boxes"]:
+def iou(
+    first: Float[np.ndarray, "*#boxes 4"], second: Float[np.ndarray, "*#boxes 4"]
+) -> Float[np.ndarray, " *boxes"]:
     """Intersection over union, which is 0 if either box is absent."""
     low = np.maximum(first[..., :2], second[..., :2])
     high = np.minimum(first[..., 2:], second[..., 2:])

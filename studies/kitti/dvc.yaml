@@ -49,16 +49,24 @@ stages:
 
   train:
     foreach:
-      savipp_lite-0-0: {flags: --noise-cm 0 --seed 0}
-      savipp_lite-10-0: {flags: --noise-cm 10 --seed 0}
-      savipp_lite-20-0: {flags: --noise-cm 20 --seed 0}
-      savipp_lite-40-0: {flags: --noise-cm 40 --seed 0}
+      savipp_dino-0-0: {row: savipp_dino, flags: --noise-cm 0 --seed 0}
+      savipp_dino-0-1: {row: savipp_dino, flags: --noise-cm 0 --seed 1}
+      savipp_dino-0-2: {row: savipp_dino, flags: --noise-cm 0 --seed 2}
+      dino_no_lidar-0-0: {row: dino_no_lidar, flags: --noise-cm 0 --seed 0}
+      dino_no_lidar-0-1: {row: dino_no_lidar, flags: --noise-cm 0 --seed 1}
+      dino_no_lidar-0-2: {row: dino_no_lidar, flags: --noise-cm 0 --seed 2}
+      savipp_dino-10-0: {row: savipp_dino, flags: --noise-cm 10 --seed 0}
+      savipp_dino-20-0: {row: savipp_dino, flags: --noise-cm 20 --seed 0}
+      savipp_dino-40-0: {row: savipp_dino, flags: --noise-cm 40 --seed 0}
+      dino_untrained-0-0: {row: dino_untrained, flags: --noise-cm 0 --seed 0}
+      dino_no_pretraining-0-0: {row: dino_no_pretraining, flags: --noise-cm 0 --seed 0}
+      savipp_lite-0-0: {row: savipp_lite, flags: --noise-cm 0 --seed 0}
     do:
       wdir: ../..
       cmd: >-
         savipp --stage kitti:train@${key}
         train out/kitti/shards/training
-        --params studies/kitti/params.yaml --model savipp_lite ${item.flags}
+        --params studies/kitti/params.yaml --model ${item.row} ${item.flags}
         --out out/kitti/runs/${key} --curves results/kitti/runs/${key}/curves --replace
       deps:
         - out/kitti/shards
@@ -73,10 +81,18 @@ stages:
 
   evaluate:
     foreach:
+      savipp_dino-0-0: {}
+      savipp_dino-0-1: {}
+      savipp_dino-0-2: {}
+      dino_no_lidar-0-0: {}
+      dino_no_lidar-0-1: {}
+      dino_no_lidar-0-2: {}
+      savipp_dino-10-0: {}
+      savipp_dino-20-0: {}
+      savipp_dino-40-0: {}
+      dino_untrained-0-0: {}
+      dino_no_pretraining-0-0: {}
       savipp_lite-0-0: {}
-      savipp_lite-10-0: {}
-      savipp_lite-20-0: {}
-      savipp_lite-40-0: {}
     do:
       wdir: ../..
       cmd: >-
@@ -145,7 +161,7 @@ stages:
     cmd: >-
       savipp --stage kitti:report
       report results/kitti --params studies/kitti/params.yaml
-      --run out/kitti/runs/savipp_lite-0-0 --data out/kitti/shards/validation
+      --run out/kitti/runs/savipp_dino-0-0 --data out/kitti/shards/validation
     deps:
       - results/kitti/runs
       - out/kitti/shards
@@ -168,4 +184,4 @@ plots:
   - kitti_loss:
       x: step
       y:
-        ../../results/kitti/runs/savipp_lite-0-0/curves/plots/metrics/loss.tsv: loss
+        ../../results/kitti/runs/savipp_dino-0-0/curves/plots/metrics/loss.tsv: loss

@@ -35,7 +35,7 @@ rows:
       encoder: {width: 48, blocks: 2}
       cells: 12
       squeezed: 24
-      dropout: 0.6
+      dropout: 0.5
       width: 48
       blocks: 3
       fine_width: 24

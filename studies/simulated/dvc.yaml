@@ -142,21 +142,21 @@ stages:
       unconditional-street-0-100-0: {row: unconditional, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
       simone_rgb-street-0-100-0: {row: simone_rgb, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
       simone_depth-street-0-100-0: {row: simone_depth, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_lite_unanchored-street-0-100-0: {row: savipp_lite_unanchored, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_lite_unanchored-street-0-100-1: {row: savipp_lite_unanchored, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_lite_unanchored-street-0-100-2: {row: savipp_lite_unanchored, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_lite_hr-street_hr-0-100-0: {row: savipp_lite_hr, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street_hr, gate: results/simulated/data/verify-street_hr.provenance.json}
-      savipp_lite-street-0-100-0: {row: savipp_lite, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_lite-street-0-100-1: {row: savipp_lite, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_lite-street-0-100-2: {row: savipp_lite, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_lite-street-40-100-0: {row: savipp_lite, flags: --noise-cm 40 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_lite-street-40-100-1: {row: savipp_lite, flags: --noise-cm 40 --points-percent 100 --seed 1, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_lite-street-40-100-2: {row: savipp_lite, flags: --noise-cm 40 --points-percent 100 --seed 2, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_lite-street-10-100-0: {row: savipp_lite, flags: --noise-cm 10 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_lite-street-20-100-0: {row: savipp_lite, flags: --noise-cm 20 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_lite-street-0-50-0: {row: savipp_lite, flags: --noise-cm 0 --points-percent 50 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_lite-street-0-25-0: {row: savipp_lite, flags: --noise-cm 0 --points-percent 25 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_lite-street-0-10-0: {row: savipp_lite, flags: --noise-cm 0 --points-percent 10 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small_unanchored-street-0-100-0: {row: savipp_small_unanchored, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small_unanchored-street-0-100-1: {row: savipp_small_unanchored, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small_unanchored-street-0-100-2: {row: savipp_small_unanchored, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small_hr-street_hr-0-100-0: {row: savipp_small_hr, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street_hr, gate: results/simulated/data/verify-street_hr.provenance.json}
+      savipp_small-street-0-100-0: {row: savipp_small, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small-street-0-100-1: {row: savipp_small, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small-street-0-100-2: {row: savipp_small, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small-street-40-100-0: {row: savipp_small, flags: --noise-cm 40 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small-street-40-100-1: {row: savipp_small, flags: --noise-cm 40 --points-percent 100 --seed 1, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small-street-40-100-2: {row: savipp_small, flags: --noise-cm 40 --points-percent 100 --seed 2, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small-street-10-100-0: {row: savipp_small, flags: --noise-cm 10 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small-street-20-100-0: {row: savipp_small, flags: --noise-cm 20 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small-street-0-50-0: {row: savipp_small, flags: --noise-cm 0 --points-percent 50 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small-street-0-25-0: {row: savipp_small, flags: --noise-cm 0 --points-percent 25 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small-street-0-10-0: {row: savipp_small, flags: --noise-cm 0 --points-percent 10 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
       blocks_box_propagation-moving-0-100-0: {row: blocks_box_propagation, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/moving, gate: results/simulated/data/check-moving.provenance.json}
       blocks_box_propagation-still-0-100-0: {row: blocks_box_propagation, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/still, gate: results/simulated/data/check-still.provenance.json}
       blocks_box_propagation-camera-0-100-0: {row: blocks_box_propagation, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
@@ -166,9 +166,9 @@ stages:
       savi-moving-0-100-0: {row: savi, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/moving, gate: results/simulated/data/check-moving.provenance.json}
       savi-still-0-100-0: {row: savi, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/still, gate: results/simulated/data/check-still.provenance.json}
       savi-camera-0-100-0: {row: savi, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
-      blocks_savipp_lite-moving-0-100-0: {row: blocks_savipp_lite, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/moving, gate: results/simulated/data/check-moving.provenance.json}
-      blocks_savipp_lite-still-0-100-0: {row: blocks_savipp_lite, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/still, gate: results/simulated/data/check-still.provenance.json}
-      blocks_savipp_lite-camera-0-100-0: {row: blocks_savipp_lite, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
+      blocks_savipp_small-moving-0-100-0: {row: blocks_savipp_small, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/moving, gate: results/simulated/data/check-moving.provenance.json}
+      blocks_savipp_small-still-0-100-0: {row: blocks_savipp_small, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/still, gate: results/simulated/data/check-still.provenance.json}
+      blocks_savipp_small-camera-0-100-0: {row: blocks_savipp_small, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
       no_transformer-camera-0-100-0: {row: no_transformer, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
       no_transformer_crop-camera-0-100-0: {row: no_transformer_crop, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
       no_transformer_crop_depth-camera-0-100-0: {row: no_transformer_crop_depth, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
@@ -201,21 +201,21 @@ stages:
       unconditional-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
       simone_rgb-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
       simone_depth-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_lite_unanchored-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_lite_unanchored-street-0-100-1: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_lite_unanchored-street-0-100-2: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_lite_hr-street_hr-0-100-0: {flags: --data-name street_hr, shards: out/simulated/shards/street_hr}
-      savipp_lite-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_lite-street-0-100-1: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_lite-street-0-100-2: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_lite-street-40-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_lite-street-40-100-1: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_lite-street-40-100-2: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_lite-street-10-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_lite-street-20-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_lite-street-0-50-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_lite-street-0-25-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_lite-street-0-10-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_small_unanchored-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_small_unanchored-street-0-100-1: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_small_unanchored-street-0-100-2: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_small_hr-street_hr-0-100-0: {flags: --data-name street_hr, shards: out/simulated/shards/street_hr}
+      savipp_small-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_small-street-0-100-1: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_small-street-0-100-2: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_small-street-40-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_small-street-40-100-1: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_small-street-40-100-2: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_small-street-10-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_small-street-20-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_small-street-0-50-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_small-street-0-25-0: {flags: --data-name street, shards: out/simulated/shards/street}
+      savipp_small-street-0-10-0: {flags: --data-name street, shards: out/simulated/shards/street}
       blocks_box_propagation-moving-0-100-0: {flags: --data-name moving, shards: out/simulated/shards/moving}
       blocks_box_propagation-still-0-100-0: {flags: --data-name still, shards: out/simulated/shards/still}
       blocks_box_propagation-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
@@ -225,9 +225,9 @@ stages:
       savi-moving-0-100-0: {flags: --data-name moving, shards: out/simulated/shards/moving}
       savi-still-0-100-0: {flags: --data-name still, shards: out/simulated/shards/still}
       savi-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
-      blocks_savipp_lite-moving-0-100-0: {flags: --data-name moving, shards: out/simulated/shards/moving}
-      blocks_savipp_lite-still-0-100-0: {flags: --data-name still, shards: out/simulated/shards/still}
-      blocks_savipp_lite-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
+      blocks_savipp_small-moving-0-100-0: {flags: --data-name moving, shards: out/simulated/shards/moving}
+      blocks_savipp_small-still-0-100-0: {flags: --data-name still, shards: out/simulated/shards/still}
+      blocks_savipp_small-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
       no_transformer-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
       no_transformer_crop-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
       no_transformer_crop_depth-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
@@ -280,7 +280,7 @@ stages:
     cmd: >-
       savipp --stage simulated:report
       report results/simulated --params studies/simulated/params.yaml
-      --run out/simulated/runs/savipp_lite-street-0-100-0 --data out/simulated/shards/street/validation
+      --run out/simulated/runs/savipp_small-street-0-100-0 --data out/simulated/shards/street/validation
       --picture results/simulated/masks.gif
     deps:
       - results/simulated/runs
@@ -305,4 +305,4 @@ plots:
   - simulated_loss:
       x: step
       y:
-        ../../results/simulated/runs/savipp_lite-street-0-100-0/curves/plots/metrics/loss.tsv: loss
+        ../../results/simulated/runs/savipp_small-street-0-100-0/curves/plots/metrics/loss.tsv: loss

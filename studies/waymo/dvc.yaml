@@ -111,6 +111,9 @@ stages:
       savipp_anchored-128x192-0-100-0: {row: savipp_anchored, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
       savipp_anchored-128x192-0-100-1: {row: savipp_anchored, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
       savipp_anchored-128x192-0-100-2: {row: savipp_anchored, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp_dino-128x192-0-100-0: {row: savipp_dino, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp_dino-128x192-0-100-1: {row: savipp_dino, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp_dino-128x192-0-100-2: {row: savipp_dino, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
       unconditional-128x192-0-100-0: {row: unconditional, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
       unconditional-128x192-0-100-1: {row: unconditional, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
       unconditional-128x192-0-100-2: {row: unconditional, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
@@ -179,6 +182,9 @@ stages:
       savipp_anchored-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
       savipp_anchored-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
       savipp_anchored-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp_dino-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp_dino-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
+      savipp_dino-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
       unconditional-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
       unconditional-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
       unconditional-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}

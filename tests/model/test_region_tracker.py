@@ -78,3 +78,9 @@ def test_objects_that_cross_keep_their_slots_and_distances(monkeypatch):
     assert [last.depth[last.masks == k].mean() for k in range(3)] == pytest.approx(
         [0, np.exp(2), np.exp(3)]
     )
+
+
+def test_a_thin_box_is_not_taken_to_have_left(monkeypatch):
+    monkeypatch.setattr(tracker, "_THINNEST", 0.2)  # wider than the squares
+    tracks, truth = track(monkeypatch, {RED: [50] * 3})
+    assert_follows(tracks, truth, range(3))

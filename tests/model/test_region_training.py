@@ -136,7 +136,7 @@ def test_the_waymo_rows_step_lowers_for_a_tpu(streets):
     pool = ChainPool(open_dataset(streets / "training"), trainer.architecture, settings.train, {})
     state = jax.eval_shape(trainer.initial_state, trainer.architecture.weight_shapes(), 0)
     traced = jax.jit(trainer.step).trace(state, training_batches(pool)[0])
-    assert "xbf16>" in traced.lower(lowering_platforms=["tpu"]).as_text()
+    assert "xbf16>" in traced.lower(lowering_platforms=("tpu",)).as_text()
 
 
 def test_settings_of_the_papers_architecture_are_sent_to_its_presets(streets, tmp_path):

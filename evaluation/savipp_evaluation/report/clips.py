@@ -57,7 +57,7 @@ def tracking_clips(
             masks = of_boxes(boxes, dataset.size).masks
         layers = {"Masks": pictures.mask_layer(masks), "LiDAR": pictures.depth_layer(clip.depth)}
         if depth is not None:
-            layers["Predicted depth"] = pictures.depth_layer(np.maximum(depth, 1e-3))
+            layers["Predicted depth"] = pictures.depth_layer(np.where(depth < 0, 1e-3, depth))
         drawn = {"True boxes": clip.boxes} | (
             {} if boxes is None else {"Predicted boxes": boxes[:, : len(clip.track_ids)]}
         )

@@ -91,7 +91,9 @@ def adjusted_rand_index(
     return 2 * (both * total - in_true * in_predicted) / denominator if denominator else 1.0
 
 
-def foreground_ari(true: Masks, predicted: Masks) -> float:
+def foreground_ari(
+    true: Integer[np.ndarray, "*pixels"], predicted: Integer[np.ndarray, "*pixels"]
+) -> float:
     """Over all frames at once, so that identity switches count. Undefined with no foreground."""
     foreground = true > 0
     return (

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
     Maps = Float[Array, "frames height width channels"]
+    Features = Float[Array, "frames rows columns features"]
 
 
 class Backbone(nnx.Module):
@@ -28,7 +29,7 @@ class Backbone(nnx.Module):
         sizes = zip(inputs, config.widths, config.strides, config.blocks, strict=True)
         self.stages = nnx.List([nnx.List(stage(*size, make)) for size in sizes])
 
-    def __call__(self, x: Maps, stages: int | None = None) -> Maps:
+    def __call__(self, x: Maps, stages: int | None = None) -> Features:
         if self.kind == "resnet":
             x = self.root_norm(self.root_conv(x))  # SAVi has no ReLU and no pooling here
         elif self.kind == "patches":
@@ -50,7 +51,7 @@ class ResidualBlock(nnx.Module):
             self.skip_conv = make.conv(inputs, width, 1, stride, use_bias=False)
             self.skip_norm = GroupNorm(width, make)
 
-    def __call__(self, x: Maps) -> Maps:
+    def __call__(self, x: Maps) -> Features:
         y = self.norm2(self.conv2(nnx.relu(self.norm1(self.conv1(x)))))
         return nnx.relu(y + (self.skip_norm(self.skip_conv(x)) if self.projects else x))
 
@@ -59,7 +60,7 @@ class ConvLayer(nnx.Module):
     def __init__(self, inputs: int, width: int, size: int, stride: int, make: Builder) -> None:
         self.conv = make.conv(inputs, width, size, stride)
 
-    def __call__(self, x: Maps) -> Maps:
+    def __call__(self, x: Maps) -> Features:
         return nnx.relu(self.conv(x))
 
 
@@ -70,7 +71,7 @@ class PatchLayer(nnx.Module):
         self.side = side
         self.dense = make.dense(side * side * inputs, width)
 
-    def __call__(self, x: Maps) -> Maps:
+    def __call__(self, x: Maps) -> Features:
         frames, rows, columns = len(x), x.shape[1] // self.side, x.shape[2] // self.side
         patches = x.reshape(frames, rows, self.side, columns, -1).swapaxes(2, 3)
         features = nnx.relu(self.dense(patches.reshape(frames * rows * columns, -1)))
@@ -84,7 +85,7 @@ class LightBlock(nnx.Module):
         self.conv = make.conv(width, width, 3)
         self.out = make.dense(width, width)
 
-    def __call__(self, x: Maps) -> Maps:
+    def __call__(self, x: Maps) -> Features:
         return x + self.out(nnx.relu(self.conv(x)))
 
 

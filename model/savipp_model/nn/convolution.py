@@ -12,7 +12,8 @@ import jax.numpy as jnp
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
-    Maps = Float[Array, "n height width channels"]
+    Maps = Float[Array, "n height width inputs"]
+    Convolved = Float[Array, "n rows columns outputs"]
     Kernel = Float[Array, "kh kw inputs outputs"]
 
 Padding = tuple[tuple[int, int], tuple[int, int]]
@@ -20,12 +21,12 @@ _PIXELS_A_BAND = 2500  # few enough to stay in the processor's cache
 _FEWEST_CHANNELS = 48  # below this, XLA's own gradient measures as quick
 
 
-def stock_convolve(x: Maps, kernel: Kernel, padding: Padding | str, stride: int = 1) -> Maps:
+def stock_convolve(x: Maps, kernel: Kernel, padding: Padding | str, stride: int = 1) -> Convolved:
     layout, strides = ("NHWC", "HWIO", "NHWC"), (stride, stride)
     return jax.lax.conv_general_dilated(x, kernel, strides, padding, dimension_numbers=layout)
 
 
-def convolve_halving(x: Maps, kernel: Kernel) -> Maps:
+def convolve_halving(x: Maps, kernel: Kernel) -> Convolved:
     """Stride 2 with SAME padding. On a CPU, a sum of plain convolutions of the input's phases."""
     stock = functools.partial(stock_convolve, padding="SAME", stride=2)
     if x.shape[-1] < _FEWEST_CHANNELS or x.shape[1] % 2 or x.shape[2] % 2 or len(kernel) > 3:
@@ -33,7 +34,7 @@ def convolve_halving(x: Maps, kernel: Kernel) -> Maps:
     return jax.lax.platform_dependent(x, kernel, cpu=_over_phases, default=stock)
 
 
-def _over_phases(x: Maps, kernel: Kernel) -> Maps:
+def _over_phases(x: Maps, kernel: Kernel) -> Convolved:
     """Up to 3x3 on even sides, all of SAME's padding comes after the maps."""
     parts = []
     for row, column in itertools.product(range(min(len(kernel), 2)), repeat=2):
@@ -44,16 +45,18 @@ def _over_phases(x: Maps, kernel: Kernel) -> Maps:
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
-def convolve(x: Maps, kernel: Kernel, padding: Padding) -> Maps:
+def convolve(x: Maps, kernel: Kernel, padding: Padding) -> Convolved:
     """The padding must keep the size of the maps."""
     return stock_convolve(x, kernel, padding)
 
 
-def _forward(x: Maps, kernel: Kernel, padding: Padding) -> tuple[Maps, tuple[Maps, Kernel]]:
+def _forward(x: Maps, kernel: Kernel, padding: Padding) -> tuple[Convolved, tuple[Maps, Kernel]]:
     return stock_convolve(x, kernel, padding), (x, kernel)
 
 
-def _backward(padding: Padding, saved: tuple[Maps, Kernel], gradient: Maps) -> tuple[Maps, Kernel]:
+def _backward(
+    padding: Padding, saved: tuple[Maps, Kernel], gradient: Convolved
+) -> tuple[Maps, Kernel]:
     x, kernel = saved
     (for_maps,) = jax.linear_transpose(lambda x: stock_convolve(x, kernel, padding), x)(gradient)
     stock = jax.linear_transpose(lambda kernel: stock_convolve(x, kernel, padding), kernel)
@@ -67,7 +70,7 @@ def _backward(padding: Padding, saved: tuple[Maps, Kernel], gradient: Maps) -> t
 convolve.defvjp(_forward, _backward)
 
 
-def _kernel_gradient(x: Maps, gradient: Maps, padding: Padding) -> Kernel:
+def _kernel_gradient(x: Maps, gradient: Convolved, padding: Padding) -> Kernel:
     """A product for each band of rows: the input shifted down, by the gradient shifted across.
 
     XLA's own form, on a CPU, runs at a tenth to a third of the rate of a matrix product.

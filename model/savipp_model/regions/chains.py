@@ -11,7 +11,7 @@ import grain
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Int64
+from jaxtyping import Array, Bool, Float, Int64, UInt8
 
 from savipp_core.dataset import Dataset
 from savipp_model.data.clips import Clips
@@ -40,7 +40,7 @@ class ChainPool:
         encoder = {name for name in architecture.weight_shapes() if name.startswith("encoder/")}
         if encoder <= frozen.keys():
             self._encode = functools.partial(_encode, architecture, jax.device_put(frozen))
-        self._pool: dict[int, Chains] = {}
+        self._pool: dict[int, tuple[int, Chains]] = {}  # with their numbers
         self._order = functools.lru_cache(1)(self._shuffled)
 
     def examples(self) -> grain.MapDataset:
@@ -75,13 +75,13 @@ class ChainPool:
         return self._episodes.choose(random), random
 
     def _episode(self, number: int) -> Chains:
-        if number not in self._pool:
-            self._pool.pop(number - self.params.episodes, None)
+        place = number % self.params.episodes
+        if place not in self._pool or self._pool[place][0] != number:
             views, labels = self._episodes.draw(*self._sighting(number))
             if self._encode:
                 views = views._replace(image=None, tokens=np.asarray(self._encode(views.image)))
-            self._pool[number] = Chains(views, labels)
-        return self._pool[number]
+            self._pool[place] = number, Chains(views, labels)
+        return self._pool[place][1]
 
 
 def _chain(present: Bool[np.ndarray, " views"], random: np.random.Generator) -> list[int]:
@@ -93,13 +93,15 @@ def _chain(present: Bool[np.ndarray, " views"], random: np.random.Generator) -> 
     return [first, second, random.choice(views, p=_chances(nearness))]
 
 
-def _chances(weights: np.ndarray) -> np.ndarray:
+def _chances(weights: Float[np.ndarray, " views"]) -> Float[np.ndarray, " views"]:
     return weights / weights.sum()
 
 
 @functools.partial(jax.jit, static_argnums=0)
 @true_float32()
-def _encode(architecture: Architecture, frozen: Weights, images: jax.Array) -> jax.Array:
+def _encode(
+    architecture: Architecture, frozen: Weights, images: UInt8[Array, "n large large 3"]
+) -> Float[Array, "n cells cells channels"]:
     # The weights outside the encoder are not read.
     unread = {name: jnp.zeros_like(x) for name, x in architecture.weight_shapes().items()}
     return architecture.with_weights(unread | frozen).encode(images).astype(jnp.float16)

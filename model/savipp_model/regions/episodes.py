@@ -163,7 +163,7 @@ class Episodes:
 
     def _returns(self, video: int, time: int, track: int) -> ObjectReturns | None:
         returns = self._frame_returns(video, time) if self.config.lidar else None
-        return returns and returns.of(track)
+        return returns.of(track) if returns else None
 
     def _read_returns(self, video: int, time: int) -> FrameReturns | None:
         frame, size = self._stored(video, time), self.dataset.size

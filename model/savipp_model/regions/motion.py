@@ -21,7 +21,7 @@ _FASTEST_APPROACH = 1.375  # as a scale; the next would be 1.6
 _INLIER = 0.022  # of a box's size
 _ISOTROPY = 0.025  # how strongly the two scales are drawn together
 _INERTIA = 0.3  # the correlation that a guess loses for each box size from the expected place
-_UNSEEN = 0.6  # the correlation that is assumed of an object beyond the frame
+_UNSEEN = 0.4  # the correlation that is assumed of an object beyond the frame
 
 
 class Motion(NamedTuple):
@@ -82,8 +82,6 @@ class _Patch:
         self.grey, self.in_frame = self._cut(pair.before, self.window)
         self.points = grid(self.window, self.side)
         self.on_object = (cut(mask, self.window, self.side) > 127) & self.in_frame
-        if self.on_object.mean() < 0.02:  # too little of it is seen, so its whole box stands in
-            self.on_object = covered(box, self.window, self.side) & self.in_frame
 
     def along_flow(self) -> Motion:
         flow, size, points = self.pair.flow, self.pair.before.shape, self.points[self.on_object]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import jax
 import numpy as np
-from jaxtyping import Float, Float32, Int32
+from jaxtyping import Bool, Float, Int32
 from scipy.special import expit
 
 from savipp_core import boxes
@@ -20,11 +20,16 @@ from savipp_model.nn.region_slots.model import Memories, no_memories
 from savipp_model.nn.region_slots.regions import Memory, Reading, View
 from savipp_model.regions.competition import Claim, compete
 from savipp_model.regions.cutting import Box, clipped, cut, from_region, sides
-from savipp_model.regions.motion import STILL, FramePair, Motion
+from savipp_model.regions.motion import STILL, FramePair, Grey, Motion
 from savipp_model.regions.views import view_of
+
+Masks = Int32[np.ndarray, "height width"]
 
 _MOTION_ERROR = 0.04  # in sizes of a box: what the predictor is taken to err by
 _LOOK_AGAIN = 0.6  # the IoU of prior and reading below which the region was badly placed
+_LAST_LOOK = 0.25  # of a box's width: the strip at the frame's side in which it is sought
+_OVERTAKEN = 0.3  # the share of its mask below which a slot at the frame's edge is on another's
+_FAINTEST = 0.04  # of its box: a smaller mask says too little of an object's motion
 _COAST = 2  # frames for which a hidden object keeps its box
 _PATIENCE = 10  # frames for which a hidden object is sought
 _THINNEST = 0.006  # of the frame's width: an object with less than this in view has left
@@ -38,6 +43,7 @@ class _Slot:
     motion: Motion = STILL  # into this frame
     expected: Motion | None = None  # into the next
     unseen_for: int = 0  # frames
+    unhidden: float = 1  # the share of its mask that no other slot won
 
 
 class _Look(NamedTuple):
@@ -73,26 +79,49 @@ class RegionTracker:
             if before:
                 slots = self._predicted(slots, before[0], grey, before[1])
             looks = {number: self._look(image, number, slots) for number in slots}
-            slots = {n: slot for n, slot in slots.items() if not self._has_left(slot, looks[n])}
             claims = [look.claim(number) for number, look in looks.items() if look.seen]
             masks = compete(claims, self._size)
-            for number, slot in slots.items():
-                self._correct(slot, looks[number], (masks > 0) & (masks != number))
+            for number, look in looks.items():
+                self._correct(slots[number], look, (masks > 0) & (masks != number))
+            for number in [number for number in slots if self._has_left(slots[number])]:
+                masks[masks == number] = 0
+                del slots[number]
             before = grey, masks
             yield self._tracks(masks, slots, looks, len(first_boxes))
 
     def _predicted(
-        self, slots: dict[int, _Slot], before: np.ndarray, after: np.ndarray, masks: np.ndarray
+        self,
+        slots: dict[int, _Slot],
+        before: Grey,
+        after: Grey,
+        masks: Masks,
     ) -> dict[int, _Slot]:
         """Those that are still in the frame, moved."""
         pair = FramePair(before, after, self._config.side)
         for number, slot in slots.items():
             if slot.unseen_for <= 1:  # or else the flow there is another object's
-                own = (masks == number) * np.uint8(255)
-                slot.motion = pair.motion(slot.box, own, slot.expected)
+                slot.motion = pair.motion(
+                    slot.box, self._moving(slot, number, masks), slot.expected
+                )
+            last_width, width = sides(slot.box)[1], self._size[1]
             slot.box = clipped(slot.motion.carry(slot.box), self._frame)
+            # Motion is least sure as an object leaves, so the corrector has the last word.
+            if sides(slot.box)[1] < (least := _LAST_LOOK * last_width):
+                slot.box[1::2] = (0, least) if slot.box[1] < 1 else (width - least, width)
         thinnest = _THINNEST * self._size[1]
-        return {n: slot for n, slot in slots.items() if sides(slot.box).min() >= thinnest}
+        return {
+            number: slot
+            for number, slot in slots.items()
+            if sides(slot.box).min() >= thinnest or not self._is_at_edge(slot)
+        }
+
+    def _moving(self, slot: _Slot, number: int, masks: Masks) -> Grey:
+        """The pixels that a slot moves with: its own, or else all in its box that no other has."""
+        own = masks == number
+        if own.sum() < _FAINTEST * sides(slot.box).prod():
+            in_box = boxes.paint(slot.box[None, None] / self._scale, self._size)[0] > 0
+            own |= in_box & (masks == 0)
+        return own * np.uint8(255)
 
     def _look(self, image: Image, number: int, slots: dict[int, _Slot]) -> _Look:
         slot, others = slots[number], [slot.box for n, slot in slots.items() if n != number]
@@ -111,12 +140,15 @@ class RegionTracker:
                 return second if second.seen else look
         return look
 
-    def _has_left(self, slot: _Slot, look: _Look) -> bool:
-        if look.seen:
-            return False
-        return slot.unseen_for >= _PATIENCE or bool((np.abs(slot.box - self._frame) < 1).any())
+    def _is_at_edge(self, slot: _Slot) -> bool:
+        return bool((np.abs(slot.box - self._frame) < 1).any())
 
-    def _correct(self, slot: _Slot, look: _Look, taken: np.ndarray) -> None:
+    def _has_left(self, slot: _Slot) -> bool:
+        if self._is_at_edge(slot):
+            return slot.unseen_for > 0 or slot.unhidden < _OVERTAKEN
+        return slot.unseen_for > _PATIENCE
+
+    def _correct(self, slot: _Slot, look: _Look, taken: Bool[np.ndarray, "height width"]) -> None:
         """A slot remembers only the pixels that no other won, or it would drift to that other."""
         claimed = expit(look.reading.logits)
         kept = claimed * (1 - cut(taken.astype(np.float32), look.region, len(claimed)))
@@ -128,7 +160,8 @@ class RegionTracker:
         slot.unseen_for = 0 if look.seen else slot.unseen_for + 1
         if not slot.unseen_for:
             slot.memories = slot.memories[0], memory
-            slot.box = self._fused(slot.box, look, float(kept.sum() / max(claimed.sum(), 1)))
+            slot.unhidden = float((kept.sum() + 1) / (claimed.sum() + 1))
+            slot.box = self._fused(slot.box, look, slot.unhidden)
         slot.expected = slot.motion.continued(slot.box)
 
     def _fused(self, prior: Box, look: _Look, unhidden: float) -> Box:
@@ -144,13 +177,13 @@ class RegionTracker:
 
     def _tracks(
         self,
-        masks: Int32[np.ndarray, "height width"],
+        masks: Masks,
         slots: dict[int, _Slot],
         looks: dict[int, _Look],
         objects: int,
     ) -> Tracks:
         corners = np.zeros((objects, 4), np.float32)
-        metres: Float32[np.ndarray, " slots"] = np.zeros(objects + 1, np.float32)
+        metres = np.zeros(objects + 1, np.float32)
         vectors = np.zeros((objects + 1, self._config.width), np.float32)
         for number, slot in slots.items():
             reading = looks[number].reading

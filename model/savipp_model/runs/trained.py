@@ -11,6 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 from jaxtyping import Float, UInt8
+from numpy.typing import ArrayLike
 
 from savipp_core.errors import SavippError
 from savipp_core.images import resize
@@ -42,9 +43,7 @@ class TrainedModel:
         drawn = self.architecture.initial_weights(self.record.train.seed)
         return TrainedModel(self.record, drawn | jax.device_put(pretrained_weights(self.config)))
 
-    def track(
-        self, frames: Iterable[np.ndarray], boxes: Float[np.ndarray, "objects 4"] | None = None
-    ) -> Tracks:
+    def track(self, frames: Iterable[np.ndarray], boxes: ArrayLike | None = None) -> Tracks:
         """Follow the objects in `boxes` through RGB uint8 frames, given at the model's `fps`.
 
         Boxes, in and out, are (ymin, xmin, ymax, xmax) as fractions of the frame. Frames may have
@@ -58,7 +57,7 @@ class TrainedModel:
     def stream(
         self,
         frames: Iterable[np.ndarray],
-        boxes: Float[np.ndarray, "objects 4"] | None = None,
+        boxes: ArrayLike | None = None,
         chunk: int = CHUNK,
     ) -> Iterator[Tracks]:
         """Like `track`, a few frames at a time, in constant memory."""
@@ -133,12 +132,12 @@ class TrainedModel:
         kind = _TRACKERS.get(type(self.config))
         return kind and kind(self.architecture, self.weights, self.size)
 
-    def checked_boxes(self, boxes: Float[np.ndarray, "objects 4"] | None) -> np.ndarray:
+    def checked_boxes(self, boxes: ArrayLike | None) -> Float[np.ndarray, "objects 4"]:
         if not self.config.conditional:
             if boxes is not None:
                 raise SavippError("This model is unconditional, and takes no boxes")
             return np.zeros((0, 4), np.float32)
-        if boxes is None or not len(boxes):
+        if boxes is None or not np.size(boxes):
             raise SavippError("This model needs the first frame's boxes")
         boxes = np.asarray(boxes, np.float32)
         shaped = boxes.ndim == 2 and boxes.shape[1] == 4

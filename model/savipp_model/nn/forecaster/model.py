@@ -164,7 +164,7 @@ class Forecaster(nnx.Module):
 
 
 def _bilinear(
-    value_at: Callable[[Array, Array], Array], at: Float[Array, "b n 2 h w"], size: tuple[int, ...]
+    value_at: Callable[[Array, Array], Array], at: Float[Array, "b #n 2 h w"], size: tuple[int, ...]
 ) -> Float[Array, "b n h w"]:
     """Interpolate between whole positions. What comes in from outside continues the edge."""
     row, column = (jnp.clip(at[:, :, axis], 0, size[axis] - 1) for axis in (0, 1))

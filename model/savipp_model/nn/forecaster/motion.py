@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
     Planes = Float[Array, "*batch rows columns"]
+    Resampled = Float[Array, "*batch new_rows new_columns"]
 
 SCALES = 3  # each half as fine as the one before
 LAGS = 2  # the map before the last, and the first map
@@ -60,12 +61,12 @@ def blur(x: Planes) -> Planes:
     return jax.lax.optimization_barrier((rows[..., :-2] + 2 * rows[..., 1:-1] + rows[..., 2:]) / 16)
 
 
-def pool(x: Planes, side: int) -> Planes:
+def pool(x: Planes, side: int) -> Resampled:
     """Means over squares. The last row and column are repeated to fill theirs."""
     x = jnp.pad(x, [(0, 0)] * (x.ndim - 2) + [(0, -n % side) for n in x.shape[-2:]], mode="edge")
     *batch, rows, columns = x.shape
     return x.reshape(*batch, rows // side, side, columns // side, side).mean(axis=(-3, -1))
 
 
-def resize(x: Planes, size: tuple[int, ...]) -> Planes:
+def resize(x: Planes, size: tuple[int, ...]) -> Resampled:
     return jax.image.resize(x, (*x.shape[:-2], *size), "linear")

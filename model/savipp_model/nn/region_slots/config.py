@@ -25,7 +25,7 @@ class RegionSlotsConfig(ModelConfig):
     cells: int = 12  # the encoder's tokens along a region's side
     context: float = 0.6  # what a region adds to its box's height and width, in their mean
     squeezed: int = 24  # the channels of a token that the corrector sees, besides its matches
-    dropout: float = 0.6  # of those channels
+    dropout: float = 0.5  # of those channels
     width: int = 48
     blocks: int = 3
     fine_width: int = 24

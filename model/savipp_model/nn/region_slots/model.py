@@ -15,7 +15,7 @@ from savipp_model.nn.region_slots.config import RegionSlotsConfig
 from savipp_model.nn.region_slots.corrector import Corrector
 from savipp_model.nn.region_slots.decoder import MaskDecoder
 from savipp_model.nn.region_slots.readout import Readout
-from savipp_model.nn.region_slots.regions import Chains, Labels, Memory, Reading, View
+from savipp_model.nn.region_slots.regions import Chains, Memory, Reading, View
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float, Int, Key, UInt8

@@ -35,9 +35,8 @@ class Readout(nnx.Module):
         features: Float[Array, "n cells cells width"],
         logits: Float[Array, "n side side"],
     ) -> Reading:
-        fixed = jax.lax.stop_gradient(
-            logits
-        )  # a box also covers what is hidden, and a mask must not
+        # A box also covers what is hidden, and a mask must not learn to.
+        fixed = jax.lax.stop_gradient(logits)
         on_mask = _pooled(features, maps.to_cells(jax.nn.sigmoid(fixed)))
         in_box = _pooled(features, maps.coverage(view.prior, features.shape[1]))
         summary = self.summary(jnp.concatenate([on_mask, in_box], axis=-1))
