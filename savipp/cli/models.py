@@ -18,8 +18,9 @@ def train(
     out: Out,
     params: Params = None,
     model: Annotated[
-        str, option("A preset, or a row of the params file. Default savipp_lite.", "NAME")
-    ] = "savipp_lite",
+        str | None,
+        option("A preset, or a row of --params. Default savipp_lite, or --start-from's.", "NAME"),
+    ] = None,
     steps: Annotated[int | None, option("Training steps.")] = None,
     batch_size: Annotated[int | None, option("Clips in a step, over all devices.")] = None,
     seed: Annotated[int | None, option("Of the weights, the clips and the noise.")] = None,
@@ -52,9 +53,11 @@ def train(
 ) -> Work:
     """Train a model, or resume its interrupted run."""
     from savipp_core.params import read_params
+    from savipp_model.runs.folder import read_record
     from savipp_model.runs.job import TrainingJob
     from savipp_model.runs.settings import RuntimeParams, load_settings
 
+    model = model or (read_record(start_from).preset if start_from else "savipp_lite")
     written = read_params(params, overrides, ["model", "train", "runtime"])
     settings = load_settings(
         written,

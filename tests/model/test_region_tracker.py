@@ -84,3 +84,8 @@ def test_a_thin_box_is_not_taken_to_have_left(monkeypatch):
     monkeypatch.setattr(tracker, "_THINNEST", 0.2)  # wider than the squares
     tracks, truth = track(monkeypatch, {RED: [50] * 3})
     assert_follows(tracks, truth, range(3))
+
+
+def test_an_object_that_stands_at_the_edge_may_be_hidden_and_found_again(monkeypatch):
+    tracks, truth = track(monkeypatch, {RED: [0] * 7}, hidden=(3, 4))
+    assert_follows(tracks, truth, range(7))

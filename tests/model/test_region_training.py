@@ -139,11 +139,6 @@ def test_the_waymo_rows_step_lowers_for_a_tpu(streets):
     assert "xbf16>" in traced.lower(lowering_platforms=("tpu",)).as_text()
 
 
-def test_settings_of_the_papers_architecture_are_sent_to_its_presets(streets, tmp_path):
-    command = "train", streets / "training", "--out", tmp_path, "--set=model.anchored=false"
-    assert "savipp_small" in savipp(*command, fails=True)
-
-
 def test_the_lite_model_learns_masks_that_beat_optical_flow_on_unseen_streets(tmp_path):
     savipp(
         "simulate", "--out", tmp_path, "--training-scenes=30", "--validation-scenes=12", "--masks"

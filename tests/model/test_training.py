@@ -228,6 +228,15 @@ def test_a_run_folder_needs_only_its_two_files_and_checks_them(tiny_run, tmp_pat
         load_model(tmp_path)
 
 
+def test_fine_tuning_takes_the_runs_preset_by_default(streets, tmp_path):
+    command = "train", streets / "training", "--steps=0", "--out"
+    savipp(*command, tmp_path / "first", "--model=savipp_small")
+    savipp(*command, tmp_path / "next", "--start-from", tmp_path / "first")
+    assert load_model(tmp_path / "next").record.preset == "savipp_small"
+    other = "--start-from", tmp_path / "first", "--model=savipp_lite"
+    assert "Its preset is savipp_small" in savipp(*command, tmp_path / "other", *other, fails=True)
+
+
 def test_fine_tuning_starts_from_the_given_weights(command, tiny_run, tmp_path):
     savipp(*command(tmp_path, "--start-from", tiny_run, "--steps=0", "--seed=5"))
     assert (tmp_path / "weights.safetensors").read_bytes() == (

@@ -15,7 +15,9 @@ import safetensors.numpy
 
 from savipp import load_model, open_dataset
 from savipp_core.errors import SavippError
+from savipp_core.params import Params
 from savipp_model.nn.presets import PRESETS
+from savipp_model.runs.settings import load_settings
 from tests.commands import savipp
 
 FORMAT_1, RELEASE_2 = (Path(__file__).parent / name for name in ("0.1.0-run", "0.2.0"))
@@ -78,3 +80,16 @@ def test_scores_with_no_version_give_their_tables_and_agree_with_new_ones(tmp_pa
         savipp("evaluate", run, data, *params, "--out", run)
     savipp("evaluate", run, data, "--out", run, "--replace")  # on 10 objects, and the baseline on 2
     assert "2 objects in 1 windows" in savipp("tables", folder, fails=True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "preset"),
+    [
+        ({"model.anchored": False}, "savipp_small"),
+        ({"model.encoder.backbone.blocks": [1]}, "savipp_small"),
+        ({"model.encoder.blocks": 2}, "savipp_lite"),
+        ({}, "savipp_lite"),
+    ],
+)
+def test_a_row_that_varies_the_lite_model_of_its_day_keeps_that_architecture(settings, preset):
+    assert load_settings(Params().varied(settings), "savipp_lite").preset == preset

@@ -31,7 +31,7 @@ def test_a_run_that_two_sweeps_ask_for_is_made_once_and_a_baseline_has_no_seed(p
     made = plan(
         "sweeps:\n"
         "  first: {rows: [savipp_lite, box_flow], seeds: [0, 1]}\n"
-        "  rate: {rows: [savipp_lite], train.learning_rate: [0.02, 1e-3], train.seed: [0]}"
+        "  rate: {rows: [savipp_lite], train.learning_rate: [0.015, 1e-3], train.seed: [0]}"
     )
     assert names(made, "train") == [
         "savipp_lite-0",

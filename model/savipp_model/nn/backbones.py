@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 from flax import nnx
 
 from savipp_model.nn.config import BackboneConfig
-from savipp_model.nn.layers import Builder, GroupNorm
+from savipp_model.nn.layers import Builder, GroupNorm, to_patches
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
-    Maps = Float[Array, "frames height width channels"]
-    Features = Float[Array, "frames rows columns features"]
+    Maps = Float[Array, "*frames height width channels"]
+    Features = Float[Array, "*frames rows columns features"]
 
 
 class Backbone(nnx.Module):
@@ -72,10 +72,9 @@ class PatchLayer(nnx.Module):
         self.dense = make.dense(side * side * inputs, width)
 
     def __call__(self, x: Maps) -> Features:
-        frames, rows, columns = len(x), x.shape[1] // self.side, x.shape[2] // self.side
-        patches = x.reshape(frames, rows, self.side, columns, -1).swapaxes(2, 3)
-        features = nnx.relu(self.dense(patches.reshape(frames * rows * columns, -1)))
-        return features.reshape(frames, rows, columns, -1)
+        patches = to_patches(x, self.side)
+        features = nnx.relu(self.dense(patches.reshape(-1, patches.shape[-1])))
+        return features.reshape(*patches.shape[:-1], -1)
 
 
 class LightBlock(nnx.Module):

@@ -27,8 +27,9 @@ Masks = Int32[np.ndarray, "height width"]
 
 _MOTION_ERROR = 0.04  # in sizes of a box: what the predictor is taken to err by
 _LOOK_AGAIN = 0.6  # the IoU of prior and reading below which the region was badly placed
+_LEAVING = 0.05  # the share of a box that must pass out of the frame in one step
 _LAST_LOOK = 0.25  # of a box's width: the strip at the frame's side in which it is sought
-_OVERTAKEN = 0.3  # the share of its mask below which a slot at the frame's edge is on another's
+_OVERTAKEN = 0.3  # the share of its mask below which a leaving slot is on another's object
 _FAINTEST = 0.04  # of its box: a smaller mask says too little of an object's motion
 _COAST = 2  # frames for which a hidden object keeps its box
 _PATIENCE = 10  # frames for which a hidden object is sought
@@ -44,6 +45,14 @@ class _Slot:
     expected: Motion | None = None  # into the next
     unseen_for: int = 0  # frames
     unhidden: float = 1  # the share of its mask that no other slot won
+    leaving: bool = False
+
+    @property
+    def has_ended(self) -> bool:
+        """A slot that outstays its object would otherwise take up with the next one."""
+        if self.leaving:
+            return self.unseen_for > 0 or self.unhidden < _OVERTAKEN
+        return self.unseen_for > _PATIENCE
 
 
 class _Look(NamedTuple):
@@ -77,43 +86,43 @@ class RegionTracker:
         for image in frames:
             grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
             if before:
-                slots = self._predicted(slots, before[0], grey, before[1])
+                slots = self._predicted(slots, *before, grey)
             looks = {number: self._look(image, number, slots) for number in slots}
             claims = [look.claim(number) for number, look in looks.items() if look.seen]
             masks = compete(claims, self._size)
             for number, look in looks.items():
                 self._correct(slots[number], look, (masks > 0) & (masks != number))
-            for number in [number for number in slots if self._has_left(slots[number])]:
+            for number in [number for number in slots if slots[number].has_ended]:
                 masks[masks == number] = 0
                 del slots[number]
             before = grey, masks
             yield self._tracks(masks, slots, looks, len(first_boxes))
 
     def _predicted(
-        self,
-        slots: dict[int, _Slot],
-        before: Grey,
-        after: Grey,
-        masks: Masks,
+        self, slots: dict[int, _Slot], before: Grey, masks: Masks, after: Grey
     ) -> dict[int, _Slot]:
         """Those that are still in the frame, moved."""
         pair = FramePair(before, after, self._config.side)
         for number, slot in slots.items():
             if slot.unseen_for <= 1:  # or else the flow there is another object's
-                slot.motion = pair.motion(
-                    slot.box, self._moving(slot, number, masks), slot.expected
-                )
-            last_width, width = sides(slot.box)[1], self._size[1]
-            slot.box = clipped(slot.motion.carry(slot.box), self._frame)
-            # Motion is least sure as an object leaves, so the corrector has the last word.
-            if sides(slot.box)[1] < (least := _LAST_LOOK * last_width):
-                slot.box[1::2] = (0, least) if slot.box[1] < 1 else (width - least, width)
+                own = self._moving(slot, number, masks)
+                slot.motion = pair.motion(slot.box, own, slot.expected)
+            self._move(slot)
         thinnest = _THINNEST * self._size[1]
         return {
             number: slot
             for number, slot in slots.items()
-            if sides(slot.box).min() >= thinnest or not self._is_at_edge(slot)
+            if not (slot.leaving and sides(slot.box).min() < thinnest)
         }
+
+    def _move(self, slot: _Slot) -> None:
+        least, width = _LAST_LOOK * sides(slot.box)[1], self._size[1]
+        carried = slot.motion.carry(slot.box)
+        slot.box = clipped(carried, self._frame)
+        slot.leaving = bool(boxes.area(slot.box) < (1 - _LEAVING) * boxes.area(carried))
+        # Motion is least sure as an object leaves, so the corrector has the last word.
+        if sides(slot.box)[1] < least:
+            slot.box[1::2] = (0, least) if slot.box[1] < 1 else (width - least, width)
 
     def _moving(self, slot: _Slot, number: int, masks: Masks) -> Grey:
         """The pixels that a slot moves with: its own, or else all in its box that no other has."""
@@ -139,14 +148,6 @@ class RegionTracker:
                 second = around(read)
                 return second if second.seen else look
         return look
-
-    def _is_at_edge(self, slot: _Slot) -> bool:
-        return bool((np.abs(slot.box - self._frame) < 1).any())
-
-    def _has_left(self, slot: _Slot) -> bool:
-        if self._is_at_edge(slot):
-            return slot.unseen_for > 0 or slot.unhidden < _OVERTAKEN
-        return slot.unseen_for > _PATIENCE
 
     def _correct(self, slot: _Slot, look: _Look, taken: Bool[np.ndarray, "height width"]) -> None:
         """A slot remembers only the pixels that no other won, or it would drift to that other."""

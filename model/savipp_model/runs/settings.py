@@ -52,7 +52,9 @@ def load_settings(params: Params, row: str, **flags: Any) -> Settings:
             f"'{row}' is neither a preset nor a row whose model.preset names one. "
             f"The presets are {', '.join(PRESETS)}."
         )
-    _check_keys(preset, overrides)
+    # Params files of 0.2.0 vary the paper's architecture, which `savipp_lite` had, under that name.
+    if preset == "savipp_lite" and _fits(overrides, "savipp_small") > _fits(overrides, preset):
+        preset = "savipp_small"
     fields = merge(dataclasses.asdict(PRESETS[preset].model), overrides)
     model = validate(type(PRESETS[preset].model), fields, "model settings")
     layers = dict(PRESETS[preset].recipe) | params.section("train") | spec.train | given(**flags)
@@ -60,14 +62,9 @@ def load_settings(params: Params, row: str, **flags: Any) -> Settings:
     return Settings(spec.name or row, row, preset, model, train)
 
 
-def _check_keys(preset: str, overrides: Mapping[str, Any]) -> None:
-    """Settings of another kind of model are told where they belong."""
-
-    def fits(name: str) -> bool:
-        return overrides.keys() <= dataclasses.asdict(PRESETS[name].model).keys()
-
-    if not fits(preset) and (others := list(filter(fits, PRESETS))):
-        raise SavippError(
-            f"The preset {preset} does not have all of the settings {', '.join(overrides)}. "
-            f"These presets do: {', '.join(others)}."
-        )
+def _fits(overrides: Mapping[str, Any], preset: str) -> bool:
+    """Whether the preset's model has all these settings, and its encoder all of the encoder's."""
+    fields = dataclasses.asdict(PRESETS[preset].model)
+    encoder = overrides.get("encoder", {})
+    of_encoder = encoder.keys() if isinstance(encoder, dict) else {"backbone"}  # SAVi's may be null
+    return overrides.keys() <= fields.keys() and of_encoder <= fields["encoder"].keys()

@@ -14,7 +14,7 @@ from savipp_model.nn.models import Architecture, Weights, true_float32
 from savipp_model.training.optimiser import Recipe, global_norm
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Float, PRNGKeyArray, UInt32
+    from jaxtyping import Array, Float, Key, UInt32
 
 
 class State(NamedTuple):
@@ -55,7 +55,7 @@ class Trainer:
     def losses(self, state: State, batch: Batch, frozen: Weights | None = None) -> Losses:
         keys = _keys(state, batch)
 
-        def of_part(part: tuple[Batch, PRNGKeyArray]) -> Losses:
+        def of_part(part: tuple[Batch, Key[Array, " part"]]) -> Losses:
             return self._objective(
                 state.weights, frozen or {}, part[0], keys._replace(clips=part[1])
             )[1]
@@ -76,7 +76,7 @@ class Trainer:
         if self.accumulate == 1:
             return gradient(weights, frozen, batch, keys)
 
-        def add(total: Weights, part: tuple[Batch, PRNGKeyArray]) -> tuple[Weights, Losses]:
+        def add(total: Weights, part: tuple[Batch, Key[Array, " part"]]) -> tuple[Weights, Losses]:
             gradients, losses = gradient(weights, frozen, part[0], keys._replace(clips=part[1]))
             return optax.tree.add_scale(total, 1 / self.accumulate, gradients), losses
 
@@ -84,7 +84,9 @@ class Trainer:
         total, losses = jax.lax.scan(add, optax.tree.zeros_like(weights), parts)
         return total, _join(losses)
 
-    def _split(self, batch: Batch, keys: PRNGKeyArray) -> tuple[Batch, PRNGKeyArray]:
+    def _split(
+        self, batch: Batch, keys: Key[Array, " batch"]
+    ) -> tuple[Batch, Key[Array, "parts part"]]:
         """Parts take every n-th clip, so that each part is spread over all devices."""
         return jax.tree.map(
             lambda x: x.reshape(-1, self.accumulate, *x.shape[1:]).swapaxes(0, 1), (batch, keys)

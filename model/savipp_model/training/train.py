@@ -43,7 +43,9 @@ def train(job: TrainingJob, runtime: RuntimeParams, validation: Dataset | None =
     examples_of = _EXAMPLES.get(type(settings.model), _clips)
     examples = examples_of(dataset, trainer.architecture, params, weights.frozen)
     plain = params.model_copy(update=_UNAUGMENTED | _TRUE_SENSOR)
-    held_out = validation and examples_of(validation, trainer.architecture, plain, weights.frozen)
+    held_out = (
+        examples_of(validation, trainer.architecture, plain, weights.frozen) if validation else None
+    )
     devices = Devices(params.batch_size, runtime.accumulate)
     record = job.record.model_copy(update={"precision": trainer.architecture.dtype})
     leads = devices.host == 0
@@ -63,9 +65,7 @@ def train(job: TrainingJob, runtime: RuntimeParams, validation: Dataset | None =
             state = start(weights.trained, seed)
         curves = Curves(job.curves if leads else None, params.steps, saved)
         frozen = devices.replicate(weights.frozen)
-        loop = Loop(
-            trainer, frozen, examples, held_out or None, devices, runtime, checkpoints, curves
-        )
+        loop = Loop(trainer, frozen, examples, held_out, devices, runtime, checkpoints, curves)
         state = loop.run(state)
         checkpoints.close()  # a failed save must not leave a run that looks finished
         if leads:

@@ -70,7 +70,7 @@ class Forecaster(nnx.Module):
         """Each class's probability in each of the next `horizon` frames."""
         return self._each_frame(past, horizon, lambda scores: scores)
 
-    def __call__(self, past: Maps, horizon: int) -> Maps:
+    def __call__(self, past: Maps, horizon: int) -> UInt8[Array, "batch horizon height width"]:
         return self._each_frame(past, horizon, lambda s: jnp.argmax(s, axis=1).astype(jnp.uint8))
 
     def _each_frame(self, past: Maps, horizon: int, reduce: Callable[[Array], Array]) -> Array:

@@ -61,7 +61,7 @@ class Decoder(nnx.Module):
         return UpConv(inputs, width, make) if stride == 2 else make.conv(inputs, width, 5)
 
     def _convolutions(
-        self, vectors: Float[Array, "n width"], grid: Float[Array, "rows columns width"]
+        self, vectors: Float[Array, "n channels"], grid: Float[Array, "rows columns channels"]
     ) -> list[Float[Array, "n height width"]]:
         x = vectors[:, None, None] + grid
         *inner, last = self.layers
@@ -75,8 +75,8 @@ class Decoder(nnx.Module):
         return list(jnp.unstack(out, axis=-1))
 
     def _patches(
-        self, vectors: Float[Array, "n width"], grid: Float[Array, "rows columns width"]
-    ) -> list[Float[Array, "n height width"]]:
+        self, vectors: Float[Array, "n channels"], grid: Float[Array, "rows columns channels"]
+    ) -> list[Float[Array, "n rows side columns side"]]:
         first, *others = self.layers
         rows, columns, _ = grid.shape
         # The first layer is linear in slot and position, so it is applied to each apart.
