@@ -8,7 +8,7 @@ study:
 
 simulate:
   seed: 0
-  training_scenes: 400
+  training_scenes: 200
   validation_scenes: 80  # for choosing settings
   test_scenes: 150  # for the table
   frames: 20
@@ -24,7 +24,7 @@ verify:
   frames: 3
 
 train:
-  steps: 1000
+  steps: 600
   batch_size: 8
   optimiser: muon
   learning_rate: 0.015

@@ -121,7 +121,7 @@ PRESETS: Registry[str, Preset] = {
         _REGIONS | {"steps": 1500, "learning_rate": 0.008, "frozen": ["encoder/*"]},
     ),
     "savipp_lite": Preset(
-        _LITE, _REGIONS | {"steps": 1000, "learning_rate": 0.015, "episodes": 800}
+        _LITE, _REGIONS | {"steps": 600, "learning_rate": 0.015, "episodes": 400}
     ),
     "simone": Preset(SimoneConfig()),
     "simone_lite": Preset(_SIMONE_LITE, _QUICK | {"learning_rate": 0.005}),
