@@ -113,6 +113,9 @@ def test_on_other_hardware_only_scores_have_half_a_point_of_slack():
     assert figures_agree({"last_loss": 0.05}, {"last_loss": 0.052})
     assert figures_agree({"tracking": {"com": 0.05}}, {"tracking": {"com": 0.54}})
     assert not figures_agree({"tracking": {"objects": 100.0}}, {"tracking": {"objects": 101.0}})
+    assert figures_agree(
+        {"shard": "shards/a-01.array_record"}, {"shard": "shards/a-02.array_record"}
+    )
 
 
 def test_a_commit_that_git_will_not_tell_is_not_recorded_as_clean(tmp_path):

@@ -92,16 +92,20 @@ def test_another_noise_level_runs_only_its_own_stages_and_survives_a_kill(copy):
 
 
 def test_a_comment_and_an_edit_to_another_model_redo_nothing(copy):
-    edit(copy / "model/savipp_model/nn/savi.py", "class Savi(", "# A comment.\nclass Savi(")
     edit(
-        copy / "model/savipp_model/nn/forecaster.py", "class Forecaster", "A = 1\nclass Forecaster"
+        copy / "model/savipp_model/nn/region_slots/model.py", "class Reg", "# A comment.\nclass Reg"
+    )
+    edit(
+        copy / "model/savipp_model/nn/forecaster/model.py",
+        "class Forecaster",
+        "A = 1\nclass Forecaster",
     )
     assert audit(copy)["complete"]
     assert repro(copy) == []
 
 
 def test_a_change_to_the_loss_retrains_with_the_clones_own_code(copy, finished):
-    edit(copy / "model/savipp_model/nn/losses.py", "** 2", "** 4")
+    edit(copy / "model/savipp_model/nn/region_slots/losses.py", "0.3 * ~", "3 * ~")
     assert stages_run(run("dvc", "repro", f"{SMOKE}:{TRAINING[0]}", cwd=copy)) == TRAINING[:1]
     weights = (folder / RUN / "weights.safetensors" for folder in (copy, finished))
     assert len({path.read_bytes() for path in weights}) == 2
@@ -186,11 +190,11 @@ def test_an_edited_parameter(copy):
 
 
 def test_changed_model_code(copy):
-    edit(copy / "model/savipp_model/nn/corrector.py", "1e-8", "1e-7")
+    edit(copy / "model/savipp_model/nn/region_slots/corrector.py", "3**0.5", "3")
     run("dvc", "repro", f"{SMOKE}:plan", cwd=copy)
     run("dvc", "commit", "--force", SMOKE, cwd=copy)  # which claims that the new code made them
     problems = broken(copy)
-    assert "savipp_model.nn.corrector" in problems["train@savipp_lite-0-0"]
+    assert "savipp_model.nn.region_slots.corrector" in problems["train@savipp_lite-0-0"]
     assert "prepare@training" not in problems
 
 

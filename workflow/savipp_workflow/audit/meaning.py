@@ -76,7 +76,7 @@ def _scores(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
     if pipeline.results.read(f"{RUNS}/{run.name}/{SCORES}") is None:
         return
     scores, record = pipeline.results.scores(run.name), _record(pipeline, run)
-    dataset = _split(pipeline, run, 1)
+    dataset = _split(pipeline, run, -1)
     if dataset and dataset.manifest.digest != scores.data_digest:
         yield f"its scores are for other shards than those of {dataset.folder}"
     if record and scores.learning and record.weights_sha256 != scores.learning.weights_sha256:

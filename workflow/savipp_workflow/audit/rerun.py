@@ -25,6 +25,7 @@ _STANDARD_ERROR = 2  # so that the stage's output does not mix with our answer
 _NOT_FIGURES = (
     *("sums_by_video", "counts_by_video", "confusion", "precision", "bytes", "fingerprint"),
     *("sha256", "crc32c", "digest", "data_digest", "training_digest", "weights_sha256", "marks"),
+    "shard",  # its name holds a digest
 )
 _SCORES = ("tracking", "forecast", "untrained")
 _OUTCOMES = ("identical", "within_tolerance", "not_compared", "different")
