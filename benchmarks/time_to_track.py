@@ -1,4 +1,4 @@
-"""CPU seconds of training until savipp_lite meets the demo's margins over box copy.
+"""CPU seconds of training until savipp_lite meets the demo's margins over box_flow.
 
 The learning rate decays over a run, so each length is a run of its own. The figure is the mean cost
 of the shortest length at which every seed passes. Compilation is counted, and the imports are not.
@@ -22,9 +22,9 @@ from savipp_model.training.train import train
 SPLITS = "training", "validation"
 
 
-def meets_margins(scores: dict, box_copy: dict) -> bool:
-    closer = scores["com"] <= 0.75 * box_copy["com"]
-    return closer and scores["box_miou"] >= box_copy["box_miou"] + 5 and scores["box_recall"] >= 90
+def meets_margins(scores: dict, flow: dict) -> bool:
+    masks = scores["mask_iou"] >= max(flow["mask_iou"] + 10, 65)
+    return masks and scores["com"] < flow["com"] and scores["box_miou"] >= flow["box_miou"] + 5
 
 
 def main() -> None:
@@ -37,7 +37,7 @@ def main() -> None:
         "--shards", type=Path, help="such as out/demo/shards; by default, simulated anew"
     )
     parser.add_argument("--model", default="savipp_lite")
-    parser.add_argument("--steps", type=int, nargs="+", default=[300, 400, 600, 900, 1400])
+    parser.add_argument("--steps", type=int, nargs="+", default=[200, 300, 600, 1000])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -56,7 +56,7 @@ def main() -> None:
 def search(given: argparse.Namespace) -> None:
     training, validation = (open_dataset(given.shards / split) for split in SPLITS)
     params = read_params(given.params)
-    box_copy, rows = evaluate("box_copy", validation, params).scores.headline, {}
+    flow, rows = evaluate("box_flow", validation, params).scores.headline, {}
 
     def trial(steps: int, seed: int) -> tuple[float, bool]:
         jax.clear_caches()  # each run compiles for itself
@@ -65,9 +65,9 @@ def search(given: argparse.Namespace) -> None:
             job = TrainingJob(settings, training, Path(run))
             cpu = measure(lambda: train(job, RuntimeParams())).cpu_s
             scores = evaluate(run, validation, params).scores.headline
-        passes = meets_margins(scores, box_copy)
+        passes = meets_margins(scores, flow)
         figures = ", ".join(
-            f"{name} {scores[name]:.2f}" for name in ("com", "box_miou", "box_recall")
+            f"{name} {scores[name]:.2f}" for name in ("com", "box_miou", "mask_iou")
         )
         rows[f"{steps} steps, seed {seed}"] = (
             f"{cpu:5.0f} CPU s  {figures}  {'passes' if passes else 'fails'}"
