@@ -29,3 +29,15 @@ TINY_DINO = {
     "patch": 6,
     "taps": (2,),
 }
+TINY_DINO_MODEL = {
+    "preset": "savipp_dino",
+    "encoder": TINY_DINO,
+    "cells": 4,
+    "squeezed": 4,
+    "width": 8,
+    "blocks": 1,
+    "fine_width": 4,
+    "fine_blocks": 0,
+}
+# The pool is replaced in the middle of the run.
+TINY_DINO_RECIPE = {"steps": 6, "batch_size": 4, "episodes": 6, "reuse": 2, "optimiser": "adam"}

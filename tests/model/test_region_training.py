@@ -21,14 +21,12 @@ from savipp_model.runs.settings import RuntimeParams, load_settings
 from savipp_model.training.first_weights import first_weights
 from savipp_model.training.train import make_trainer
 from tests.commands import run, savipp
-from tests.shared_data import ROOT, TINY_DINO, TINY_DINO_FOLDER
+from tests.shared_data import ROOT, TINY_DINO, TINY_DINO_FOLDER, TINY_DINO_MODEL, TINY_DINO_RECIPE
 from tests.videos import write_mp4
 
-SIZES = {"cells": 4, "squeezed": 4, "width": 8, "blocks": 1, "fine_width": 4, "fine_blocks": 0}
 PARAMS = {
-    "rows": {"tiny": {"model": {"preset": "savipp_dino", "encoder": TINY_DINO, **SIZES}}},
-    # The pool is replaced in the middle of the run.
-    "train": {"steps": 6, "batch_size": 4, "episodes": 6, "reuse": 2, "optimiser": "adam"},
+    "rows": {"tiny": {"model": TINY_DINO_MODEL}},
+    "train": TINY_DINO_RECIPE,
     "runtime": {"checkpoint_every": 2},
 }
 
@@ -145,7 +143,7 @@ def test_the_lite_model_learns_masks_that_beat_optical_flow_on_unseen_streets(tm
     )
     for split in ("training", "validation"):
         savipp("prepare", "waymo", tmp_path / split, "--out", tmp_path / split[:3], "--size=64x96")
-    savipp("train", tmp_path / "tra", "--out", tmp_path, "--steps=400", "--set=train.episodes=300")
+    run("savipp", "train", tmp_path / "tra", "--out", tmp_path, "--steps=300")
     ours, flow = (
         evaluate(subject, open_dataset(tmp_path / "val"), Params(), untrained=True).scores
         for subject in (str(tmp_path), "box_flow")

@@ -114,6 +114,7 @@ def test_its_commands_run(workspace, page):
     assert any(scripts)
     for script in scripts:
         shortened = script.replace("--steps 20000", "--steps 1")  # a day's training
+        shortened = shortened.replace("--out out/run ", "--out out/run --steps 2 --batch-size 2 ")
         run("bash", "-eo", "pipefail", "-c", shortened, cwd=workspace, PAGER="cat")
     for program in blocks(page, "python"):
         run(sys.executable, "-c", program, cwd=workspace)

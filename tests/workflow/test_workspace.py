@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import os
 import shutil
 
@@ -11,7 +12,7 @@ from dvc.repo import Repo
 
 from savipp import load_model
 from tests.commands import run, savipp
-from tests.shared_data import need
+from tests.shared_data import TINY_DINO_FOLDER, TINY_DINO_MODEL, TINY_DINO_RECIPE, need
 from tests.workflow.workspaces import audit, commit, edit, savipp_in, stages_run
 
 RATE = "  rate: {rows: [savipp_lite], train.learning_rate: [0.003, 0.007], seeds: [0]}\n"
@@ -27,6 +28,9 @@ def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("workspace")
     savipp("init", folder, "--study=smoke")
     edit(folder / "params.yaml", "verify:\n  segments: 1\n  frames: 1\n", "")
+    edit(
+        folder / "params.yaml", "preset: savipp_lite", "preset: savipp_small"
+    )  # quicker to compile
     edit(folder / "params.yaml", "seeds: [0, 1]", "seeds: [0]")
     edit(folder / "params.yaml", "[box_copy, box_flow]", "[box_copy]")
     savipp_in(folder, "sync")
@@ -91,7 +95,8 @@ def test_experiments_run_in_a_copy_and_from_a_queue_and_show_few_columns(copy):
     assert run("git", "status", "--porcelain", cwd=copy) == ""
 
 
-def test_a_short_kitti_study_runs_from_real_files_and_pushes_no_frame(tmp_path):
+def test_a_short_kitti_study_runs_from_real_files_and_pushes_no_frame(tmp_path, monkeypatch):
+    monkeypatch.setenv("SAVIPP_PRETRAINED", str(TINY_DINO_FOLDER))
     data, folder = tmp_path / "Anna's $(touch MARK) data", tmp_path / "workspace"
     shutil.copytree(need("kitti_drives"), data, copy_function=os.symlink)
     savipp("init", folder, "--study=kitti")
@@ -100,7 +105,11 @@ def test_a_short_kitti_study_runs_from_real_files_and_pushes_no_frame(tmp_path):
         ('"0000=0:153", "0003=0:143"', '"0003=0:21"'),
         ('"0001=0:99", "0002=0:91", "0010=0:21"', '"0001=0:19", 0010'),
         ("192x640", "48x160"),
-        ("batch_size: 2", "batch_size: 2, steps: 4"),
+        ("model: {preset: savipp_dino}", f"model: {json.dumps(TINY_DINO_MODEL)}"),
+        ("evaluate:", f"train: {json.dumps(TINY_DINO_RECIPE)}\nevaluate:"),
+        ("[savipp_dino, dino_no_lidar]", "[savipp_dino]"),
+        ("[0, 1, 2]", "[0]"),
+        ("[dino_untrained, dino_no_pretraining, savipp_lite]", "[savipp_dino]"),
         ("[0, 10, 20, 40]", "[0]"),
     ):
         edit(folder / "params.yaml", old, new)
@@ -109,7 +118,9 @@ def test_a_short_kitti_study_runs_from_real_files_and_pushes_no_frame(tmp_path):
     run("dvc", "repro", cwd=folder)
     table = pd.read_csv(folder / "results/kitti/tracking.csv", index_col="model")
     assert table["mask_iou"].notna().all()
-    assert table["box_miou"].idxmax() == "box_flow"
+    assert table["box_miou"].idxmin() == "box_copy"
+    provenance = folder / "results/kitti/runs/savipp_dino-0-0/train.provenance.json"
+    assert TINY_DINO_MODEL["encoder"]["sha256"] in provenance.read_text()
     assert audit(folder, "kitti")["complete"]
     assert not (folder / "MARK").exists()
 
