@@ -140,6 +140,20 @@ def test_every_prior_is_a_box_within_its_frame(seed, left, width):
         np.testing.assert_array_equal(clipped(prior, shown), prior)
 
 
+def test_a_dense_depth_map_labels_its_objects_too(tmp_path):
+    scenes = "--scenes=moving", "--training-scenes=2", "--validation-scenes=0", "--frames=6"
+    savipp("simulate", "--out", tmp_path, *scenes)
+    savipp("prepare", "movi", tmp_path / "training", "--out", tmp_path / "data", "--size=64x64")
+    dataset, config = open_dataset(tmp_path / "data"), PRESETS["savipp_lite"].model
+    episodes, right = Episodes(Clips(dataset, config, ClipParams()), config), []
+    for seed in range(20):
+        video, time, track = episodes.choose(np.random.default_rng(seed))
+        if returns := episodes._returns(video, time, track):
+            right += list(dataset[video].masks[time][tuple(returns.on.astype(int).T)] == track + 1)
+    assert len(right) > 500
+    assert np.mean(right) > 0.8
+
+
 def test_an_episodes_labels_lie_on_its_object_mirrored_or_not(tmp_path):
     """The simulator's true masks, painted over the frames, say where each return should fall."""
     savipp("simulate", "--out", tmp_path, "--training-scenes=2", "--validation-scenes=0", "--masks")
