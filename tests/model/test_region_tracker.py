@@ -89,3 +89,10 @@ def test_a_thin_box_is_not_taken_to_have_left(monkeypatch):
 def test_an_object_that_stands_at_the_edge_may_be_hidden_and_found_again(monkeypatch):
     tracks, truth = track(monkeypatch, {RED: [0] * 7}, hidden=(3, 4))
     assert_follows(tracks, truth, range(7))
+
+
+def test_the_mask_overrules_a_flow_that_has_missed_the_object(monkeypatch):
+    monkeypatch.setattr(tracker.FramePair, "motion", lambda *_: tracker.STILL)
+    monkeypatch.setattr(tracker, "_MOTION_ERROR", 0)  # or the box readout would mend it alone
+    tracks, truth = track(monkeypatch, {RED: range(10, 70, 6)})
+    assert_follows(tracks, truth, range(10))

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import cv2
@@ -20,6 +20,7 @@ from savipp_model.nn.region_slots.model import Memories, no_memories
 from savipp_model.nn.region_slots.regions import Memory, Reading, View
 from savipp_model.regions.competition import Claim, compete
 from savipp_model.regions.cutting import Box, clipped, cut, from_region, sides
+from savipp_model.regions.mask_motion import Blob, overruled
 from savipp_model.regions.motion import STILL, FramePair, Grey, Motion
 from savipp_model.regions.views import view_of
 
@@ -46,6 +47,7 @@ class _Slot:
     unseen_for: int = 0  # frames
     unhidden: float = 1  # the share of its mask that no other slot won
     leaving: bool = False
+    last: tuple[Box, Blob] | None = None  # its box and its mask, if the frame before showed it
 
     @property
     def has_ended(self) -> bool:
@@ -60,6 +62,10 @@ class _Look(NamedTuple):
     reading: Reading
     memory: Memory
     seen: bool
+
+    @property
+    def blob(self) -> Blob:
+        return Blob.of(expit(self.reading.logits), self.region)
 
     def claim(self, slot: int) -> Claim:
         return Claim(slot, self.region, self.reading.logits, float(self.reading.log_metres))
@@ -133,6 +139,7 @@ class RegionTracker:
         return own * np.uint8(255)
 
     def _look(self, image: Image, number: int, slots: dict[int, _Slot]) -> _Look:
+        """Around the predicted box, and again if what is seen there says that it was wrong."""
         slot, others = slots[number], [slot.box for n, slot in slots.items() if n != number]
 
         def around(prior: Box) -> _Look:
@@ -142,12 +149,29 @@ class RegionTracker:
             return _Look(region, reading, memory, not slot.memories or bool(reading.presence > 0))
 
         look = around(slot.box)
+        if (moved := self._moved_with_mask(slot, look)) and (second := around(moved.box)).seen:
+            slot.box, slot.motion, slot.leaving, look = (
+                moved.box,
+                moved.motion,
+                moved.leaving,
+                second,
+            )
         if slot.memories and look.seen:
             read = self._box_read(look)
             if sides(read).min() > 1 and boxes.iou(read[None], slot.box[None])[0] < _LOOK_AGAIN:
                 second = around(read)
                 return second if second.seen else look
         return look
+
+    def _moved_with_mask(self, slot: _Slot, look: _Look) -> _Slot | None:
+        if not slot.last or not look.seen or slot.leaving:
+            return None
+        box, blob = slot.last
+        if (motion := overruled(slot.motion, box, blob, look.blob)) is None:
+            return None
+        moved = replace(slot, box=box, motion=motion)
+        self._move(moved)
+        return moved if sides(moved.box).min() > 1 else None
 
     def _correct(self, slot: _Slot, look: _Look, taken: Bool[np.ndarray, "height width"]) -> None:
         """A slot remembers only the pixels that no other won, or it would drift to that other."""
@@ -156,13 +180,14 @@ class RegionTracker:
         cells = cv2.resize(kept, (self._config.cells,) * 2, interpolation=cv2.INTER_AREA)
         memory = look.memory._replace(mask=cells.reshape(1, -1))
         if not slot.memories:
-            slot.memories = memory, memory
+            slot.memories, slot.last = (memory, memory), (slot.box, look.blob)
             return
         slot.unseen_for = 0 if look.seen else slot.unseen_for + 1
         if not slot.unseen_for:
             slot.memories = slot.memories[0], memory
             slot.unhidden = float((kept.sum() + 1) / (claimed.sum() + 1))
             slot.box = self._fused(slot.box, look, slot.unhidden)
+        slot.last = (slot.box, look.blob) if look.seen else None
         slot.expected = slot.motion.continued(slot.box)
 
     def _fused(self, prior: Box, look: _Look, unhidden: float) -> Box:
