@@ -40,7 +40,7 @@ rows:
       blocks: 3
       fine_width: 24
       fine_blocks: 2
-    train: {learning_rate: 0.008}
+    train: {steps: 1500, learning_rate: 0.008, episodes: 1000}
   savipp_lite:
     model: {preset: savipp_lite}
   box_copy:
