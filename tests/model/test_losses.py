@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from savipp_model.nn.losses import slot_contrast_loss, slots_in_use, sparse_depth_loss
+from savipp_model.nn.region_slots.maps import largest
 
 
 def test_the_sparse_loss_on_paper():
@@ -31,3 +32,10 @@ def test_contrast_on_paper():
 def test_slots_in_use():
     masks = np.array([[[[0, 2], [2, 1]]], [[[3, 3], [3, 3]]]])
     assert slots_in_use(jax.nn.one_hot(masks, 4, axis=2)).tolist() == [3, 1]
+
+
+def test_our_maximum_has_jaxs_gradient_and_a_finite_one_where_no_value_equals_it():
+    ours = jax.grad(lambda values: largest(values, 1).sum())
+    values = jnp.array([[1.0, 3, 2], [4, 4, 0]])
+    np.testing.assert_array_equal(ours(values), [[0, 1, 0], [0.5, 0.5, 0]])
+    np.testing.assert_array_equal(ours(jnp.full((1, 3), jnp.nan)), 0)  # NaN equals nothing

@@ -69,7 +69,7 @@ def _extent(chance: Map, in_box: Map) -> PerView:
     """The mask should reach each row and column of the box, as in BoxInst. It is a Dice loss."""
     loss = jnp.zeros(len(chance))
     for axis in (1, 2):
-        said, true = chance.max(axis), in_box.max(axis)
+        said, true = maps.largest(chance, axis), in_box.max(axis)
         loss += 1 - (2 * jnp.sum(said * true, 1) + 1) / (jnp.sum(said**2 + true**2, 1) + 1)
     return loss
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -69,3 +71,21 @@ def coverage(box: Float[AnyArray, "n 4"], side: int) -> Float[Array, "n side sid
 
 def _positions(side: int) -> Float[np.ndarray, "side side 2"]:
     return np.dstack(np.meshgrid(cell_centres(side), cell_centres(side), indexing="ij"))
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
+def largest(values: Array, axis: int) -> Array:
+    """The maximum, with a gradient that stays finite.
+
+    JAX divides by the number of values that equal the maximum. XLA may compute them a second time
+    for that, with other rounding, and then none does.
+    """
+    return values.max(axis)
+
+
+@largest.defjvp
+def _largest_jvp(axis: int, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    (values,), (changes,) = primals, tangents
+    most = values.max(axis)
+    is_most = (values == jnp.expand_dims(most, axis)).astype(values.dtype)
+    return most, jnp.sum(changes * is_most, axis) / jnp.maximum(is_most.sum(axis), 1)

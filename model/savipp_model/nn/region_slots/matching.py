@@ -30,7 +30,7 @@ def recall(
     on_object = (memory.mask * memory.in_frame)[:, None]
     off_object = memory.in_frame[:, None] - on_object
     best_on, best_off = (
-        jnp.maximum((cosines + weights - 1).max(axis=-1, keepdims=True), 0)
+        jnp.maximum(maps.largest(cosines + weights - 1, -1)[..., None], 0)
         for weights in (on_object, off_object)
     )
     like_the_whole = keys @ unit_length(on_object @ memory.keys).swapaxes(1, 2)
