@@ -23,7 +23,8 @@ class Dinov2Config:
     heads: int = 6
     patch: int = 14
     taps: tuple[int, ...] = (9,)  # the layers whose outputs are used; later ones are not run
-    products: Literal["bfloat16", "float32"] = "bfloat16"  # their operands; sums are float32
+    # The type of the products' operands; sums are float32. auto: bfloat16 where that is faster.
+    products: Literal["auto", "bfloat16", "float32"] = "auto"
 
     def __post_init__(self) -> None:
         require_positive(self, "channels", "heads", "patch", "taps")

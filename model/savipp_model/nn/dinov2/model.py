@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import jax
@@ -24,7 +25,7 @@ _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 class Block(nnx.Module):
     def __init__(self, config: Dinov2Config, make: Builder) -> None:
         width, self.heads = config.channels, config.heads
-        dense = functools.partial(make.dense, dot_general=_Product(config.products))
+        dense = functools.partial(make.dense, dot_general=_Product(_operand_type(config)))
         self.attention_norm, self.mlp_norm = make.layer_norm(width), make.layer_norm(width)
         self.qkv, self.attention_out = dense(width, 3 * width), dense(width, width)
         self.hidden, self.mlp_out = dense(width, 4 * width), dense(4 * width, width)
@@ -69,6 +70,19 @@ class Dinov2(nnx.Module):
         for block in self.blocks:
             states.append(block(states[-1]))
         return states
+
+
+def _operand_type(config: Dinov2Config) -> str:
+    """bfloat16 is twice as fast as float32 on a CPU that has it, and half as fast on any other."""
+    if config.products != "auto":
+        return config.products
+    return "bfloat16" if jax.default_backend() != "cpu" or _cpu_has_bfloat16() else "float32"
+
+
+@functools.cache
+def _cpu_has_bfloat16() -> bool:
+    features = Path("/proc/cpuinfo")
+    return features.is_file() and "bf16" in features.read_text()
 
 
 @dataclass(frozen=True)
