@@ -22,6 +22,8 @@ setup: .venv/.installed
 	$(INSTALL) --requirement requirements.txt --editable .
 # Waymo's toolkit exists for one platform, and its own pins resolve beside nothing current.
 	test "$$(uname -sm)" != "Linux x86_64" || $(INSTALL) --no-deps waymo-open-dataset-tf-2-12-0==1.6.7
+# TrackEval reads our tracks in the tests. It would bring a second OpenCV.
+	$(INSTALL) --no-deps trackeval==1.3.0
 	touch $@
 
 lint: setup
