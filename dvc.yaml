@@ -65,7 +65,7 @@ stages:
     do:
       cmd: >-
         savipp --stage demo:train@${key}
-        train out/demo/shards/training
+        train out/demo/shards/training --validation out/demo/shards/validation
         --params params.yaml --model savipp_lite ${item.flags}
         --out out/demo/runs/${key} --curves results/demo/runs/${key}/curves --replace
       deps:
@@ -98,6 +98,7 @@ stages:
         - out/demo/runs/${key}/run.json: [weights_sha256]
       outs:
         - out/demo/runs/${key}/objects.csv
+        - out/demo/runs/${key}/predictions.npz
         - results/demo/runs/${key}/scores.json
         - results/demo/runs/${key}/evaluate.provenance.json
 
@@ -118,6 +119,7 @@ stages:
         - results/demo/data/verify.provenance.json: [stage]
       outs:
         - out/demo/runs/${key}/objects.csv
+        - out/demo/runs/${key}/predictions.npz
         - results/demo/runs/${key}/scores.json
         - results/demo/runs/${key}/evaluate.provenance.json
 

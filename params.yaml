@@ -29,9 +29,17 @@ train:
   optimiser: muon
   learning_rate: 0.015
 
+runtime:
+  validation_batches: 0  # that loss would cost more to compile than it tells
+  validation_clips: 2
+
 evaluate:
   frames: 10
   objects: 6
+
+launch:
+  all: {expect: 15s}
+  train: {expect: 1m}
 
 rows:
   savipp_lite:

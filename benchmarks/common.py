@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from savipp_core.dataset import cache_folder
+from savipp_core.cache import cache_folder
 from savipp_workflow.provenance import this_hardware
 
 

@@ -62,7 +62,7 @@ def search(given: argparse.Namespace) -> None:
         jax.clear_caches()  # each run compiles for itself
         settings = load_settings(params, given.model, steps=steps, seed=seed)
         with tempfile.TemporaryDirectory() as run:
-            job = TrainingJob(settings, training, Path(run))
+            job = TrainingJob(settings, training, run)
             cpu = measure(lambda: train(job, RuntimeParams())).cpu_s
             scores = evaluate(run, validation, params).scores.headline
         passes = meets_margins(scores, flow)

@@ -18,7 +18,7 @@ def open_dataset(folder: str | os.PathLike[str]) -> "Dataset":
 
 
 def load_model(run: str | os.PathLike[str]) -> "TrainedModel":
-    """The model that `savipp train` wrote to a run folder."""
+    """The model in a run folder or a gs:// prefix; if it is unfinished, its latest checkpoint."""
     from savipp_model.runs.trained import load_model
 
     return load_model(run)

@@ -100,13 +100,22 @@ class Sources:
         return _parsed(name, self._files[name], self._texts[name])
 
 
+def whole_module(name: str, path: Path) -> tuple[str, set[str]]:
+    """A digest of all of a module's code, and the full names of what it imports."""
+    module = _parsed(name, path, path.read_bytes())
+    imported = {target for targets in module.imports.values() for target in targets}
+    statements = [node for node in ast.walk(module.tree) if isinstance(node, ast.Import)]
+    imported.update(alias.name for statement in statements for alias in statement.names)
+    return _digest(module.tree)[:12], imported
+
+
 class _Module:
     def __init__(self, name: str, path: Path, text: bytes) -> None:
         self.name, self.path = name, path
         self.imports: dict[str, set[str]] = defaultdict(set)
         self.definitions: dict[str, list[ast.stmt]] = defaultdict(list, {_ON_IMPORT: []})
         try:
-            tree = ast.parse(text)
+            self.tree = tree = ast.parse(text)
         except SyntaxError as error:
             raise SavippError(f"{path}, line {error.lineno}: {error.msg}") from None
         for node in ast.walk(tree):

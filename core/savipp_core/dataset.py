@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Bool, Float32, Int64, UInt8, UInt16
 
 from savipp_core import shard, storage
+from savipp_core.cache import local_copy
 from savipp_core.errors import SavippError, some_of
 from savipp_core.hashing import file_digest
 from savipp_core.manifest import VideoEntry, read_manifest
@@ -24,6 +25,7 @@ class Video:
         self.name = entry.name
         self.size = entry.size
         self.location = storage.join(folder, entry.shard)
+        self._copy: Path | None = None
 
     def __len__(self) -> int:
         return self.entry.counts.frames
@@ -84,17 +86,14 @@ class Video:
         """A window of frames, without reading the rest of the shard."""
         return shard.read_frames(self.local_shard, range(len(self))[start:stop])
 
-    @cached_property
+    @property
     def local_shard(self) -> Path:
-        """The shard on this machine. Random reads from a bucket are slow, so it is copied once."""
+        """The shard on this machine. Random reads from a bucket are slow, so it is copied."""
         if not storage.is_remote(self.location):
             return Path(self.location)
-        copy = cache_folder() / "shards" / self.entry.sha256
-        if not copy.exists() or file_digest(copy) != self.entry.sha256:
-            storage.copy(self.location, str(copy))
-            if file_digest(copy) != self.entry.sha256:
-                raise SavippError(f"The shard {self.location} differs from its manifest")
-        return copy
+        if self._copy is None or not self._copy.exists():
+            self._copy = local_copy(self.location, self.entry.sha256, self.entry.bytes)
+        return self._copy
 
     def damage(self) -> str | None:
         """How the shard departs from the manifest, if it does."""
@@ -154,8 +153,3 @@ def check_splits(datasets: Sequence[Dataset]) -> None:
                     f"{other.folder} and {dataset.folder} both hold frames of {some_of(shared)}. "
                     "A segment belongs to one split only."
                 )
-
-
-def cache_folder() -> Path:
-    """Where copies of remote shards and compiled programs are kept. Safe to delete."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "savipp"

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
-from jaxtyping import Float32, Integer, Real, UInt8
+from jaxtyping import Float32, Integer, Real, UInt8, UInt16
 
 from savipp_core.errors import SavippError
 
@@ -101,3 +101,15 @@ def resize_labels(
         for old, new in zip(labels.shape[-2:], size, strict=True)
     )
     return labels.take(rows, axis=-2).take(columns, axis=-1)
+
+
+def resize_instances(
+    ids: Integer[np.ndarray, "height width"], size: tuple[int, int]
+) -> UInt16[np.ndarray, "new_height new_width"]:
+    """A pixel is an object's if over half of its area is. Id 0 is the background."""
+    if ids.shape == size:
+        return ids.astype(np.uint16)
+    resized = np.zeros(size, np.uint16)
+    for instance in np.unique(ids[ids > 0]):
+        resized[resize((ids == instance) * np.uint8(255), size) > 127] = instance
+    return resized

@@ -66,6 +66,8 @@ class Parameters(Record, frozen=True):
     map_classes: tuple[str, ...] = ()  # the classes of the class maps, by id
     class_set: str | None = None  # how the source's files number them
     truth: str | None = None  # who or what drew the class maps
+    source_fps: float | None = None  # the input's rate, if the user gave it
+    depth_scale: float | None = None  # a depth map's value at 1 m
 
 
 class Manifest(Record, frozen=True):

@@ -44,7 +44,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """A temporary file that becomes `path` once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name[-200:]}.partial")
-    with _held(partial, wait=True):
+    with held(partial, wait=True):
         try:
             yield partial
             partial.replace(path)
@@ -59,7 +59,7 @@ def replacing(path: Path) -> Iterator[Path]:
 def exclusive(folder: Path) -> Iterator[None]:
     """One writer a folder. The system lets go when the process dies."""
     folder.mkdir(parents=True, exist_ok=True)
-    with _held(folder / ".lock", wait=False):
+    with held(folder / ".lock", wait=False):
         try:
             yield
         finally:
@@ -105,7 +105,7 @@ def _status(command: list[str], folder: Path) -> int:
 
 
 @contextmanager
-def _held(path: Path, wait: bool) -> Iterator[None]:
+def held(path: Path, wait: bool) -> Iterator[None]:
     while True:
         with path.open("ab") as file:
             try:

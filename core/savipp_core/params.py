@@ -25,6 +25,7 @@ SECTIONS = (
     "evaluate",
     "rows",
     "sweeps",
+    "launch",
 )
 
 
@@ -39,6 +40,7 @@ class Row(Record, frozen=True):
     model: dict[str, Any] = Field(default_factory=dict)
     train: dict[str, Any] = Field(default_factory=dict)
     evaluate: dict[str, Any] = Field(default_factory=dict)
+    launch: dict[str, Any] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,16 @@
 
 import colorsys
 import io
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 import PIL.Image
 import PIL.PngImagePlugin
-from jaxtyping import Float, Integer, UInt8
+from jaxtyping import Bool, Float, Integer, UInt8, UInt16
 
 from savipp_core import boxes
 from savipp_core.images import Image, resize_labels
@@ -27,11 +29,14 @@ PALETTE = np.array(
 )
 _SIGNATURE = "Drawn by savipp"
 _NEAR_M, _FAR_M = 3, 75
+_WHITE, _LEGIBLE_HEIGHT = (255, 255, 255), 120
 
 
 def mask_layer(masks: Integer[np.ndarray, "*time height width"], opacity: float = 0.5) -> Layer:
     alpha = (masks > 0) * round(255 * opacity)
-    return np.concatenate([PALETTE[masks % 256], alpha[..., None].astype(np.uint8)], axis=-1)
+    return np.concatenate(
+        [PALETTE.take(masks, axis=0, mode="wrap"), alpha[..., None].astype(np.uint8)], axis=-1
+    )
 
 
 def depth_layer(metres: Float[np.ndarray, "*time height width"]) -> Layer:
@@ -62,16 +67,35 @@ def enlarge(image: Image, size: tuple[int, int]) -> Image:
     return np.ascontiguousarray(np.moveaxis(resize_labels(np.moveaxis(image, -1, 0), size), 0, -1))
 
 
+def colour_of(number: int) -> list[int]:
+    return PALETTE[(number - 1) % 255 + 1].tolist()
+
+
+def tint(image: Image, inside: Bool[np.ndarray, "height width"], colour: Sequence[int]) -> None:
+    """In place, half way to the colour."""
+    if inside.size:
+        towards = np.hstack([np.eye(3), np.reshape(colour, (3, 1))]) / 2
+        np.copyto(image, cv2.transform(image, towards), where=inside[..., None])
+
+
+def outline(
+    image: Image, pixels: Float[np.ndarray, "4"], colour: Sequence[int], label: str = ""
+) -> None:
+    """In place. `pixels` are left, top, right and bottom."""
+    left, top, right, bottom = np.rint(pixels).astype(int).tolist()
+    thickness = max(len(image) // 300, 1)
+    cv2.rectangle(image, (left, top), (right - 1, bottom - 1), colour, thickness)
+    if label and len(image) >= _LEGIBLE_HEIGHT:
+        place, scale = (left + 3 * thickness, top + 14 * thickness), 0.45 * thickness
+        cv2.putText(image, label, place, cv2.FONT_HERSHEY_SIMPLEX, scale, _WHITE, thickness)
+
+
 def draw_boxes(image: Image, corners: Float[np.ndarray, "objects 4"]) -> Image:
     """Box k - 1 has the colour of mask k."""
     drawn = image.copy()
-    pixels = np.rint(boxes.to_pixels(corners, (image.shape[0], image.shape[1]))).astype(int)
-    for number in np.flatnonzero(boxes.is_present(corners)):
-        left, top, right, bottom = pixels[number].tolist()
-        colour = PALETTE[number % 255 + 1].tolist()
-        cv2.rectangle(
-            drawn, (left, top), (right - 1, bottom - 1), colour, max(len(image) // 300, 1)
-        )
+    pixels = boxes.to_pixels(corners, (image.shape[0], image.shape[1]))
+    for number in np.flatnonzero(boxes.is_present(corners)).tolist():
+        outline(drawn, pixels[number], colour_of(number + 1))
     return drawn
 
 
@@ -94,6 +118,21 @@ def encode(frames: Sequence[Image], milliseconds: Sequence[int] | None = None) -
         options = {"duration": list(milliseconds), "loop": 0, "comment": _SIGNATURE}
         first.save(buffer := io.BytesIO(), "GIF", save_all=True, append_images=rest, **options)
     return buffer.getvalue()
+
+
+def encode_ids(ids: Integer[np.ndarray, "height width"], clear_background: bool = False) -> bytes:
+    """An indexed PNG, or for ids of two bytes a grey one."""
+    if ids.dtype == np.uint16:
+        return encode_16_bits(ids)
+    image = PIL.Image.fromarray(ids.astype(np.uint8, copy=False))
+    image.putpalette(PALETTE.tobytes())
+    options: dict[str, Any] = {"transparency": 0} if clear_background else {}
+    image.save(buffer := io.BytesIO(), "PNG", compress_type=zlib.Z_RLE, **options)
+    return buffer.getvalue()
+
+
+def encode_16_bits(values: UInt16[np.ndarray, "height width"]) -> bytes:
+    return cv2.imencode(".png", values)[1].tobytes()
 
 
 def is_ours(path: Path) -> bool:

@@ -5,7 +5,7 @@ import fnmatch
 import functools
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -13,6 +13,7 @@ from typing import IO, Any
 import fsspec
 import google_crc32c
 
+from savipp_core.hashing import json_digest
 from savipp_core.outputs import replacing, write_files
 
 _CHUNK_BYTES = 1 << 20
@@ -31,6 +32,15 @@ def join(folder: str, *names: str) -> str:
     return "/".join([folder.rstrip("/"), *names])
 
 
+def place_in(bucket: str, folder: str) -> str:
+    """By its path from here, which is the same in every clone. No two folders get one place."""
+    relative = Path(os.path.relpath(folder))
+    if relative.parts and os.pardir not in relative.parts:
+        return join(bucket, relative.as_posix())
+    whole = Path(folder).resolve()
+    return join(bucket, f"{whole.name}-{json_digest(str(whole))[:8]}")
+
+
 def size_of(path: str) -> int | None:
     """A file's size in bytes, or None if there is no such file."""
     with suppress(FileNotFoundError, NotADirectoryError), file_system(path) as files:
@@ -42,6 +52,14 @@ def size_of(path: str) -> int | None:
 def files_in(folder: str) -> list[str]:
     """The files directly inside a folder, sorted. A missing folder has none."""
     return _inside(folder, is_folder=False)
+
+
+def names_under(folder: str) -> list[str]:
+    """The files at any depth, by their paths from the folder."""
+    names = [path.rpartition("/")[2] for path in files_in(folder)]
+    for inner in folders_in(folder):
+        names += [f"{inner.rpartition('/')[2]}/{name}" for name in names_under(inner)]
+    return names
 
 
 def folders_in(folder: str) -> list[str]:
@@ -75,13 +93,16 @@ def read_bytes(path: str) -> bytes:
         return bytes(files.cat_file(path))
 
 
-def write_bytes(path: str | Path, data: bytes) -> None:
-    """Write a whole file or nothing, as a bucket always does."""
-    if not is_remote(str(path)):
-        write_files({Path(path): data})
-        return
-    with file_system(str(path)) as files:
-        files.pipe_file(str(path), data)
+def write_bytes(path: str, data: bytes) -> None:
+    write_all({path: data})
+
+
+def write_all(contents: Mapping[str, bytes]) -> None:
+    """In order, and each file whole or not at all, as a bucket always writes it."""
+    write_files({Path(path): data for path, data in contents.items() if not is_remote(path)})
+    for path in filter(is_remote, contents):
+        with file_system(path) as files:
+            files.pipe_file(path, contents[path])
 
 
 def copy(source: str, target: str) -> None:
@@ -134,9 +155,13 @@ def file_system(path: str) -> Iterator[Any]:
 @functools.cache
 def _buckets(emulator: str | None) -> Any:
     from gcsfs.core import GCSFileSystem
+    from google.auth.exceptions import DefaultCredentialsError
 
-    token = "anon" if emulator else "google_default"
-    return GCSFileSystem(token=token, endpoint_url=emulator, use_listings_cache=False)
+    connect = functools.partial(GCSFileSystem, endpoint_url=emulator, use_listings_cache=False)
+    if not emulator:
+        with suppress(DefaultCredentialsError):
+            return connect(token="google_default")
+    return connect(token="anon")  # a public bucket, such as Kubric's, needs no credentials
 
 
 def _inside(folder: str, is_folder: bool) -> list[str]:

@@ -33,7 +33,9 @@ def describe(manifest: Manifest) -> str:
     )
     note("{} gaps in time, which no clip will cross", [c.gaps for c in each])
     if parameters.source != "labelmaps":
-        note("{} frames have no LiDAR in view", [c.frames_without_depth for c in each])
+        note(
+            "{} frames have no LiDAR or other depth in view", [c.frames_without_depth for c in each]
+        )
         note("{} frames are unlabelled", [c.frames - c.labelled_frames for c in each])
     lines += [f"Skipped {skipped.input}: {skipped.reason}" for skipped in manifest.skipped]
     return "\n".join(lines)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from savipp.cli import data, models, results, studies
+from savipp.cli import data, launch, models, results, studies
 from savipp.cli.failures import reporting_failures
 from savipp.cli.options import option
 from savipp_core.allocator import keep_freed_memory
@@ -21,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for commands in (data, models, results, studies):
+for commands in (data, models, results, studies, launch):
     app.add_typer(commands.app)
 
 
@@ -59,6 +59,7 @@ def main() -> None:
     for name, value in (
         ("TF_CPP_MIN_LOG_LEVEL", "3"),
         ("GRPC_VERBOSITY", "NONE"),
+        ("EPATH_USE_TF", "false"),
         ("TF_ENABLE_ONEDNN_OPTS", "0"),
     ):
         os.environ.setdefault(name, value)

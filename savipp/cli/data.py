@@ -55,7 +55,7 @@ def simulate(
 
 @app.command(context_settings={"ignore_unknown_options": True})
 def prepare(
-    source: Annotated[str, argument("waymo, kitti, movi or labelmaps.", "SOURCE")],
+    source: Annotated[str, argument("frames, waymo, kitti, movi or labelmaps.", "SOURCE")],
     arguments: Annotated[
         list[str], argument("Files, folders or globs, and any Beam flags.", "INPUT...")
     ],
@@ -65,10 +65,14 @@ def prepare(
     camera: Annotated[
         str | None, option("Default front for Waymo, and left for KITTI.", "NAME")
     ] = None,
-    fps: Annotated[float | None, option("Default 5 for Waymo and KITTI.", "N")] = None,
+    fps: Annotated[float | None, option("Default 5, or the nearest to it.", "N")] = None,
+    source_fps: Annotated[float | None, option("Frames: the input's own rate.", "N")] = None,
+    depth_scale: Annotated[
+        float | None, option("Frames: a depth map's value at 1 m, such as 1000.", "N")
+    ] = None,
     sequences: Annotated[
         list[str] | None,
-        option("KITTI: take this sequence, or these frames of it.", "N[=START:STOP]", "--sequence"),
+        option("Take this sequence, or these frames of it.", "N[=START:STOP]", "--sequence"),
     ] = None,
     classes: Annotated[
         str | None, option("Label maps: a class set, or the number of classes.")
@@ -104,6 +108,8 @@ def prepare(
         size=size,
         camera=camera,
         fps=fps,
+        source_fps=source_fps,
+        depth_scale=depth_scale,
         sequences=sequences or None,
         classes=classes,
         truth=truth,

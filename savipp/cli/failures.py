@@ -9,9 +9,9 @@ from typing import Any
 
 from savipp_core.errors import SavippError, gist
 
-_MODEL_EXTRA = ("av", "dvclive", "flax", "grain", "jax", "jinja2", "matplotlib", "optax", "pandas")
-_EXTRAS = dict.fromkeys((*_MODEL_EXTRA, "orbax", "scipy"), "model")
-_EXTRAS |= dict.fromkeys(("dvc", "pathspec"), "workflow")
+_MODEL_EXTRA = ("dvclive", "flax", "grain", "jax", "jinja2", "matplotlib", "optax", "pandas")
+_EXTRAS = dict.fromkeys((*_MODEL_EXTRA, "orbax", "scipy", "tensorboardX"), "model")
+_EXTRAS |= dict.fromkeys(("dvc", "pathspec", "psutil", "submitit"), "workflow")
 _OUT_OF_MEMORY = ("RESOURCE_EXHAUSTED", "Out of memory", "bad_alloc", "Insufficient memory")
 _TERMINATED = 128 + signal.SIGTERM
 

@@ -15,7 +15,7 @@ app = typer.Typer()
 @app.command()
 def train(
     data: Data,
-    out: Out,
+    out: Annotated[str, option("The run to write: a folder or a gs:// prefix.", "DIR")],
     params: Params = None,
     model: Annotated[
         str | None,
@@ -30,10 +30,12 @@ def train(
     skip_unusable: Annotated[
         bool | None, option("Leave out videos that give no clip.", None, "--skip-unusable")
     ] = None,
-    validation: Annotated[str | None, option("Also log the loss on this dataset.", "DATA")] = None,
-    start_from: Annotated[Path | None, option("Fine-tune this run's weights.", "RUN")] = None,
+    validation: Annotated[
+        str | None, option("Log scores and masks on this dataset.", "DATA")
+    ] = None,
+    start_from: Annotated[str | None, option("Fine-tune this run's weights.", "RUN")] = None,
     curves: Annotated[
-        Path | None, option("Where DVCLive writes. Default curves/ in --out.", "DIR")
+        str | None, option("Where DVCLive writes. Default curves/ in --out.", "DIR")
     ] = None,
     accumulate: Annotated[int | None, option("Take each batch in this many parts.")] = None,
     rematerialise: Annotated[
@@ -52,16 +54,20 @@ def train(
     replace: Replace = False,
 ) -> Work:
     """Train a model, or resume its interrupted run."""
+    from savipp_core import storage
     from savipp_core.params import read_params
     from savipp_model.runs.folder import read_record
     from savipp_model.runs.job import TrainingJob
     from savipp_model.runs.settings import RuntimeParams, load_settings
 
-    model = model or (read_record(start_from).preset if start_from else "savipp_lite")
-    written = read_params(params, overrides, ["model", "train", "runtime"])
+    if "://" in out and not storage.is_remote(out):
+        raise typer.BadParameter("--out must be a folder or a gs:// prefix")
+    parent = read_record(start_from) if start_from and not model else None
+    written = read_params(params, overrides, ["model", "train", "runtime", "evaluate"])
     settings = load_settings(
         written,
-        model,
+        model or (parent.preset if parent else "savipp_lite"),
+        parent.config if parent else None,
         steps=steps,
         batch_size=batch_size,
         seed=seed,
@@ -80,30 +86,49 @@ def train(
     job = TrainingJob(
         settings, open_dataset(data), out, curves=curves, start_from=start_from, replace=replace
     )
-    work = Work([settings.train.seed], job.record.fingerprint, found_finished=job.reuse())
+    bucket = None if storage.is_remote(out) else runtime.bucket
+    working = job.in_bucket(bucket) if bucket else job
+    shared = working.out if storage.is_remote(working.out) else None
+    work = Work([settings.train.seed], job.record.fingerprint, job.reuse(), shared_folder=shared)
     if work.found_finished:
         print(f"{out} holds this run, finished")
         return work
     job.check_outputs()
+    if working is not job and working.reuse():
+        job.adopt(working)
+        print(f"{working.out} holds this run, finished. It is copied to {out}.")
+        return work._replace(found_finished=True)
 
+    from savipp_evaluation.scoring.params import evaluate_params
     from savipp_model.runs import backend
     from savipp_model.training import train as training
 
     if distributed or coordinator:
         backend.join_cluster(coordinator, hosts, host)
-    backend.keep_compiled_programs()
-    training.train(job, runtime, open_dataset(validation) if validation else None)
+    backend.keep_compiled_programs(working.out)
+    held_out = watch = None
+    if validation:
+        from savipp_evaluation.scoring.watch import watch_on
+
+        held_out, protocol = open_dataset(validation), evaluate_params(written, settings.row)
+        watch = watch_on(held_out, settings.model, protocol, runtime.validation_clips)
+    training.train(working, runtime, held_out, watch)
+    if working is not job and backend.leads():
+        job.adopt(working)
     print(f"Trained {settings.name} for {settings.train.steps} steps: {out}")
     return work
 
 
 @app.command()
 def evaluate(
-    subject: Annotated[str, argument("A run folder, or a baseline such as box_copy.", "RUN")],
+    subject: Annotated[
+        str, argument("A run folder, a baseline such as box_flow, or my_module:track.", "RUN")
+    ],
     data: Data,
     params: Params = None,
-    out: Annotated[Path | None, option("Write scores.json and objects.csv here.", "DIR")] = None,
+    out: Annotated[Path | None, option("Write the scores and the predictions here.", "DIR")] = None,
     summary: Annotated[Path | None, option("Write scores.json here instead.", "FILE")] = None,
+    name: Annotated[str | None, option("What the tables call this row.", "NAME")] = None,
     data_name: Annotated[str, option("The dataset's name in the tables.", "NAME")] = "",
     frames: Annotated[int | None, option("In each window. Default 10.")] = None,
     objects: Annotated[
@@ -115,32 +140,36 @@ def evaluate(
     on_training_data: Annotated[
         bool, option("Allow videos that the run was trained on.", None, "--on-training-data")
     ] = False,
+    any_rate: Annotated[
+        bool | None, option("Allow a frame rate far from the model's.", None, "--any-rate")
+    ] = None,
     overrides: Set = None,
     replace: Replace = False,
 ) -> Work:
-    """Score a model or a baseline on a dataset."""
+    """Score a model, a baseline or your own tracker on a dataset."""
     from savipp_core.params import read_params
     from savipp_evaluation.scoring import evaluate as scoring
-    from savipp_evaluation.scoring.scores import OBJECTS, SCORES
     from savipp_model.runs.backend import keep_compiled_programs
 
     if summary and not out:
         raise typer.BadParameter("--summary needs --out")
     keep_compiled_programs()
-    files = scoring.Destination(summary or out / SCORES, out / OBJECTS, replace) if out else None
     result = scoring.evaluate(
         subject,
         open_dataset(data),
         read_params(params, overrides, ["evaluate"]),
-        destination=files,
+        destination=scoring.Destination(out, summary, replace) if out else None,
+        name=name,
         data_name=data_name,
         on_training_data=on_training_data,
         frames=frames,
         objects=objects,
         untrained=untrained,
+        any_rate=any_rate,
     )
     print(result.describe())
-    return Work([result.scores.variant.seed] if result.scores.learning else [])
+    scores = result.scores
+    return Work([scores.variant.seed] if scores.learning else [], user_code=scores.code or {})
 
 
 @app.command()
@@ -152,9 +181,17 @@ def predict(
         list[str] | None,
         option("A first-frame box, in pixels. May be repeated.", "LEFT,TOP,RIGHT,BOTTOM"),
     ] = None,
-    boxes: Annotated[Path | None, option("First-frame boxes, as JSON or CSV.", "FILE")] = None,
+    boxes: Annotated[
+        Path | None, option("The box that each object starts from, as JSON or CSV.", "FILE")
+    ] = None,
     fps: Annotated[
         float | None, option("The input's frame rate. For a folder, the model's by default.")
+    ] = None,
+    every_frame: Annotated[
+        bool, option("Also write the frames between those at its rate.", None, "--every-frame")
+    ] = False,
+    formats: Annotated[
+        list[str] | None, option("Also write mots, kitti-mots or coco.", "NAME", "--format")
     ] = None,
 ) -> None:
     """Track objects through your own video."""
@@ -163,7 +200,14 @@ def predict(
 
     keep_compiled_programs()
     count = track.track_video(
-        load_model(run), video, out, box_flags=box or [], box_file=boxes, fps=fps
+        load_model(run),
+        video,
+        out,
+        box_flags=box or [],
+        box_file=boxes,
+        fps=fps,
+        every_frame=every_frame,
+        formats=formats or [],
     )
     print(f"Tracked {count} frames: {out}")
 

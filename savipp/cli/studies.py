@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from savipp.cli.options import argument, option
+from savipp.cli.options import Study, argument, option
 
 app = typer.Typer()
 
@@ -53,9 +53,7 @@ def sync(
 
 @app.command()
 def audit(
-    study: Annotated[
-        str | None, argument("A study's name. Default: the one at the root.", "[STUDY]")
-    ] = None,
+    study: Study = None,
     trace: Annotated[
         str | None,
         option(

@@ -75,6 +75,7 @@ stages:
         - results/camvid/data/check.provenance.json: [stage]
       outs:
         - out/camvid/runs/${key}/objects.csv
+        - out/camvid/runs/${key}/predictions.npz
         - results/camvid/runs/${key}/scores.json
         - results/camvid/runs/${key}/evaluate.provenance.json
 
@@ -85,7 +86,7 @@ stages:
       wdir: ../..
       cmd: >-
         savipp --stage camvid:train@${key}
-        train out/camvid/shards/training
+        train out/camvid/shards/training --validation out/camvid/shards/validation
         --params studies/camvid/params.yaml --model forecaster --seed 0
         --out out/camvid/runs/${key} --curves results/camvid/runs/${key}/curves --replace
       deps:
@@ -116,6 +117,7 @@ stages:
         - out/camvid/runs/forecaster-0/run.json: [weights_sha256]
       outs:
         - out/camvid/runs/${key}/objects.csv
+        - out/camvid/runs/${key}/predictions.npz
         - results/camvid/runs/${key}/scores.json
         - results/camvid/runs/${key}/evaluate.provenance.json
 

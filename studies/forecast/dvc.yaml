@@ -76,6 +76,7 @@ stages:
         - results/forecast/data/check.provenance.json: [stage]
       outs:
         - out/forecast/runs/${key}/objects.csv
+        - out/forecast/runs/${key}/predictions.npz
         - results/forecast/runs/${key}/scores.json
         - results/forecast/runs/${key}/evaluate.provenance.json
 
@@ -88,7 +89,7 @@ stages:
       wdir: ../..
       cmd: >-
         savipp --stage forecast:train@${key}
-        train out/forecast/shards/training
+        train out/forecast/shards/training --validation out/forecast/shards/validation
         --params studies/forecast/params.yaml --model forecaster ${item.flags}
         --out out/forecast/runs/${key} --curves results/forecast/runs/${key}/curves --replace
       deps:
@@ -121,6 +122,7 @@ stages:
         - out/forecast/runs/${key}/run.json: [weights_sha256]
       outs:
         - out/forecast/runs/${key}/objects.csv
+        - out/forecast/runs/${key}/predictions.npz
         - results/forecast/runs/${key}/scores.json
         - results/forecast/runs/${key}/evaluate.provenance.json
 

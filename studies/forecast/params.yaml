@@ -20,9 +20,17 @@ prepare:
 train:
   steps: 400
 
+runtime:
+  validation_batches: 0  # that loss would cost more to compile than it tells
+  validation_clips: 4
+
 evaluate:
   context: 4
   horizons: [1, 2, 5, 10]
+
+launch:
+  all: {expect: 20s}
+  train: {expect: 3m}
 
 rows:
   forecaster:

@@ -65,7 +65,7 @@ stages:
       wdir: ../..
       cmd: >-
         savipp --stage kitti:train@${key}
-        train out/kitti/shards/training
+        train out/kitti/shards/training --validation out/kitti/shards/validation
         --params studies/kitti/params.yaml --model ${item.row} ${item.flags}
         --out out/kitti/runs/${key} --curves results/kitti/runs/${key}/curves --replace
       deps:
@@ -107,6 +107,7 @@ stages:
         - out/kitti/runs/${key}/run.json: [weights_sha256]
       outs:
         - out/kitti/runs/${key}/objects.csv
+        - out/kitti/runs/${key}/predictions.npz
         - results/kitti/runs/${key}/scores.json
         - results/kitti/runs/${key}/evaluate.provenance.json
 
@@ -128,6 +129,7 @@ stages:
         - results/kitti/data/check.provenance.json: [stage]
       outs:
         - out/kitti/runs/${key}/objects.csv
+        - out/kitti/runs/${key}/predictions.npz
         - results/kitti/runs/${key}/scores.json
         - results/kitti/runs/${key}/evaluate.provenance.json
 

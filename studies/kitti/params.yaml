@@ -17,9 +17,17 @@ prepare:
   size: 192x640
   fps: 5
 
+runtime:
+  validation_batches: 0  # that loss would cost more to compile than it tells
+  validation_clips: 2
+
 evaluate:
   frames: 10
   objects: 10
+
+launch:
+  all: {expect: 20s}
+  train: {expect: 9m}
 
 rows:
   savipp_dino:

@@ -87,6 +87,7 @@ stages:
         - ${item.gate}: [stage]
       outs:
         - out/movi/runs/${key}/objects.csv
+        - out/movi/runs/${key}/predictions.npz
         - results/movi/runs/${key}/scores.json
         - results/movi/runs/${key}/evaluate.provenance.json
 
@@ -366,6 +367,7 @@ stages:
         - out/movi/runs/${key}/run.json: [weights_sha256]
       outs:
         - out/movi/runs/${key}/objects.csv
+        - out/movi/runs/${key}/predictions.npz
         - results/movi/runs/${key}/scores.json
         - results/movi/runs/${key}/evaluate.provenance.json
 

@@ -31,11 +31,26 @@ train:
   crop_cover: 0.2  # the paper's; the released code has 0.75
 
 runtime:
+  bucket: null  # a gs:// prefix to train in; TPUs need one
   rematerialise: true
 
 evaluate:
   frames: 24
   objects: 23
+
+# For `savipp launch`. The times are estimates, and the price is an assumed $3.22 a chip-hour.
+launch:
+  all: {cpus: 4, memory_gb: 16, expect: 10m}
+  prepare: {cpus: 16, memory_gb: 32, expect: 1h}
+  train:
+    cpus: 16
+    gpus: 8
+    memory_gb: 128
+    limit: 24h
+    expect: 48h  # the paper's pace, on 8 TPU v4 chips
+    tpu: {accelerator: tpu-v4-16, zone: us-central2-b, spot: true, price: 25.76}
+  evaluate: {gpus: 1, expect: 30m}
+  report: {gpus: 1}
 
 rows:
   savipp:

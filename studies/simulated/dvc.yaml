@@ -130,6 +130,7 @@ stages:
         - ${item.gate}: [stage]
       outs:
         - out/simulated/runs/${key}/objects.csv
+        - out/simulated/runs/${key}/predictions.npz
         - results/simulated/runs/${key}/scores.json
         - results/simulated/runs/${key}/evaluate.provenance.json
 
@@ -178,7 +179,7 @@ stages:
       wdir: ../..
       cmd: >-
         savipp --stage simulated:train@${key}
-        train ${item.shards}/training
+        train ${item.shards}/training --validation ${item.shards}/validation
         --params studies/simulated/params.yaml --model ${item.row} ${item.flags}
         --out out/simulated/runs/${key} --curves results/simulated/runs/${key}/curves --replace
       deps:
@@ -247,6 +248,7 @@ stages:
         - out/simulated/runs/${key}/run.json: [weights_sha256]
       outs:
         - out/simulated/runs/${key}/objects.csv
+        - out/simulated/runs/${key}/predictions.npz
         - results/simulated/runs/${key}/scores.json
         - results/simulated/runs/${key}/evaluate.provenance.json
 

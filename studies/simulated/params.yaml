@@ -31,9 +31,17 @@ verify:
 train:
   steps: 600
 
+runtime:
+  validation_batches: 0  # that loss would cost more to compile than it tells
+  validation_clips: 2
+
 evaluate:
   objects: 6
   untrained: true
+
+launch:
+  all: {expect: 15s}
+  train: {expect: 1m}
 
 rows:
   # Streets, as in the paper's Table 2.

@@ -67,7 +67,7 @@ stages:
       wdir: ../..
       cmd: >-
         savipp --stage smoke:train@${key}
-        train out/smoke/shards/training
+        train out/smoke/shards/training --validation out/smoke/shards/validation
         --params studies/smoke/params.yaml --model savipp_lite ${item.flags}
         --out out/smoke/runs/${key} --curves results/smoke/runs/${key}/curves --replace
       deps:
@@ -99,6 +99,7 @@ stages:
         - out/smoke/runs/${key}/run.json: [weights_sha256]
       outs:
         - out/smoke/runs/${key}/objects.csv
+        - out/smoke/runs/${key}/predictions.npz
         - results/smoke/runs/${key}/scores.json
         - results/smoke/runs/${key}/evaluate.provenance.json
 
@@ -120,6 +121,7 @@ stages:
         - results/smoke/data/verify.provenance.json: [stage]
       outs:
         - out/smoke/runs/${key}/objects.csv
+        - out/smoke/runs/${key}/predictions.npz
         - results/smoke/runs/${key}/scores.json
         - results/smoke/runs/${key}/evaluate.provenance.json
 

@@ -24,9 +24,15 @@ train:
 
 runtime:
   checkpoint_every: 2
+  validation_batches: 0
+  validation_clips: 1
 
 evaluate:
   objects: 6
+
+launch:
+  all: {limit: 20m, expect: 5s}
+  train: {expect: 30s}
 
 rows:
   savipp_lite:

@@ -211,6 +211,7 @@ stages:
         - out/waymo/runs/${key}/run.json: [weights_sha256]
       outs:
         - out/waymo/runs/${key}/objects.csv
+        - out/waymo/runs/${key}/predictions.npz
         - results/waymo/runs/${key}/scores.json
         - results/waymo/runs/${key}/evaluate.provenance.json
 
@@ -233,6 +234,7 @@ stages:
         - results/waymo/data/verify-128x192.provenance.json: [stage]
       outs:
         - out/waymo/runs/${key}/objects.csv
+        - out/waymo/runs/${key}/predictions.npz
         - results/waymo/runs/${key}/scores.json
         - results/waymo/runs/${key}/evaluate.provenance.json
 

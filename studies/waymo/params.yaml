@@ -18,7 +18,7 @@ study:
 prepare:
   camera: front
   fps: 5
-  bucket: null  # a gs:// prefix for the shards; Dataflow needs one
+  bucket: null  # a gs:// prefix for the shards; Dataflow and TPUs need one
 
 beam: {}  # any Beam flags, such as `runner: DataflowRunner` (docs/dataflow.md)
 
@@ -36,6 +36,7 @@ train:
   crop_cover: 0.75
 
 runtime:
+  bucket: null  # a gs:// prefix to train in; TPUs need one
   rematerialise: true
   accumulate: 1
   checkpoint_every: 1000
@@ -44,16 +45,33 @@ evaluate:
   frames: 10
   objects: 10
 
+# For `savipp launch`. The times are estimates, and the price is an assumed $3.22 a chip-hour.
+launch:
+  all: {cpus: 4, memory_gb: 16, expect: 10m}
+  prepare: {cpus: 16, memory_gb: 32, expect: 1h}
+  train:
+    cpus: 16
+    gpus: 8
+    memory_gb: 128
+    limit: 24h
+    expect: 48h  # the paper's pace, on 8 TPU v4 chips
+    tpu: {accelerator: tpu-v4-16, zone: us-central2-b, spot: true, price: 25.76}
+  evaluate: {gpus: 1, expect: 30m}
+  report: {gpus: 1}
+
 rows:
   savipp:
     model: {preset: savipp, slots: 11}
   savipp_hr:
     model: {preset: savipp_hr}
+    launch: {train: {expect: 4d}}
   savipp_anchored:  # ours, not the paper's
     model: {preset: savipp, anchored: true}
   savipp_dino:  # ours, not the paper's; this recipe is KITTI's, made longer, and was not tuned here
     model: {preset: savipp_dino}
     train: {steps: 20000, batch_size: 32, learning_rate: 0.008, warmup_steps: 50, max_gradient_norm: 1.0}
+    launch:  # it cuts its regions on one host, so more devices would only wait
+      train: {gpus: 1, expect: 8h, tpu: {accelerator: tpu-v4-8, price: 12.88}}
   savi_rgb:
     model: {preset: savi_l, slots: 11, decoder: {targets: [rgb]}, readout: {}}
     train: {crop_cover: 1}
@@ -64,6 +82,7 @@ rows:
     model: {preset: savipp, decoder: null}
   box_propagation:
     model: {preset: savipp, encoder: null, decoder: null}
+    launch: {train: {gpus: 1, expect: 12h, tpu: {accelerator: tpu-v4-8, price: 12.88}}}
   unconditional:
     model: {preset: savipp, init: learned, readout: null, encoder: {transformer: {layers: 0}}}
     evaluate: {frames: 12}

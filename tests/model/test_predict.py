@@ -5,22 +5,31 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from savipp import load_model, open_dataset
 from savipp_core.errors import SavippError
-from savipp_model.predict.first_boxes import FirstFrame, read_first_boxes
-from savipp_model.predict.frames import InputFrame, at_rate, frames_in, read_folder
-from savipp_model.predict.video import read_video
+from savipp_core.playback import InputFrame, frames_in, on_screen, read_folder
+from savipp_core.video_files import read_video
+from savipp_model.predict.given_boxes import Footage, read_given_boxes
 from tests.commands import savipp
 from tests.shared_data import need
 from tests.videos import write_mp4, write_video
 
-FRAME = FirstFrame("000001.jpg", (360, 640))
+FRAME = Footage(["000001.jpg", "000002.jpg", "000003.jpg"], (360, 640))
+
+
+def at_rate(frames, fps):
+    return [each.frame for each in on_screen(frames, fps) for _ in range(each.ticks)]
+
+
+def read_first_boxes(flags, file, footage):
+    return [box[:2] for box in read_given_boxes(flags, file, footage)]
 
 
 def test_kitti_from_its_folder_and_from_an_mp4(tiny_run, tmp_path):
     folder = need("kitti_tracking/training/image_02/0006")
     video = write_mp4(
-        tmp_path / "kitti.mp4", [frame.image for frame in read_folder(frames_in(folder), 10)], 10
+        tmp_path / "kitti.mp4",
+        [frame.image for frame in read_folder(frames_in(str(folder)), 10)],
+        10,
     )
     box = "--box=286.7,187.1,528.0,292.6"
     savipp("predict", tiny_run, folder, box, "--fps=10", "--out", tmp_path / "a")
@@ -40,7 +49,7 @@ def test_kitti_from_its_folder_and_from_an_mp4(tiny_run, tmp_path):
         (1242, 375),
     )
     assert np.load(tmp_path / "a/slots/000011.npy").shape == (3, 8)
-    assert len(list(read_video(tmp_path / "a/overlay.mp4", None))) == 6
+    assert len(list(read_video(str(tmp_path / "a/overlay.mp4"), None))) == 6
     assert "not empty" in savipp(
         "predict", tiny_run, video, box, "--out", tmp_path / "a", fails=True
     )
@@ -66,8 +75,12 @@ def test_frames_come_in_natural_order_and_upright(tmp_path):
     for number in (10, 2, 1):
         PIL.Image.new("L", (4, 4), number).save(tmp_path / f"frame_{number}.png")
     (tmp_path / "._frame_1.png").write_text("left by macOS")
-    assert [frame.image[0, 0, 0] for frame in read_folder(frames_in(tmp_path), 5)] == [1, 2, 10]
-    assert [frame.seconds for frame in read_folder(frames_in(tmp_path), 5)] == [0, 0.2, 1.8]
+    assert [frame.image[0, 0, 0] for frame in read_folder(frames_in(str(tmp_path)), 5)] == [
+        1,
+        2,
+        10,
+    ]
+    assert [frame.seconds for frame in read_folder(frames_in(str(tmp_path)), 5)] == [0, 0.2, 1.8]
 
 
 @pytest.mark.parametrize("mirrored", [False, True])
@@ -77,46 +90,46 @@ def test_a_video_is_turned_and_mirrored_as_a_player_would(tmp_path, quarters, mi
     stored = np.random.default_rng(0).integers(255, size=(16, 32, 3), dtype=np.uint8)
     path = write_mp4(tmp_path / "phone.mp4", [stored], 30, 90 * quarters, mirrored)
     shown = np.rot90(stored, quarters)[:, :: -1 if mirrored else 1]
-    np.testing.assert_array_equal(next(read_video(path, None)).image, shown)
+    np.testing.assert_array_equal(next(read_video(str(path), None)).image, shown)
 
 
 def test_wide_pixels_are_made_square(tmp_path):
     path = write_mp4(
         tmp_path / "dv.mp4", [np.zeros((16, 24, 3), np.uint8)], 5, stretch=Fraction(4, 3)
     )
-    assert next(read_video(path, None)).image.shape == (16, 32, 3)
+    assert next(read_video(str(path), None)).image.shape == (16, 32, 3)
 
 
 @pytest.mark.parametrize("sound_s", [0, 8])
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi"])
 def test_a_whole_video_is_read_and_one_that_was_cut_short_is_refused(tmp_path, suffix, sound_s):
     path = write_video(tmp_path / f"video.{suffix}", 10, sound_s=sound_s)
-    assert len(list(read_video(path, None))) == 60
+    assert len(list(read_video(str(path), None))) == 60
     with av.open(str(path)) as video:
         cut = [packet.pos for packet in video.demux(video=0)][40]
     path.write_bytes(path.read_bytes()[:cut])
     with pytest.raises(SavippError, match="truncated"):
-        next(read_video(path, None))
+        next(read_video(str(path), None))
 
 
 @pytest.mark.parametrize(("period_ms", "jitter_ms"), [(100, 12), (100.7, 0), (99.3, 5)])
 def test_a_real_clock_is_sampled_evenly(tmp_path, period_ms, jitter_ms):
     jitter = np.random.default_rng(0).uniform(0, jitter_ms, 60)
     path = write_video(tmp_path / "video.mkv", 10, np.arange(60) * period_ms + jitter)
-    assert [f.number for f in at_rate(read_video(path, None, 5), 5)] == list(range(1, 61, 2))
+    assert [f.number for f in at_rate(read_video(str(path), None, 5), 5)] == list(range(1, 61, 2))
 
 
 @pytest.mark.parametrize(("dtype", "grey"), [("float32", 0.5), ("uint16", 32_896), ("uint8", 128)])
 def test_pictures_of_any_depth_keep_their_brightness(tmp_path, dtype, grey):
     PIL.Image.fromarray(np.full((2, 2), grey, dtype)).save(tmp_path / "1.tif")
-    assert (next(read_folder(frames_in(tmp_path), 5)).image == 128).all()
+    assert (next(read_folder(frames_in(str(tmp_path)), 5)).image == 128).all()
 
 
 @pytest.mark.parametrize(
     ("fps", "expected"), [(30, [1, 7, 13]), (12, [1, 3, 5, 8, 10, 13]), (2.5, [1, 1, 2, 2, 3])]
 )
 def test_resampling(fps, expected):
-    frames = (InputFrame(i + 1, i / fps, np.zeros((1, 1, 3))) for i in range(expected[-1]))
+    frames = (InputFrame(i + 1, i / fps, None) for i in range(expected[-1]))
     assert [frame.number for frame in at_rate(frames, 5)] == expected
 
 
@@ -190,8 +203,11 @@ def test_thousands_are_told_from_fractions_by_the_files_other_numbers(tmp_path, 
         ("", "no box"),
         ("1,,3,4,5\n1,2,3,4,5", "line 1: a box with no headings is four values"),
         ("#REF!,2,3,4\n1,2,3,4", "line 1: '#REF!'"),
-        ("frame,x,y,w,h\n1,1,2,3,4\n2,1,2,3,4", "line 3: this box is in frame 2"),
-        ("image,x,y,w,h\n000009.jpg,1,2,3,4", "the first frame is 000001.jpg"),
+        ("frame,x,y,w,h\n1,1,2,3,4\n2,1,2,3,4", "Add an id column"),
+        ("frame,id,x,y,w,h\n0,1,1,2,3,4\n2,2,1,2,3,4", "counted from 1"),
+        ("frame,id,x,y,w,h\n2,7,1,2,3,4\n2,7,5,2,3,4", "in frame 2 have the same id"),
+        ("frame,image,x,y,w,h\n2,000003.jpg,1,2,3,4", "000003.jpg is frame 3"),
+        ("image,x,y,w,h\n000009.jpg,1,2,3,4", "no file of the input"),
         ("x,y,w,h,angle\n1,2,3,4,30", "'angle' is 30"),
         ("x,y,w,h,units\n1,2,3,4,percent", "'units' is percent"),
         ("x,y,w,h,t\n1,2,3,4,2.5", "'t' is 2.5"),
@@ -203,6 +219,15 @@ def test_ambiguous_boxes_are_refused_with_the_cause(tmp_path, text, message):
     (tmp_path / "boxes.csv").write_text(text)
     with pytest.raises(SavippError, match=message):
         read_first_boxes([], tmp_path / "boxes.csv", FRAME)
+
+
+def test_a_frame_is_named_by_its_number_or_its_file(tmp_path):
+    for text in (
+        "frame,x,y,w,h,class\n3,1,2,3,4,Car",
+        "image,x,y,w,h,label\na\\000003.jpg,1,2,3,4,Car",
+    ):
+        (tmp_path / "boxes.csv").write_text(text)
+        assert read_given_boxes([], tmp_path / "boxes.csv", FRAME) == [(1, (1, 2, 4, 6), 3, "Car")]
 
 
 def test_forecast_writes_maps_of_the_users_size_and_ids(streets, tmp_path):

@@ -29,9 +29,8 @@ def by_colour(_, __, view, memories, is_first):
     return reading, Memory(np.full((1, 1, 1), channel * 1.0), *[np.zeros((1, 4))] * 3)
 
 
-def track(monkeypatch, lefts, hidden=()):
+def scene(lefts, hidden=()):
     """Squares of 20 pixels. `lefts` has each colour's left edge in each frame."""
-    monkeypatch.setattr(tracker, "_read", by_colour)
     random = np.random.default_rng(0)
     ground, look = (random.integers(100, size=(*s, 3), dtype=np.uint8) for s in (SIZE, (20, 20)))
     frames, truth = [], np.zeros((len(lefts[RED]), *SIZE), int)
@@ -45,6 +44,12 @@ def track(monkeypatch, lefts, hidden=()):
                     colour + 1,
                 )
         frames.append(wide[:, : SIZE[1]].copy())
+    return frames, truth
+
+
+def track(monkeypatch, lefts, hidden=()):
+    monkeypatch.setattr(tracker, "_read", by_colour)
+    frames, truth = scene(lefts, hidden)
     first = boxes.extents(truth[0], range(1, len(lefts) + 1))
     follower = tracker.RegionTracker(Architecture(PRESETS["savipp_lite"].model), {}, SIZE)
     return list(follower.track(frames, first)), truth
@@ -96,3 +101,27 @@ def test_the_mask_overrules_a_flow_that_has_missed_the_object(monkeypatch):
     monkeypatch.setattr(tracker, "_MOTION_ERROR", 0)  # or the box readout would mend it alone
     tracks, truth = track(monkeypatch, {RED: range(10, 70, 6)})
     assert_follows(tracks, truth, range(10))
+
+
+def test_objects_enter_late_and_frames_between_are_seen_in_passing(monkeypatch):
+    frames, truth = scene({RED: range(10, 58, 2), GREEN: [90] * 24})
+    monkeypatch.setattr(tracker, "_read", by_colour)
+    follower = tracker.RegionTracker(Architecture(PRESETS["savipp_lite"].model), {}, SIZE)
+    entries = {0: {1: boxes.extents(truth[0], [1])[0]}, 10: {2: boxes.extents(truth[10], [2])[0]}}
+    state, remembered = follower.start(), 0
+    for time, frame in enumerate(frames):
+        entering = entries.get(time, {})
+        seen, after = follower.step(state, frame, entering, (time - remembered) / 4)
+        if time % 4 == 0 or entering:
+            state, remembered = after, time
+        expected = truth[time] * (truth[time] <= 1 + (time >= 10))
+        assert_follows([seen.tracks], [expected], [0])
+        large = seen.enlarge((4 * SIZE[0], 4 * SIZE[1])).masks
+        assert np.sum(large[2::4, 2::4] != expected) <= 0.15 * np.sum(expected > 0)
+
+
+def test_a_motion_kept_up_twice_as_long_is_that_motion_twice():
+    motion, box = tracker.Motion(np.array([1, 1.2]), np.array([3.0, -7])), np.array([4.0, 5, 9, 20])
+    np.testing.assert_allclose(motion.lasting(2).carry(box), motion.carry(motion.carry(box)))
+    half = motion.lasting(0.5)
+    np.testing.assert_allclose(half.carry(half.carry(box)), motion.carry(box))

@@ -116,7 +116,13 @@ def test_it_is_evaluated_and_tracks_any_number_of_objects(finished, streets, tmp
     model, frames = load_model(finished), open_dataset(streets / "validation")[0].frames
     first = [[0.2, k / 20, 0.8, k / 20 + 0.2] for k in range(15)]
     tracks = model.track(frames, first)
-    assert [part.shape for part in tracks] == [(10, 16, 24), (10, 15, 4), (10, 16, 24), (10, 16, 8)]
+    assert [part.shape for part in tracks] == [
+        (10, 16, 24),
+        (10, 15, 4),
+        (10, 16, 24),
+        (10, 16, 8),
+        (10, 16),
+    ]
     np.testing.assert_allclose(tracks.boxes[0], first, atol=1e-6)
     chunks = list(model.stream(iter(frames), first, chunk=4))
     np.testing.assert_array_equal(np.concatenate([each.masks for each in chunks]), tracks.masks)

@@ -10,7 +10,7 @@ import pytest
 from savipp import load_model
 from savipp_core.params import Params, read_params
 from savipp_model.nn.interface import Batch
-from savipp_model.runs import trained
+from savipp_model.runs import programs
 from savipp_model.runs.settings import RuntimeParams, load_settings
 from savipp_model.training.train import make_trainer
 from tests.commands import finish, free_port, kill, run, saved_steps, savipp, start, wait_for
@@ -108,8 +108,8 @@ def test_accumulation_leaves_each_clip_its_random_numbers(preset, setting):
 def test_tracking_asks_for_true_float32(tiny_run):
     model = load_model(tiny_run)
     given = model.architecture, model.weights
-    state = trained._start(*given, np.zeros((1, 2, 4), np.float32), model.size)
-    program = trained._advance.lower(*given, np.zeros((1, 2, *model.size, 3), np.uint8), state)
+    state = programs.start(*given, np.zeros((1, 2, 4), np.float32), model.size)
+    program = programs.advance.lower(*given, np.zeros((1, 2, *model.size, 3), np.uint8), state)
     products = [line for line in program.as_text().splitlines() if ".dot_general" in line]
     assert products
     assert all("HIGHEST" in line for line in products)

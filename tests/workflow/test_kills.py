@@ -45,7 +45,7 @@ def job(request, streets, tiny, tiny_run, tmp_path):
 
 def results(folder):
     """Orbax's files have times and random names, so only their steps are compared."""
-    files = snapshot(folder)
+    files = {name: data for name, data in snapshot(folder).items() if "/tensorboard/" not in name}
     steps = {"/".join(name.split("/")[:4]): b"" for name in files if "/checkpoints/" in name}
     return {name: data for name, data in files.items() if "/checkpoints/" not in name} | steps
 

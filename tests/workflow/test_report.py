@@ -2,6 +2,7 @@
 
 import shutil
 
+import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -31,6 +32,15 @@ def test_the_player_works_offline_and_names_stay_text(streets, tiny_run, tmp_pat
     (params := tmp_path / "params.yaml").write_text("study: {title: '<script>alert(3)</script>'}")
     savipp("prepare", "waymo", tmp_path / "raw", "--out", data, "--size=16x24")
     savipp("evaluate", run, data, "--out", run)
+    for baseline in ("box_copy", "box_flow"):
+        savipp(
+            "evaluate",
+            baseline,
+            data,
+            "--out",
+            tmp_path / "runs" / baseline,
+            f"--name={baseline}<b>",
+        )
     savipp("report", tmp_path, "--run", run, "--data", data, "--params", params)
 
     with sync_playwright() as playwright:
@@ -41,8 +51,9 @@ def test_the_player_works_offline_and_names_stay_text(streets, tiny_run, tmp_pat
         page.on("request", lambda r: r.url.startswith(("file:", "data:")) or trouble.append(r.url))
         page.goto((tmp_path / "report.html").as_uri())
 
-        def screen():
-            return page.evaluate("document.getElementById('screen').toDataURL()")
+        def screen(pane="left"):
+            page.evaluate("Promise.all([...images.values()].map(image => image.decode()))")
+            return page.evaluate(f"draw(), document.querySelector('#{pane} canvas').toDataURL()")
 
         assert page.inner_text("h1") == "<script>alert(3)</script>"
         titles = page.locator("#clip option").all_inner_texts()
@@ -54,9 +65,28 @@ def test_the_player_works_offline_and_names_stay_text(streets, tiny_run, tmp_pat
         screens.append(screen())
         for switch in page.locator("#switches input").all():
             switch.click()
-            screens.append(screen())
+            screens.append(screen() + screen("truth"))
         page.select_option("#clip", index=2)
         assert len({*screens, screen()}) == 8
+        page.reload()
+        assert page.locator("#left option").all_inner_texts() == [
+            "tiny",
+            "box_copy<b>",
+            "box_flow<b>",
+        ]
+        page.locator("#time").fill("7")
+        page.select_option("#right select", "box_copy<b>")
+        assert len({screen(pane) for pane in ("left", "right", "truth")}) == 3
+        page.select_option("#left select", "box_copy<b>")
+        assert screen("left") == screen("right")
+
+        objects = pd.read_csv(tmp_path / "runs/box_copy/objects.csv", dtype={"track": str})
+        worst = objects.sort_values("mask_iou", kind="stable").iloc[0]
+        button, before = page.locator("#right .worst button").first, screen("right")
+        assert f"{worst['track']} (Mask IoU {worst['mask_iou']:.1f})" in button.inner_text()
+        button.click()
+        assert worst["video"].lstrip("'") in page.locator("#clip option:checked").inner_text()
+        assert screen("right") != before
         page.click("#play")
         page.locator("#position", has_text="frame 9").wait_for()
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")

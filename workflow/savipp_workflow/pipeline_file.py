@@ -112,7 +112,8 @@ def _name(stage: Stage) -> str:
 
 
 def _first_stages(plan: Plan, wdir: Mapping[str, str]) -> dict[str, Any]:
-    inputs, stages = [plan.places.params_file, *CODE_FOLDERS.values()], {}
+    inputs = [plan.places.params_file, *CODE_FOLDERS.values()]
+    stages: dict[str, Any] = {}
     if not plan.workspace.is_checkout:
         # Git ignores the links, so a clone and the copy of `dvc exp run --temp` start without them.
         inputs.append(LINKED)
@@ -123,6 +124,8 @@ def _first_stages(plan: Plan, wdir: Mapping[str, str]) -> dict[str, Any]:
             }
     command = f"savipp --stage {plan.name}:{PLAN_STAGE} sync {plan.name} --check"
     stages[PLAN_STAGE] = {**wdir, "cmd": command, "deps": inputs, "outs": [plan.places.identities]}
+    if any(stage.user_code for stage in plan.stages):  # which may be anywhere, and import anything
+        stages[PLAN_STAGE]["always_changed"] = True
     return stages
 
 

@@ -9,22 +9,26 @@ import platform
 import re
 import subprocess
 import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
-from savipp_core import outputs
-from savipp_core.code_identity import Code, Sources
+from savipp_core import outputs, storage
 from savipp_core.errors import SavippError, some_of
 from savipp_core.machine import usable_cores
 from savipp_core.params import Record, parse_json, record_text
 from savipp_workflow.work import Work
 
+REVISION_VARIABLE = "SAVIPP_REVISION"  # for a machine that has the code without its repository
+_SHARED = "provenance.json"
 # By module. A stage records those that it loaded.
 _PACKAGES = {
     **{name: name for name in ("savipp", "numpy", "scipy", "jax", "jaxlib", "flax", "optax")},
-    **{name: name for name in ("grain", "pandas", "matplotlib", "simplejpeg", "deflate")},
+    **{name: name for name in ("grain", "pandas", "matplotlib", "simplejpeg", "deflate", "av")},
+    **{name: name for name in ("torch", "transformers")},  # in a user's tracker
     "apache_beam": "apache-beam",
     "array_record": "array-record",
     "cv2": "opencv-python-headless",
@@ -62,24 +66,25 @@ class Recorder:
     """Looks at the code when a stage starts, since it may be edited while the stage runs."""
 
     def __init__(
-        self, path: Path, code: Code, stage: str | None = None, settings: dict | None = None
+        self,
+        path: Path,
+        code_now: Callable[[], dict[str, str]],
+        stage: str | None = None,
+        settings: dict | None = None,
     ) -> None:
         outputs.check_replaceable([] if stage else [path], read_provenance)
-        self._path, self._code = path, code
-        self._described = {
-            "stage": stage,
-            "code": Sources().digests(code),
-            "settings": settings or {},
-        }
-        self._commit, self._dirty = _revision()
+        self._path, self._code_now, self._code = path, code_now, code_now()
+        self._described = {"stage": stage, "settings": settings or {}}
+        self._commit, self._dirty = revision()
 
     def finish(self, work: Work | None) -> None:
         work = work or Work()
-        was, now = self._described["code"], Sources().digests(self._code)
-        assert isinstance(was, dict)
+        was, now = self._code, self._code_now()
         if edited := [module for module in was | now if was.get(module) != now.get(module)]:
             raise SavippError(f"{some_of(edited)} changed while this stage ran. Run it again.")
-        record = self._earlier(work) or Provenance(
+        copies = [storage.join(work.shared_folder, _SHARED)] if work.shared_folder else []
+        earlier = _earlier([str(self._path), *copies], work) if work.found_finished else None
+        record = earlier or Provenance(
             commit=self._commit,
             dirty=self._dirty,
             seeds=tuple(work.seeds),
@@ -88,16 +93,20 @@ class Recorder:
             code={},
             fingerprint=work.fingerprint,
         )
-        text = record_text(record.model_copy(update=self._described).model_dump(mode="json"))
-        outputs.write_files({self._path: text})
+        described = self._described | {"code": was | dict(work.user_code)}
+        text = record_text(record.model_copy(update=described).model_dump(mode="json"))
+        paths = [str(self._path), *([] if work.found_finished else copies)]
+        storage.write_all(dict.fromkeys(paths, text))
 
-    def _earlier(self, work: Work) -> Provenance | None:
-        """A finished run stays credited to the commit and machine that trained it."""
-        try:
-            earlier = read_provenance(self._path) if work.found_finished else None
-        except (SavippError, FileNotFoundError):
-            return None
-        return earlier if earlier and earlier.fingerprint == work.fingerprint else None
+
+def _earlier(paths: Sequence[str], work: Work) -> Provenance | None:
+    """A finished run stays credited to the commit and machine that trained it."""
+    for path in paths:
+        with suppress(SavippError, FileNotFoundError):
+            earlier = parse_json(Provenance, storage.read_bytes(path), path)
+            if earlier.fingerprint == work.fingerprint:
+                return earlier
+    return None
 
 
 def read_provenance(path: Path) -> Provenance:
@@ -132,8 +141,11 @@ def _loaded_packages() -> dict[str, str]:
     return {name: installed_version(name) or "unknown" for name in loaded}
 
 
-def _revision() -> tuple[str | None, bool]:
+def revision() -> tuple[str | None, bool]:
     """The commit, and whether the tree differs from it."""
+    if told := os.environ.get(REVISION_VARIABLE):
+        commit, _, dirty = told.partition("+")
+        return commit or None, bool(dirty)
     status = _git("status", "--porcelain", "--", ":(top,exclude)results", ":(top,exclude)*dvc.lock")
     if "not a git repository" in status.stderr:
         return None, True

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from savipp_core.code_identity import Code
+from savipp_core.code_identity import Code, Sources
 from savipp_workflow import pipeline_file
 from savipp_workflow.plan.code import ENTRIES
 from savipp_workflow.plan.study import Plan
@@ -24,9 +24,11 @@ def begin_stage(address: str) -> Recorder | None:
     stage = plan.stage(name)
     # The params or the code may have changed since the plan stage, and DVC must record what runs.
     pipeline_file.write_identities(plan, [stage])
-    return Recorder(plan.file(stage, stage.provenance), stage.code, stage.name, stage.settings)
+    path = plan.file(stage, stage.provenance)
+    return Recorder(path, lambda: stage.digests(Sources()), stage.name, stage.settings)
 
 
 def begin_by_hand(command: str, provenance: Path) -> Recorder:
     """With no plan to say which model or source is used, all of them are recorded."""
-    return Recorder(provenance, Code((ENTRIES[command],) if command in ENTRIES else ()))
+    code = Code((ENTRIES[command],) if command in ENTRIES else ())
+    return Recorder(provenance, lambda: Sources().digests(code))

@@ -1,23 +1,24 @@
 """Putting the page together."""
 
-import base64
-import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 import pandas as pd
-import PIL.Image
 from matplotlib.figure import Figure
 
 from savipp_core import outputs, pictures
 from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError
 from savipp_core.params import Params
-from savipp_evaluation.report import clips, stills
+from savipp_evaluation.report import stills
+from savipp_evaluation.report.films import data_url, player_clip
+from savipp_evaluation.report.forecast_clips import forecast_clips
 from savipp_evaluation.report.paper import PUBLISHED
+from savipp_evaluation.report.rows import rows_of
+from savipp_evaluation.report.tracking_clips import tracking_clips
+from savipp_evaluation.scoring.forecasting import FORECASTERS
 from savipp_evaluation.scoring.params import evaluate_params
 from savipp_evaluation.scoring.scores import Protocol, Scores
 from savipp_evaluation.tables import figures, render
@@ -44,12 +45,19 @@ def write_report(
     if not replace:
         outputs.check_replaceable([path], lambda old: b"<code>savipp audit" in old.read_bytes())
         outputs.check_replaceable([picture] if picture else [], pictures.is_ours)
-    tables, scores = build_tables(study), _scores_of(study, run, model, dataset)
+    tables, featured = build_tables(study), _run_of(study, run, model, dataset)
+    scores, (first, *others) = featured.scores, rows_of(study, featured, run)
     protocol = scores.protocol or _unrecorded_protocol(model, params)
-    if protocol.horizons and scores.forecast:
-        shown = list(clips.forecast_clips(model, dataset, protocol))
+    if scores.forecast:
+        rows = [first, *(row for row in others if row.scores.variant.row in FORECASTERS)]
     else:
-        shown = list(clips.tracking_clips(model, run, dataset, scores, protocol))
+        rows = [first, *(row for row in others if row.folder)]
+    shown, clips = [], []
+    for clip in (forecast_clips if scores.forecast else tracking_clips)(
+        model, rows, dataset, protocol
+    ):
+        clips.append(player_clip(clip))
+        shown += [clip._replace(rows=clip.rows[:1])] if clip.rank and picture else []
     files = {}
     if picture and not shown:
         raise SavippError(f"{run} has no scored clip to draw in {picture}")
@@ -64,13 +72,15 @@ def write_report(
         study=study,
         origin=dataset.manifest.origin,
         tables=[_table(table) for table in tables],
-        figures={name: _data_url(png) for name, png in figures.draw_figures(tables).items()},
-        curves=_data_url(_curves(study.runs)),
-        featured=run.name,
+        figures={name: data_url(png) for name, png in figures.draw_figures(tables).items()},
+        curves=data_url(_curves(study.runs)),
+        featured=first.name,
         player={
-            "fps": model.fps,
+            "fps": protocol.fps,
             "colours": pictures.PALETTE[1:32].tolist(),
-            "clips": [_clip(clip) for clip in shown],
+            "rows": [row.name for row in rows],
+            "rival": _strongest_other([row.scores for row in rows]),
+            "clips": clips,
         },
         runs=study.runs,
         stages=stages,
@@ -82,13 +92,24 @@ def write_report(
     return path
 
 
-def _scores_of(study: Study, run: Path, model: TrainedModel, dataset: Dataset) -> Scores:
-    """Those in the tables that are of these weights on this data."""
+def _strongest_other(rows: Sequence[Scores]) -> int:
+    """Of those that learn nothing, if there are any. The player starts with it on the right."""
+
+    def merit(number: int) -> tuple[bool, float]:
+        headline = rows[number].headline
+        scores = (headline[name] for name in headline if "iou" in name)
+        return rows[number].learning is None, sum(score or 0 for score in scores)
+
+    return max(range(1, len(rows)), key=merit, default=0)
+
+
+def _run_of(study: Study, run: Path, model: TrainedModel, dataset: Dataset) -> Run:
+    """The one in the tables that is of these weights on this data."""
     wanted = model.record.weights_sha256, dataset.manifest.digest
     for each in sorted(study.runs, key=lambda each: each.folder.name != run.name):
         learning = each.scores.learning
         if learning and (learning.weights_sha256, each.scores.data_digest) == wanted:
-            return each.scores
+            return each
     raise SavippError(
         f"No scores in the tables are of the weights in {run} on {dataset.folder}. "
         "Evaluate the run again."
@@ -114,24 +135,6 @@ def _table(table: Table) -> dict[str, Any]:
     }
 
 
-def _clip(clip: clips.Showcase) -> dict[str, Any]:
-    return {
-        "title": f"{clip.rank}: {clip.video}, from frame {clip.start} ({clip.score})",
-        "length": len(clip.frames),
-        "frames": _film(clip.frames),
-        "layers": [[name, _film(layer)] for name, layer in clip.layers.items()],
-        "boxes": [
-            [name, boxes.astype(float).round(4).tolist()] for name, boxes in clip.boxes.items()
-        ],
-    }
-
-
-def _film(frames: np.ndarray) -> str:
-    """All frames in one picture, top to bottom."""
-    PIL.Image.fromarray(np.concatenate(frames)).save(buffer := io.BytesIO(), "PNG")
-    return _data_url(buffer.getvalue())
-
-
 def _curves(runs: Sequence[Run]) -> bytes:
     """A panel for each row of the study, with a line for each of its runs."""
     learned = [run for run in runs if run.scores.learning]
@@ -152,7 +155,3 @@ def _curves(runs: Sequence[Run]) -> bytes:
         if len(rows) == 1 and axes.lines:
             axes.legend(fontsize="small")
     return figures.as_png(figure, "Training loss")
-
-
-def _data_url(png: bytes) -> str:
-    return "data:image/png;base64," + base64.b64encode(png).decode()

@@ -1,11 +1,14 @@
-const { fps, colours, clips } = JSON.parse(document.getElementById("clips").textContent);
-const [chooser, canvas, play, time, position, switches] =
-  ["clip", "screen", "play", "time", "position", "switches"].map((id) => document.getElementById(id));
-const pen = canvas.getContext("2d");
+const { fps, colours, rows, rival, clips } = JSON.parse(document.getElementById("clips").textContent);
+const [chooser, play, time, position, switches, truth] =
+  ["clip", "play", "time", "position", "switches", "truth"].map((id) => document.getElementById(id));
+const sides = ["left", "right"].map((id) => document.getElementById(id));
+const images = new Map();
 let timer = null;
+let singledOut = null; // the number of the object that was jumped to
 
-function film(url) {
-  return Object.assign(new Image(), { onload: draw, src: url });
+function image(url) {
+  if (!images.has(url)) images.set(url, Object.assign(new Image(), { onload: draw, src: url }));
+  return images.get(url);
 }
 
 function addSwitch(name, checked) {
@@ -16,40 +19,69 @@ function addSwitch(name, checked) {
   return box;
 }
 
-for (const clip of clips) {
-  chooser.append(new Option(clip.title));
-  clip.frames = film(clip.frames);
-  clip.layers = clip.layers.map(([name, url]) => [name, film(url)]);
+const panes = clips.flatMap((clip) => [...clip.rows, clip.truth]);
+const layerNames = new Set(panes.flatMap((pane) => pane.layers.map(([name]) => name)));
+const shown = new Map([...layerNames].map((name, i) => [name, addSwitch(name, i === 0)]));
+if (clips[0].truth.boxes) {
+  shown.set("boxes", addSwitch("Predicted boxes", true));
+  shown.set("true boxes", addSwitch("True boxes (dashed)", true));
 }
-const shown = new Map([
-  ...clips[0].layers.map(([name], i) => [name, addSwitch(name, i === 0)]),
-  ...clips[0].boxes.map(([name], i) => [name, addSwitch(i === 0 ? `${name} (dashed)` : name, true)]),
-]);
+
+function drawBoxes(pen, boxes, dashes) {
+  const { width, height } = pen.canvas;
+  pen.setLineDash(dashes);
+  boxes.forEach(([top, left, bottom, right], k) => {
+    if (bottom <= top) return;
+    pen.globalAlpha = singledOut === null || singledOut === k ? 1 : 0.3;
+    pen.lineWidth = singledOut === k ? 5 : 2;
+    pen.strokeStyle = `rgb(${colours[k % colours.length]})`;
+    pen.strokeRect(left * width, top * height, (right - left) * width, (bottom - top) * height);
+  });
+}
+
+function drawPane(element, clip, pane, t) {
+  const layers = pane.layers.filter(([name]) => shown.get(name).checked);
+  const pictures = [clip.frames[t], ...layers.map(([, urls]) => urls[t])].map(image);
+  if (!pictures.every((picture) => picture.naturalWidth)) return; // each calls back when it has loaded
+  const canvas = element.querySelector("canvas");
+  const pen = canvas.getContext("2d");
+  canvas.height = Math.round((canvas.width * pictures[0].naturalHeight) / pictures[0].naturalWidth);
+  pen.imageSmoothingEnabled = pictures[0].naturalWidth > canvas.width / 2;
+  for (const picture of pictures) pen.drawImage(picture, 0, 0, canvas.width, canvas.height);
+  if (clip.truth.boxes && shown.get("true boxes").checked) drawBoxes(pen, clip.truth.boxes[t], [6, 4]);
+  if (pane !== clip.truth && pane.boxes && shown.get("boxes").checked) drawBoxes(pen, pane.boxes[t], []);
+}
 
 function draw() {
   const clip = clips[chooser.selectedIndex];
-  const { naturalWidth: width, naturalHeight: filmHeight } = clip.frames;
-  if (!width) return;
-  const height = filmHeight / clip.length;
-  time.max = clip.length - 1;
+  time.max = clip.frames.length - 1;
   const t = Number(time.value);
   position.value = `frame ${t} of ${time.max}`;
-  canvas.height = Math.round((canvas.width * height) / width);
-  pen.imageSmoothingEnabled = false;
-  const layers = clip.layers.filter(([name]) => shown.get(name).checked).map(([, image]) => image);
-  for (const image of [clip.frames, ...layers]) {
-    pen.drawImage(image, 0, t * height, width, height, 0, 0, canvas.width, canvas.height);
+  for (const side of sides) {
+    const pane = clip.rows[side.querySelector("select").selectedIndex];
+    side.querySelector("output").value = pane.score;
+    drawPane(side, clip, pane, t);
   }
-  pen.lineWidth = 2;
-  clip.boxes.forEach(([name, boxes], kind) => {
-    if (!shown.get(name).checked) return;
-    pen.setLineDash(kind === 0 ? [6, 4] : []);
-    boxes[t].forEach(([top, left, bottom, right], k) => {
-      if (bottom <= top) return;
-      pen.strokeStyle = `rgb(${colours[k % colours.length]})`;
-      pen.strokeRect(left * canvas.width, top * canvas.height, (right - left) * canvas.width, (bottom - top) * canvas.height);
-    });
-  });
+  drawPane(truth, clip, clip.truth, t);
+}
+
+function listMistakes(side) {
+  const row = side.querySelector("select").selectedIndex;
+  const mistakes = clips
+    .flatMap((clip, index) => clip.mistakes.map((mistake) => ({ ...mistake, index })))
+    .filter((mistake) => mistake.row === row)
+    .sort((a, b) => a.place - b.place);
+  const buttons = mistakes.map(({ index, frame, number, label }) =>
+    Object.assign(document.createElement("button"), {
+      type: "button",
+      textContent: label,
+      onclick() {
+        [chooser.selectedIndex, time.value, singledOut] = [index, frame, number];
+        draw();
+      },
+    }),
+  );
+  side.querySelector(".worst").replaceChildren(buttons.length ? "Worst objects:" : "", ...buttons);
 }
 
 function advance() {
@@ -57,8 +89,24 @@ function advance() {
   draw();
 }
 
-chooser.onchange = time.oninput = draw;
+chooser.append(...clips.map((clip) => new Option(clip.title)));
+sides.forEach((side, i) => {
+  const select = side.querySelector("select");
+  select.append(...rows.map((name) => new Option(name)));
+  select.selectedIndex = i === 0 ? 0 : rival;
+  select.onchange = () => {
+    listMistakes(side);
+    draw();
+  };
+  listMistakes(side);
+});
+time.oninput = draw;
+chooser.onchange = () => {
+  singledOut = null;
+  draw();
+};
 play.onclick = () => {
   timer = timer ? clearInterval(timer) : setInterval(advance, 1000 / fps);
   play.textContent = timer ? "Pause" : "Play";
 };
+draw();

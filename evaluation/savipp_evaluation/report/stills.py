@@ -6,17 +6,17 @@ import cv2
 
 from savipp_core import pictures
 from savipp_core.images import Image
-from savipp_evaluation.report.clips import Showcase
+from savipp_evaluation.report.showcase import Showcase
 
 _WIDTH = 192
 
 
 def animation(clips: Sequence[Showcase], fps: float) -> bytes:
     """A column a clip: the video, and below it the masks."""
-    shown = [clip for clip in clips if "Second" not in clip.rank]
+    shown = [clip for clip in clips if "Second" not in str(clip.rank)]
     frames = [
         pictures.grid(
-            [[_cell(c, t, None, c.rank) for c in shown], [_cell(c, t, "Masks") for c in shown]]
+            [[_cell(c, t, None, str(c.rank)) for c in shown], [_cell(c, t, "Masks") for c in shown]]
         )
         for t in range(len(shown[0].frames))
     ]
@@ -27,7 +27,7 @@ def strips(clips: Sequence[Showcase], horizons: Sequence[int]) -> bytes:
     """A column a horizon: the truth, the forecast and their difference."""
     rows = [
         [
-            _cell(clip, t, layer, f"{layer or clip.rank + ': truth'}" if t == 0 else f"+{t}")
+            _cell(clip, t, layer, f"+{t}" if t else layer or f"{clip.rank}: truth")
             for t in (0, *horizons)
         ]
         for clip in clips
@@ -41,7 +41,7 @@ def _cell(clip: Showcase, time: int, layer: str | None, label: str = "") -> Imag
     image = (
         clip.frames[time]
         if layer is None
-        else pictures.blend(clip.frames[time], clip.layers[layer][time])
+        else pictures.blend(clip.frames[time], clip.rows[0].layers[layer][time])
     )
     image = pictures.enlarge(image, (round(_WIDTH * image.shape[0] / image.shape[1]), _WIDTH))
     if label:

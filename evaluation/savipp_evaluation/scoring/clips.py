@@ -14,6 +14,8 @@ from savipp_evaluation.scoring.instances import object_masks
 from savipp_model.data.loader import iterate
 from savipp_model.data.windows import choose_tracks, pad_tracks, window_starts
 
+_WAYMO_OBJECTS, _MOVI_OBJECTS = 10, 23  # in a window, as in the paper
+
 
 class Clip(NamedTuple):
     video: str
@@ -28,6 +30,10 @@ class Clip(NamedTuple):
     masked: Bool[np.ndarray, " time"]
     masks_follow_tracks: bool
     object_masks: UInt16[np.ndarray, "time height width"] | None = None  # id k is object k - 1
+
+
+def usual_objects(dataset: Dataset) -> int:
+    return _MOVI_OBJECTS if dataset[0].index.masks_follow_tracks else _WAYMO_OBJECTS
 
 
 class Windows:

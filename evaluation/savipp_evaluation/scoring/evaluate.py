@@ -1,4 +1,4 @@
-"""One evaluation, from a run folder or a baseline's name to a scores file."""
+"""One evaluation, from a run folder, a baseline's name or a user's function to a scores file."""
 
 from functools import partial
 from pathlib import Path
@@ -6,32 +6,40 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from savipp_core import outputs
+from savipp_core import outputs, storage
 from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError, some_of
+from savipp_core.hashing import file_digest
 from savipp_core.params import Params, record_text
+from savipp_core.user_code import UserFunction, is_address
+from savipp_evaluation.scoring import predictions
 from savipp_evaluation.scoring.baselines import TRACKERS
-from savipp_evaluation.scoring.clips import Windows
+from savipp_evaluation.scoring.clips import Windows, usual_objects
 from savipp_evaluation.scoring.forecasting import FORECASTERS, Forecast, score_forecaster
 from savipp_evaluation.scoring.learned import tracker_of
 from savipp_evaluation.scoring.params import EvaluateParams, evaluate_params
 from savipp_evaluation.scoring.scores import (
     FORMAT_VERSION,
     OBJECT_COLUMNS,
+    OBJECTS,
+    PREDICTIONS,
+    SCORES,
     Learning,
     Protocol,
     Scores,
     Variant,
     read_scores,
+    size_and_rate,
 )
 from savipp_evaluation.scoring.spreadsheet import csv_text
 from savipp_evaluation.scoring.trackers import Tracker
 from savipp_evaluation.scoring.tracking import score_tracker
+from savipp_evaluation.scoring.user_tracker import user_tracker
 from savipp_model.nn.forecaster.config import ForecasterConfig
 from savipp_model.runs.trained import TrainedModel, load_model
 
 Method = TrainedModel | Tracker | Forecast
-_WAYMO_OBJECTS, _MOVI_OBJECTS = 10, 23  # in a window, as in the paper
+_NEAR_RATE = 1.25  # 24 fps cannot give 5, and gives 4, 4.8 or 6
 
 
 class Evaluation(NamedTuple):
@@ -50,11 +58,12 @@ class Evaluation(NamedTuple):
             + ", ".join(f"{k} {round(v, 2):g}" for k, v in values.items() if v is not None)
             for label, values in lines.items()
         ]
+        text += scores.remarks()
         if tracking := scores.tracking:
             text.append(
                 f"{tracking.windows} windows; {tracking.frames_outside_windows} frames fit in none"
             )
-            if tracking.masked_frames:
+            if scores.headline["fg_ari"] is not None:
                 text.append(
                     f"FG-ARI scored {tracking.masked_frames} frames, and left out "
                     f"{tracking.windows_without_foreground} windows with no foreground"
@@ -63,25 +72,32 @@ class Evaluation(NamedTuple):
 
 
 class Destination(NamedTuple):
-    scores: Path
-    objects: Path
+    folder: Path
+    summary: Path | None = None  # where the scores go, if not into the folder
     replace: bool = False
+
+    @property
+    def scores(self) -> Path:
+        return self.summary or self.folder / SCORES
 
     def check(self, planned: Scores) -> None:
         if self.replace:
             return
         outputs.check_replaceable([self.scores], lambda p: planned.is_of_same_job(read_scores(p)))
+        outputs.check_replaceable([self.folder / PREDICTIONS], predictions.is_ours)
         header = ",".join(OBJECT_COLUMNS[:4]).encode()
         outputs.check_replaceable(
-            [self.objects], lambda path: header.startswith(path.read_bytes().strip()[: len(header)])
+            [self.folder / OBJECTS],
+            lambda path: header.startswith(path.read_bytes().strip()[: len(header)]),
         )
 
-    def write(self, result: Evaluation) -> None:
+    def write(self, result: Evaluation, predictions_sha256: str) -> None:
         objects = pd.DataFrame() if result.objects is None else result.objects
+        scores = result.scores.model_copy(update={"predictions_sha256": predictions_sha256})
         outputs.write_files(
             {
-                self.objects: csv_text(objects, 3).encode(),
-                self.scores: record_text(result.scores.model_dump(mode="json")),
+                self.folder / OBJECTS: csv_text(objects, 3).encode(),
+                self.scores: record_text(scores.model_dump(mode="json")),
             }
         )
 
@@ -92,50 +108,65 @@ def evaluate(
     params: Params,
     *,
     destination: Destination | None = None,
+    name: str | None = None,
     data_name: str = "",
     on_training_data: bool = False,
     **flags: Any,
 ) -> Evaluation:
-    """`subject` is a run folder, a baseline, or a row whose `model.baseline` names one."""
+    """`subject` is a run folder, a baseline, a function, or a row that names one of the last two.
+
+    `name` is what the tables are to call it.
+    """
     dataset.check()
-    method = _method(subject, params)
+    function = _user_function(subject, params)
+    code = function.digests() if function else None
+    method = user_tracker(function) if function else _method(subject, params)
     model = method if isinstance(method, TrainedModel) else None
     settings = evaluate_params(params, model.record.row if model else subject, **flags)
     manifest = dataset.manifest
     planned = Scores(
         format_version=FORMAT_VERSION,
-        model=params.row(subject).name or subject,
-        variant=Variant(row=subject, data=data_name),
+        model=name or (model.record.name if model else params.row(subject).name or subject),
+        variant=Variant(row=name or (model.record.row if model else subject), data=data_name),
         origin=manifest.origin,
         source=manifest.parameters.source,
         data_digest=manifest.digest,
         protocol=_protocol(method, dataset, settings),
         seen_in_training=0,
         learning=None,
+        code=code,
     )
     if model:
-        _check_fit(model, dataset, on_training_data)
         planned = _credited(planned, model, dataset)
-    if destination:
-        destination.check(planned)
-    result = _score(method, planned, dataset, settings)
-    if model and planned.learning and settings.untrained:
-        untrained = _score(model.untrained(), planned, dataset, settings).scores.headline
-        learning = planned.learning.model_copy(update={"untrained": untrained})
-        result = result._replace(scores=result.scores.model_copy(update={"learning": learning}))
-    if destination:
-        destination.write(result)
+        if not on_training_data:
+            _check_unseen(model, dataset)
+        _check_fit(model, dataset, settings)
+    if destination is None:
+        return _score_with_untrained(method, planned, dataset, settings, _forget)
+    destination.check(planned)
+    with outputs.replacing(destination.folder / PREDICTIONS) as partial_file:
+        with predictions.keeping_in(partial_file) as keep:
+            result = _score_with_untrained(method, planned, dataset, settings, keep)
+        digest = file_digest(partial_file)
+    destination.write(result, digest)
     return result
+
+
+def _user_function(subject: str, params: Params) -> UserFunction | None:
+    if address := params.row(subject).model.get("tracker"):
+        return UserFunction.at(str(address), Path.cwd())
+    is_function = is_address(subject) and not Path(subject).is_dir()
+    return UserFunction.at(subject, Path.cwd()) if is_function else None
 
 
 def _method(subject: str, params: Params) -> Method:
     baseline = params.row(subject).model.get("baseline", subject)
     if known := (TRACKERS | FORECASTERS).get(str(baseline)):
         return known
-    if not Path(subject).is_dir():
+    if not (storage.is_remote(subject) or Path(subject).is_dir()):
         raise SavippError(
-            f"'{baseline}' is neither a run folder nor one of the baselines: "
-            f"{', '.join(TRACKERS | FORECASTERS)}."
+            f"'{baseline}' is neither a run folder, nor a function such as my_module:track, nor "
+            f"one of the baselines: {', '.join(TRACKERS | FORECASTERS)}."
         )
     return load_model(subject)
 
@@ -152,31 +183,35 @@ def _protocol(method: Method, dataset: Dataset, settings: EvaluateParams) -> Pro
     if _forecasts(method):
         horizons = tuple(sorted(set(settings.horizons)))
         return Protocol(size=size, fps=fps, context=settings.context, horizons=horizons)
-    usual = _MOVI_OBJECTS if dataset[0].index.masks_follow_tracks else _WAYMO_OBJECTS
-    return Protocol(size=size, fps=fps, frames=settings.frames, objects=settings.objects or usual)
+    objects = settings.objects or usual_objects(dataset)
+    return Protocol(size=size, fps=fps, frames=settings.frames, objects=objects)
 
 
-def _check_fit(model: TrainedModel, dataset: Dataset, on_training_data: bool) -> None:
-    if (seen := dataset.manifest.videos_among(model.record.data.seen)) and not on_training_data:
+def _check_unseen(model: TrainedModel, dataset: Dataset) -> None:
+    if seen := dataset.manifest.videos_among(model.record.data.seen):
         raise SavippError(
             f"{model.record.name} was trained on {some_of(seen)}, so its scores there would "
             "flatter it. Pass --on-training-data if that is what you want."
         )
-    given = dataset.size, dataset.manifest.parameters.fps
-    if not _forecasts(model) and given != (model.size, model.fps):
-        trained, found = (
-            "{}x{} and {:g} fps".format(*size, fps)
-            for size, fps in ((model.size, model.fps), given)
-        )
-        raise SavippError(
-            f"The model was trained at {trained}, and {dataset.folder} is {found}. "
-            "Prepare it with the model's --size and --fps."
-        )
+
+
+def _check_fit(model: TrainedModel, dataset: Dataset, settings: EvaluateParams) -> None:
+    if _forecasts(model):
+        return
+    fps = dataset.manifest.parameters.fps
+    mismatch = (
+        f"The model was trained at {size_and_rate(model.size, model.fps)}, and {dataset.folder} is "
+        f"{size_and_rate(dataset.size, fps)}."
+    )
+    if dataset.size != model.size and not model.config.takes_any_size:
+        raise SavippError(f"{mismatch} Prepare it with the model's --size and --fps.")
+    if max(fps / model.fps, model.fps / fps) > _NEAR_RATE and not settings.any_rate:
+        raise SavippError(f"{mismatch} Prepare it near the model's --fps, or pass --any-rate.")
 
 
 def _credited(planned: Scores, model: TrainedModel, dataset: Dataset) -> Scores:
     record = model.record
-    swept = record.train.model_dump(include=set(Variant.model_fields))
+    is_native = (model.size, model.fps) == (dataset.size, dataset.manifest.parameters.fps)
     learning = Learning(
         weights_sha256=record.weights_sha256,
         training_digest=record.data.digest,
@@ -184,19 +219,39 @@ def _credited(planned: Scores, model: TrainedModel, dataset: Dataset) -> Scores:
         first_loss=record.first_loss,
         last_loss=record.last_loss,
         untrained=None,
+        checkpoint_step=model.checkpoint_step,
+        trained_at=None if is_native else size_and_rate(model.size, model.fps),
     )
     return planned.model_copy(
         update={
-            "model": record.name,
-            "variant": Variant(row=record.row, data=planned.variant.data, **swept),
+            "variant": planned.variant.trained_with(record.train),
             "seen_in_training": len(dataset.manifest.videos_among(record.data.seen)),
             "learning": learning,
         }
     )
 
 
+def _score_with_untrained(
+    method: Method,
+    planned: Scores,
+    dataset: Dataset,
+    settings: EvaluateParams,
+    keep: predictions.Keep,
+) -> Evaluation:
+    result = _score(method, planned, dataset, settings, keep)
+    if not (isinstance(method, TrainedModel) and planned.learning and settings.untrained):
+        return result
+    untrained = _score(method.untrained(), planned, dataset, settings, _forget).scores.headline
+    learning = planned.learning.model_copy(update={"untrained": untrained})
+    return result._replace(scores=result.scores.model_copy(update={"learning": learning}))
+
+
 def _score(
-    method: Method, planned: Scores, dataset: Dataset, settings: EvaluateParams
+    method: Method,
+    planned: Scores,
+    dataset: Dataset,
+    settings: EvaluateParams,
+    keep: predictions.Keep,
 ) -> Evaluation:
     if isinstance(method, TrainedModel) and _forecasts(method):
         method = partial(method.forecast, classes=dataset.manifest.parameters.map_classes)
@@ -207,5 +262,9 @@ def _score(
         return Evaluation(planned.model_copy(update={"forecast": forecast}), None)
     assert planned.protocol and planned.protocol.objects
     windows = Windows(dataset, settings.frames, planned.protocol.objects)
-    tracking, objects = score_tracker(method, windows, settings)
+    tracking, objects = score_tracker(method, windows, settings, keep)
     return Evaluation(planned.model_copy(update={"tracking": tracking}), objects)
+
+
+def _forget(*_: object) -> None:
+    pass

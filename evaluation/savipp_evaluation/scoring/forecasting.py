@@ -1,6 +1,7 @@
 """Scoring forecasts of class maps, and the forecasters that learn nothing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,9 +12,9 @@ from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError
 from savipp_core.progress import progress
 from savipp_core.registry import Registry
-from savipp_evaluation.scoring.baselines import optical_flow
 from savipp_evaluation.scoring.params import EvaluateParams
 from savipp_evaluation.scoring.scores import ForecastScores
+from savipp_model.data.flow import optical_flow
 from savipp_model.data.windows import window_starts
 
 Maps = UInt8[np.ndarray, "time height width"]
@@ -49,34 +50,48 @@ def flow_warp(past: Maps, horizon: int) -> Maps:
 FORECASTERS: Registry[str, Forecast] = {"copy_last": copy_last, "flow_warp": flow_warp}
 
 
+class Confusions(NamedTuple):
+    counts: dict[int, list[list[int]]]  # by horizon
+    miou: dict[int, float]  # at the horizons that any moment reached
+
+
 def score_forecaster(
     forecast: Forecast, dataset: Dataset, params: EvaluateParams
 ) -> ForecastScores:
-    """One confusion matrix a horizon, pooled over every moment that has a map that far ahead."""
-    names, horizons = dataset.manifest.parameters.map_classes, sorted(set(params.horizons))
-    size = len(names) + 1  # the last row and column are for "no class"
-    confusion = np.zeros((len(horizons), size, size), np.int64)
-    with progress("Evaluating", len(dataset)) as bar:
-        for done, _, past, future in moments(dataset, params.context, horizons[0], horizons[-1]):
-            predicted = forecast(past, horizons[-1])
-            for counts, horizon in zip(confusion, horizons, strict=True):
-                if horizon <= len(future):
-                    true, said = np.minimum(
-                        [future[horizon - 1], predicted[horizon - 1]], size - 1
-                    ).astype(int)
-                    counts += np.bincount((true * size + said).ravel(), minlength=size**2).reshape(
-                        size, size
-                    )
-            bar.update(done)
-    confusion = confusion[:, :-1]  # pixels whose true class is unknown are not scored
-    if not confusion[-1].any():
-        needed = params.context + horizons[-1]
+    """Pooled over every moment that has a map that far ahead."""
+    names = dataset.manifest.parameters.map_classes
+    least, most = min(params.horizons), max(params.horizons)
+
+    def forecasts() -> Iterator[tuple[Maps, Maps]]:
+        with progress("Evaluating", len(dataset)) as bar:
+            for done, _, past, future in moments(dataset, params.context, least, most):
+                yield forecast(past, most), future
+                bar.update(done)
+
+    confusions = score_moments(forecasts(), len(names), params.horizons)
+    if most not in confusions.miou:
+        needed = params.context + most
         raise SavippError(f"No video in {dataset.folder} has {needed} class maps in a row")
+    truth = dataset.manifest.parameters.truth
     return ForecastScores(
-        classes=names,
-        truth=dataset.manifest.parameters.truth,
-        miou={h: _mean_iou(counts) for h, counts in zip(horizons, confusion, strict=True)},
-        confusion=dict(zip(horizons, confusion.tolist(), strict=True)),
+        classes=names, truth=truth, miou=confusions.miou, confusion=confusions.counts
+    )
+
+
+def score_moments(
+    said_and_true: Iterable[tuple[Maps, Maps]], classes: int, horizons: Sequence[int]
+) -> Confusions:
+    size = classes + 1  # the last row and column are for "no class"
+    counts = {horizon: np.zeros(size**2, np.int64) for horizon in sorted(horizons)}
+    for said, true in said_and_true:
+        for horizon in (horizon for horizon in counts if horizon <= len(true)):
+            row, column = np.minimum([true[horizon - 1], said[horizon - 1]], classes)
+            counts[horizon] += np.bincount((row * np.uint16(size) + column).ravel(), None, size**2)
+    # Pixels whose true class is unknown are not scored.
+    known = {horizon: each.reshape(size, size)[:-1] for horizon, each in counts.items()}
+    return Confusions(
+        {horizon: each.tolist() for horizon, each in known.items()},
+        {horizon: _mean_iou(each) for horizon, each in known.items() if each.any()},
     )
 
 

@@ -11,12 +11,13 @@ from savipp_model.runs.trained import TrainedModel
 
 def tracker_of(model: TrainedModel, batch_size: int) -> Tracker:
     def predict(clips: Sequence[Clip]) -> list[Prediction]:
-        # The last batch is filled up with repeats, to save compiling for its size.
-        full = [*clips, *[clips[-1]] * (batch_size - len(clips))]
-        objects = clips[0].boxes.shape[1]
-        first_boxes = np.stack([clip.boxes[0] for clip in full])
-        masks, boxes, _, _ = model.track_batch(
-            np.stack([clip.frames for clip in full]), first_boxes
+        objects, frames = clips[0].boxes.shape[1], [clip.frames for clip in clips]
+        first_boxes = np.stack([clip.boxes[0] for clip in clips])
+        # The last batch is filled up, to save compiling for its size.
+        spare = batch_size - len(clips)
+        masks, boxes, *_ = model.track_batch(
+            np.stack([*frames, *frames[-1:] * spare]),
+            np.pad(first_boxes, ((0, spare), (0, 0), (0, 0))),
         )
         if boxes is None:
             return [Prediction(each) for each in np.asarray(masks)[: len(clips)]]

@@ -15,6 +15,7 @@ class EvaluateParams(Record, frozen=True):
     batch_size: int = Field(default=4, ge=1)
     workers: int = Field(default=0, ge=0)
     untrained: bool = False  # also score the model's initial weights
+    any_rate: bool = False  # allow a frame rate that is far from the model's
 
     def protocol(self) -> str:
         return self.model_dump_json(include={"frames", "objects", "horizons", "context"})

@@ -5,7 +5,7 @@ from pathlib import Path
 from savipp_core.params import Record, parse_versioned
 
 FORMAT_VERSION = 2
-SCORES, OBJECTS = "scores.json", "objects.csv"
+SCORES, OBJECTS, PREDICTIONS = "scores.json", "objects.csv", "predictions.npz"
 METRICS = ("com", "box_miou", "box_recall", "miou", "mask_iou")  # those that each object has
 OBJECT_COLUMNS = ["video", "start", "track", "class", *METRICS]
 
@@ -20,6 +20,13 @@ class Variant(Record, frozen=True):
     class_order: str = "original"
     seed: int = 0
 
+    def trained_with(self, train: Record) -> "Variant":
+        return self.model_copy(update=train.model_dump(include=set(Variant.model_fields)))
+
+
+def size_and_rate(size: tuple[int, int], fps: float) -> str:
+    return f"{size[0]}x{size[1]} and {fps:g} fps"
+
 
 class Protocol(Record, frozen=True):
     """How a dataset was put to a model. Only scores of one protocol can be compared."""
@@ -32,7 +39,7 @@ class Protocol(Record, frozen=True):
     horizons: tuple[int, ...] | None = None
 
     def describe(self) -> str:
-        where = "at {}x{} and {:g} fps".format(*self.size, self.fps)
+        where = f"at {size_and_rate(self.size, self.fps)}"
         if self.context:
             return f"{self.context} past maps {where}"
         return f"windows of {self.frames} frames with up to {self.objects} objects, {where}"
@@ -47,7 +54,7 @@ class TrackingScores(Record, frozen=True):
     windows_without_foreground: int  # left out of FG-ARI
     overall: dict[str, float | None]
     by_class: dict[str, dict[str, float | None]]
-    # By metric, over the videos in order of name: what a bootstrap over segments needs.
+    # By metric, over the videos in order of name: what a jackknife over segments needs.
     sums_by_video: dict[str, list[float]]
     counts_by_video: dict[str, list[int]]
 
@@ -66,6 +73,8 @@ class Learning(Record, frozen=True):
     first_loss: float | None
     last_loss: float | None
     untrained: dict[str, float | None] | None
+    checkpoint_step: int | None = None  # if the run was unfinished
+    trained_at: str | None = None  # its size and rate, if they are not the protocol's
 
 
 class Scores(Record, frozen=True):
@@ -78,6 +87,8 @@ class Scores(Record, frozen=True):
     protocol: Protocol | None = None
     seen_in_training: int  # videos; 0 unless that was asked for
     learning: Learning | None  # None for a baseline
+    code: dict[str, str] | None = None  # of a user's tracker: a digest of each of its modules
+    predictions_sha256: str | None = None
     tracking: TrackingScores | None = None
     forecast: ForecastScores | None = None
 
@@ -87,6 +98,15 @@ class Scores(Record, frozen=True):
             return {f"miou_at_{horizon}": miou for horizon, miou in self.forecast.miou.items()}
         overall = self.tracking.overall if self.tracking else {}
         return overall | {metric: overall.get(metric) for metric in METRICS}
+
+    def remarks(self) -> list[str]:
+        """What a reader must know to compare these scores with others."""
+        said = []
+        if self.learning and (step := self.learning.checkpoint_step) is not None:
+            said.append(f"{self.model} is unfinished, at step {step} of {self.learning.steps}.")
+        if self.learning and self.learning.trained_at:
+            said.append(f"{self.model} was trained at {self.learning.trained_at}.")
+        return said
 
     def is_of_same_job(self, other: "Scores") -> bool:
         def job(scores: Scores) -> tuple:

@@ -11,25 +11,29 @@ from savipp_core.progress import progress
 from savipp_evaluation.scoring import metrics
 from savipp_evaluation.scoring.clips import Clip, Windows
 from savipp_evaluation.scoring.params import EvaluateParams
+from savipp_evaluation.scoring.predictions import Keep
 from savipp_evaluation.scoring.scores import METRICS, OBJECT_COLUMNS, TrackingScores
 from savipp_evaluation.scoring.trackers import Prediction, Tracker
 
 
 def score_tracker(
-    tracker: Tracker, windows: Windows, params: EvaluateParams
+    tracker: Tracker, windows: Windows, params: EvaluateParams, keep: Keep
 ) -> tuple[TrackingScores, pd.DataFrame]:
     """The summary, and the scores of each object in each window, in per cent."""
     objects: list[dict[str, Any]] = []
     agreements, masked_frames, done = [], 0, 0
+    has_pair = False  # FG-ARI is about telling objects apart, and says nothing of a single one
     with progress("Evaluating", len(windows)) as bar:
         for clips in windows.batches(params.batch_size, params.workers):
             for clip, prediction in zip(clips, tracker.predict(clips), strict=True):
-                objects += _score_objects(clip, prediction, tracker.conditional)
+                keep(done, prediction)
+                objects += score_objects(clip, prediction, tracker.conditional)
                 if clip.masks is not None and (scored := clip.masked[1:]).any():
                     masked_frames += int(scored.sum())
                     true, predicted = clip.masks[1:][scored], prediction.masks[1:][scored]
                     agreements.append(100 * metrics.foreground_ari(true, predicted))
-            bar.update(done := done + len(clips))
+                    has_pair = has_pair or len(np.unique(true[true > 0])) > 1
+                bar.update(done := done + 1)
     table = pd.DataFrame(objects, columns=OBJECT_COLUMNS).astype(dict.fromkeys(METRICS, float))
     ari = pd.Series(agreements, dtype=float)
     by_video = table.groupby("video")[list(METRICS)]
@@ -39,7 +43,7 @@ def score_tracker(
         - len(windows) * windows.length,
         masked_frames=masked_frames,
         windows_without_foreground=int(ari.isna().sum()),
-        overall=_means(table) | {"fg_ari": _number(ari.mean())},
+        overall=_means(table) | {"fg_ari": _number(ari.mean()) if has_pair else None},
         by_class={str(name): _means(group) for name, group in table.groupby("class")},
         sums_by_video={m: by_video.sum()[m].round(3).tolist() for m in METRICS},
         counts_by_video={m: by_video.count()[m].tolist() for m in METRICS},
@@ -47,7 +51,7 @@ def score_tracker(
     return summary, table
 
 
-def _score_objects(
+def score_objects(
     clip: Clip, prediction: Prediction, conditional: bool
 ) -> Iterator[dict[str, Any]]:
     """Frame 0 is given to the tracker, so it is not scored."""

@@ -25,6 +25,7 @@ _ORIGINS = {
     "kitti": "KITTI",
     "movi": "MOVi",
     "labelmaps": "label maps",
+    "frames": "the given videos",
 }
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {"±": r"$\pm$", "\\": r"\textbackslash{}", "[": "{[}"}
 _LATEX |= {"~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
@@ -59,6 +60,7 @@ def caption(table: Table) -> str:
         sentences.append(f"Ground truth: {'; '.join(truths)}.")
     if any(name.endswith("_se") for name in table.lines[0][0]):
         sentences.append("Mean ± standard error over seeds.")
+    sentences += dict.fromkeys(remark for each in scores for remark in each.remarks())
     if any(each.seen_in_training for each in scores):
         sentences.append("Some runs were scored on their own training data.")
     if revisions := sorted({revision for run in table.runs for revision in run.revisions}):

@@ -13,6 +13,7 @@ from savipp_model.data.crop import crop_boxes, crop_frames, crop_images, sample_
 from savipp_model.data.flow import flow_to_rgb
 from savipp_model.data.params import ClipParams
 from savipp_model.data.sensor import Sensor
+from savipp_model.data.targets import missing_targets
 from savipp_model.data.windows import choose_tracks, pad_tracks, window_starts
 from savipp_model.nn.config import ModelConfig
 from savipp_model.nn.forecaster.config import ForecasterConfig
@@ -28,6 +29,7 @@ class Clips:
 
     def __init__(self, dataset: Dataset, model: ModelConfig, params: ClipParams) -> None:
         self.dataset, self.model, self.params = dataset, model, params
+        self.targets = [each for each in model.targets if each not in params.without_targets]
         self._forecasts = isinstance(model, ForecasterConfig)
         self._sensor = Sensor(params.seed, params.noise_cm, params.points_percent)
         self._numbers = renumbering(dataset.manifest.parameters.map_classes, params.class_order)
@@ -69,9 +71,9 @@ class Clips:
         if mirror:
             corners = boxes.clip_to_frame(np.abs(corners[..., [0, 3, 2, 1]] - [0, 1, 0, 1]))
         depth = flow = None
-        if "depth" in self.model.targets:
+        if "depth" in self.targets:
             depth = self._depth(video, frames, crop)[:, :, across]
-        if "flow" in self.model.targets:
+        if "flow" in self.targets:
             moved = crop_frames(shard.stack(frames, "flow"), crop, is_flow=True)[:, :, across]
             flow = flow_to_rgb(moved * np.array([1, -1 if mirror else 1], np.float32))
         return Batch(crop_images(images, crop)[:, :, across], corners, depth, flow)
@@ -100,11 +102,13 @@ class Clips:
         return pad_tracks(crop_boxes(window[:, chosen], crop, video.size), count)
 
     def _depth(self, video: Video, frames: list[shard.StoredFrame], crop: Crop) -> np.ndarray:
-        if not (points := [frame.points for frame in frames if frame.points]):
+        if frames[0].dense_depth is not None:
             return crop_frames(shard.stack(frames, "dense_depth"), crop)
-        return np.stack(
-            [rasterise(each, video.index.camera_size, video.size, crop) for each in points]
-        )
+        depth = np.zeros((len(frames), *video.size), np.float32)
+        for time, frame in enumerate(frames):
+            if frame.points:
+                depth[time] = rasterise(frame.points, video.index.camera_size, video.size, crop)
+        return depth
 
     def _check_settings(self) -> None:
         folder, source = self.dataset.folder, self.dataset.manifest.parameters.source
@@ -140,6 +144,11 @@ class Clips:
                 windows += [(position, start) for start in starts]
         if refused and not (windows and self.params.skip_unusable):
             advice = " Pass --skip-unusable to train on the rest." if windows else ""
+            if missing := missing_targets(self.model, self.dataset):
+                advice = (
+                    f" Fine-tune a run with --start-from, or learn without {missing[0]}: "
+                    f"--set 'train.without_targets=[{missing[0]}]'."
+                )
             raise SavippError(f"Cannot train on {some_of(refused)}.{advice}")
         if refused:
             say(f"Leaving out {some_of(refused)}")
@@ -147,9 +156,9 @@ class Clips:
 
     def _objection(self, video: Video, has_window: bool) -> str | None:
         counts = video.entry.counts
-        if "depth" in self.model.targets and not counts.points:
+        if "depth" in self.targets and not counts.points:
             return "it has no LiDAR to learn depth from"
-        if "flow" in self.model.targets and not counts.frames_with_flow:
+        if "flow" in self.targets and not counts.frames_with_flow:
             return "it has no optical flow"
         if self._forecasts and not (
             counts.masked_frames and self.dataset.manifest.parameters.map_classes

@@ -1,5 +1,6 @@
 """Batches from Grain. The batch at a step depends on the seed and the step, and on nothing else."""
 
+import signal
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any, Protocol
@@ -42,9 +43,15 @@ def iterate(dataset: grain.MapDataset, workers: int) -> Iterator[Iterator[Any]]:
     stream = dataset.to_iter_dataset(grain.ReadOptions(num_threads=0, prefetch_buffer_size=0))
     if workers:
         _parse_grain_flags()
-        stream = stream.mp_prefetch(grain.MultiprocessingOptions(workers, per_worker_buffer_size=2))
+        options = grain.MultiprocessingOptions(workers, per_worker_buffer_size=2)
+        stream = stream.mp_prefetch(options, worker_init_fn=_outlast_sigterm)
     with closing(iter(stream)) as iterator:
         yield iterator
+
+
+def _outlast_sigterm(*_: int) -> None:
+    """A scheduler signals every process of a job, and the trainer needs time to save."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
 
 def _parse_grain_flags() -> None:

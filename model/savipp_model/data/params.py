@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from savipp_core.params import Record
+from savipp_model.nn.config import Target
 
 
 class ClipParams(Record, frozen=True):
@@ -21,6 +22,7 @@ class ClipParams(Record, frozen=True):
     points_percent: float = Field(default=100, gt=0, le=100)
     class_order: str = "original"
     skip_unusable: bool = False  # leave out videos that give no clip, instead of refusing them
+    without_targets: tuple[Target, ...] = ()  # their losses are not fed
     # For region models: how many episodes are held at a time, and how often each is drawn from.
     episodes: int = Field(default=1000, ge=1)
     reuse: int = Field(default=12, ge=1)

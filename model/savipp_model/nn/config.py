@@ -82,6 +82,13 @@ class ModelConfig:
         def size_multiple(self) -> int:
             """What the frame's height and width must be multiples of."""
 
+    takes_any_size = False  # of frames, whatever it was trained at
+
+    @property
+    def losses(self) -> dict[str, Target | None]:
+        """By name, the target that each loss needs. None stands for frames and boxes alone."""
+        return {target: target for target in self.targets}
+
     @property
     def checkpoint(self) -> Checkpoint | None:
         """Where its encoder starts from, if not from random weights."""

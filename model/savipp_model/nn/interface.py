@@ -41,6 +41,17 @@ class Tracks(NamedTuple):
     boxes: Float[AnyArray, "batch time objects 4"] | None = None
     depth: Float[AnyArray, "batch time height width"] | None = None  # metres
     slots: Float[AnyArray, "batch time slots width"] | None = None
+    confidence: Float[AnyArray, "batch time slots"] | None = None  # in 0..1
+
+
+class Readings(NamedTuple):
+    """What a model says of frames. `Tracks` follow from them."""
+
+    logits: Float[AnyArray, "batch time slots height width"] | None = None
+    boxes: Float[AnyArray, "batch time objects 4"] | None = None
+    presence: Float[AnyArray, "batch time objects"] | None = None  # a logit
+    depth: Float[AnyArray, "batch time height width"] | None = None
+    slots: Float[AnyArray, "batch time slots width"] | None = None
 
 
 class Trainable(Protocol):
@@ -53,4 +64,4 @@ class Tracking(Protocol):
     def start(self, boxes: Float[Array, "batch objects 4"], size: tuple[int, int]) -> Any: ...
     def advance(
         self, video: Float[Array, "batch time height width 3"], state: Any
-    ) -> tuple[Tracks, Any]: ...
+    ) -> tuple[Readings, Any]: ...

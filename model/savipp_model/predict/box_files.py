@@ -27,7 +27,7 @@ def read_entries(file: Path, is_header: Callable[[Sequence[str]], bool]) -> list
         data = stream.read(_MAX_BYTES + 1)
     if len(data) > _MAX_BYTES:
         raise SavippError(f"{file} is over the limit of {_MAX_BYTES:,} bytes for a box file")
-    # Only labels, which are not used, can hold anything but ASCII.
+    # Only labels can hold anything but ASCII, and a wrong letter there changes no box.
     text = data.decode(json.detect_encoding(data), errors="replace")
     is_json = file.suffix.lower() == ".json"
     try:

@@ -4,14 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from savipp_core import storage
+from savipp_core import pictures, storage
 from savipp_core.errors import SavippError
 from savipp_core.frame_files import only_sequence, usual_step
 from savipp_core.hashing import json_digest
 from savipp_core.label_maps import class_set, read_class_map
 from savipp_core.outputs import new_folder
 from savipp_model.nn.forecaster.config import ForecasterConfig
-from savipp_model.predict.writer import save_indexed
 from savipp_model.runs.trained import TrainedModel
 
 
@@ -38,4 +37,6 @@ def forecast_folder(
     given = [model.record.weights_sha256, list(map(storage.crc32c, recent.paths)), horizon, classes]
     with new_folder(out, json_digest(given)) as scratch:
         for ahead, future in enumerate(model.forecast(np.stack(past), horizon, known.names), 1):
-            save_indexed(known.to_values(future), scratch / f"ahead_{ahead:03d}.png")
+            (scratch / f"ahead_{ahead:03d}.png").write_bytes(
+                pictures.encode_ids(known.to_values(future))
+            )

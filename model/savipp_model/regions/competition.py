@@ -27,10 +27,17 @@ class Claim(NamedTuple):
 def compete(claims: Iterable[Claim], size: tuple[int, int]) -> Int32[np.ndarray, "height width"]:
     masks, best = np.zeros(size, np.int32), np.zeros(size, np.float32)
     for rank, claim in enumerate(sorted(claims, key=lambda claim: -claim.distance)):
-        logits = uncut(_to_the_edges(_without_islands(claim.logits)), claim.region, size, NEVER)
+        low = np.clip(np.floor(claim.region[:2]), 0, size).astype(int)
+        high = np.clip(np.ceil(claim.region[2:]), 0, size).astype(int)
+        if (high <= low).any():
+            continue
+        window, square = tuple(map(slice, low, high)), _without_islands(claim.logits)
+        within = claim.region - np.tile(low, 2)
+        logits = uncut(_to_the_edges(square), within, tuple((high - low).tolist()), NEVER)
         strength = np.minimum(logits, _CERTAIN) + _NEARER * rank
-        wins = (logits > 0) & (strength > best)
-        masks[wins], best[wins] = claim.slot, strength[wins]
+        wins = (logits > 0) & (strength > best[window])
+        np.copyto(masks[window], claim.slot, where=wins)
+        np.copyto(best[window], strength, where=wins)
     return masks
 
 

@@ -29,6 +29,7 @@ _OCCLUDED = 0.4  # the share of episodes with a pasted occluder
 _LINGERING = 0.2  # the share of hard views from just outside a track, where it ends within reach
 _KNOWN_RIVALS = 0.7  # not every other object has a slot
 _DENSE_POINTS = 5000  # a dense depth map is thinned to about this many
+_MOST_POINTS = 40_000  # and so are points that are far denser than a LiDAR's
 _FRAMES_KEPT = 1024  # with their LiDAR labels
 
 
@@ -43,6 +44,7 @@ class Episodes:
 
     def __init__(self, clips: Clips, config: RegionSlotsConfig) -> None:
         self.clips, self.dataset, self.config = clips, clips.dataset, config
+        self._uses_depth = "depth" in clips.targets
         self._scale = np.tile(self.dataset.size, 2).astype(float)
         self._frame = self._scale * (0, 0, 1, 1)
         self._frame_returns = functools.lru_cache(_FRAMES_KEPT)(self._read_returns)
@@ -143,7 +145,7 @@ class Episodes:
             if (video, track) == (target.video, target.track):
                 continue
             box, returns = self._boxes(video, time)[track], self._returns(video, time, track)
-            if self.config.lidar and not returns:
+            if self._uses_depth and not returns:
                 continue
             points = returns.on if returns else _ellipse(box)
             if source := cutout(self._image(video, time), box, points):
@@ -162,7 +164,7 @@ class Episodes:
         return image
 
     def _returns(self, video: int, time: int, track: int) -> ObjectReturns | None:
-        returns = self._frame_returns(video, time) if self.config.lidar else None
+        returns = self._frame_returns(video, time) if self._uses_depth else None
         return returns.of(track) if returns else None
 
     def _read_returns(self, video: int, time: int) -> FrameReturns | None:
@@ -170,6 +172,9 @@ class Episodes:
         if frame.points is not None:
             cells, metres = np.stack(frame.points[:2], axis=1), frame.points.metres
             pixels = (cells + 0.5) / self.dataset[video].index.camera_size * size
+            if len(metres) > _MOST_POINTS:
+                kept = np.random.default_rng(0).choice(len(metres), _DENSE_POINTS, replace=False)
+                pixels, metres = pixels[kept], metres[kept]
         elif frame.dense_depth is not None:
             stride = max(round((frame.dense_depth.size / _DENSE_POINTS) ** 0.5), 1)
             thinned = frame.dense_depth[::stride, ::stride]

@@ -33,6 +33,14 @@ class Motion(NamedTuple):
     def carry(self, box: Box) -> Box:
         return (box.reshape(2, 2) * self.scale + self.shift).ravel()
 
+    def lasting(self, times: float) -> "Motion":
+        """The same motion, kept up for that many times as long."""
+        if times == 1:
+            return self
+        scale, is_steady = self.scale**times, np.abs(self.scale - 1) < 1e-6
+        steps = np.where(is_steady, times, (scale - 1) / np.where(is_steady, 1, self.scale - 1))
+        return Motion(scale.clip(*_SCALES), self.shift * steps)
+
     def continued(self, box: Box) -> "Motion":
         """The next step of an object that is now at `box`, and keeps its velocity in space.
 

@@ -1,9 +1,9 @@
 """What a slot is shown of a frame, alike in training and in tracking."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from jaxtyping import UInt8
+from jaxtyping import Float, UInt8
 
 from savipp_core.images import Image
 from savipp_model.nn.region_slots.config import RegionSlotsConfig
@@ -16,7 +16,7 @@ _BEYOND = np.uint8(116)  # the grey of what lies outside the frame
 def view_of(
     image: Image,
     prior: Box,
-    others: Iterable[Box],
+    others: Sequence[Box] | Float[np.ndarray, "others 4"],
     config: RegionSlotsConfig,
     frame: Box | None = None,
     recolour: Callable[[Image], Image] = np.asarray,
@@ -32,7 +32,8 @@ def view_of(
         return pixels
 
     rivals = np.zeros((side, side, 2), bool)
-    for other in others:
+    others = np.reshape(others, (-1, 4))
+    for other in others[((others[:, :2] < region[2:]) & (others[:, 2:] > region[:2])).all(axis=1)]:
         rivals[..., int(other[2] <= prior[2])] |= covered(other, region, side)
     pixels, encoder_side = square(side), config.cells * config.encoder.patch
     view = View(

@@ -1,16 +1,27 @@
 """Setting JAX up for this machine."""
 
+import ipaddress
+import os
+import socket
+
 import jax
 
-from savipp_core.dataset import cache_folder
+from savipp_core import storage
+from savipp_core.cache import cache_folder
 from savipp_core.errors import SavippError
 
 
-def keep_compiled_programs() -> None:
-    """Runs that differ only in seed or noise then share one compilation."""
+def keep_compiled_programs(run: str = "") -> None:
+    """Runs that differ only in seed or noise then share one compilation.
+
+    A run in a bucket keeps an accelerator's programs there, for the machine that replaces this one.
+    """
+    folder = str(cache_folder() / "jax")
+    if storage.is_remote(run) and on_accelerator():
+        folder = storage.join(run, "compiled")
     if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "jax"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+        jax.config.update("jax_compilation_cache_dir", folder)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 
 
 def join_cluster(coordinator: str | None, hosts: int | None, host: int | None) -> None:
@@ -22,12 +33,46 @@ def join_cluster(coordinator: str | None, hosts: int | None, host: int | None) -
             coordinator,
             hosts,
             host,
+            local_device_ids=_slurm_gpus(),
             cluster_detection_method="deactivate" if coordinator else None,
-            coordinator_bind_address=coordinator,  # and not every interface of the machine
+            coordinator_bind_address=_bind_address(coordinator) if coordinator else None,
         )
     except ValueError as error:
         raise SavippError(f"Cannot join a cluster: {error}") from None
+    jax.devices()  # the hosts give each other only minutes to get here, so no slow work comes first
+
+
+def leads() -> bool:
+    return jax.process_index() == 0
 
 
 def on_accelerator() -> bool:
     return jax.default_backend() != "cpu"
+
+
+def _slurm_gpus() -> list[int] | None:
+    """This task's share of its node's GPUs. JAX would take one, however many there are."""
+    if "JAX_LOCAL_DEVICE_IDS" in os.environ or "SLURM_LOCALID" not in os.environ:
+        return None
+    gpus = len(list(filter(None, os.environ.get("CUDA_VISIBLE_DEVICES", "").split(","))))
+    if gpus and gpus < int(os.environ.get("SLURM_GPUS_ON_NODE", gpus)):
+        return list(range(gpus))  # Slurm has already shared them out
+    tasks = int(os.environ.get("SLURM_NTASKS", 1)) // int(os.environ.get("SLURM_STEP_NUM_NODES", 1))
+    share = gpus // max(tasks, 1)
+    first = share * int(os.environ["SLURM_LOCALID"])
+    return list(range(first, first + share)) or None
+
+
+def _bind_address(coordinator: str) -> str | None:
+    """The named interface alone. Debian maps a host's own name to 127.0.1.1, which no other host
+    can reach, and there JAX's choice of every interface stands."""
+    name = coordinator.rpartition(":")[0].strip("[]")
+    try:
+        addresses = [entry[4][0] for entry in socket.getaddrinfo(name, None)]
+    except socket.gaierror:
+        raise SavippError(
+            f"--coordinator must be HOST:PORT, and '{name}' is no known host"
+        ) from None
+    is_alias = name not in ("localhost", *addresses)
+    is_loopback = any(ipaddress.ip_address(address).is_loopback for address in addresses)
+    return None if is_alias and is_loopback else coordinator

@@ -1,16 +1,14 @@
 """A run folder: final weights, and a record that says how to load them and what they are from."""
 
 import hashlib
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
 from pydantic import Field
 
-from savipp_core import outputs
+from savipp_core import storage
 from savipp_core.errors import SavippError
-from savipp_core.hashing import file_digest
 from savipp_core.manifest import Parameters
 from savipp_core.params import Record, parse_versioned, validate
 from savipp_model.nn.config import ModelConfig
@@ -19,7 +17,9 @@ from savipp_model.runs.settings import TrainParams
 
 FORMAT_VERSION = 3
 RECORD, WEIGHTS = "run.json", "weights.safetensors"
-CHECKPOINTS, EARLIER = "checkpoints", "earlier"
+CHECKPOINTS, EARLIER, CURVES = "checkpoints", "earlier", "curves"
+UNFINISHED = "unfinished.json"  # the record of the run that was started last, until it finishes
+FROZEN = "frozen.safetensors"  # beside its checkpoints, which hold only the trained weights
 
 
 class TrainingData(Record, frozen=True):
@@ -62,21 +62,34 @@ class RunRecord(Record, frozen=True):
         return self.model_dump_json(indent=1).encode()
 
 
-def checkpoint_folder(folder: Path, fingerprint: str) -> Path:
-    return folder / CHECKPOINTS / fingerprint[:16]
+def checkpoint_folder(folder: str, fingerprint: str) -> str:
+    return storage.join(folder, CHECKPOINTS, fingerprint[:16])
 
 
-def write_run(folder: Path, record: RunRecord, weights: dict[str, np.ndarray]) -> None:
+def with_weights(record: RunRecord, weights: dict[str, np.ndarray]) -> tuple[RunRecord, bytes]:
     data = safetensors.numpy.save(weights)
-    record = record.model_copy(update={"weights_sha256": hashlib.sha256(data).hexdigest()})
-    outputs.write_files({folder / WEIGHTS: data, folder / RECORD: record.text()})
+    return record.model_copy(update={"weights_sha256": hashlib.sha256(data).hexdigest()}), data
 
 
-def read_record(folder: Path) -> RunRecord:
-    path = folder / RECORD
-    if not path.is_file() or not (folder / WEIGHTS).is_file():
+def write_run(folder: str, record: RunRecord, weights: dict[str, np.ndarray]) -> None:
+    record, data = with_weights(record, weights)
+    files = {WEIGHTS: data, RECORD: record.text()}
+    storage.write_all({storage.join(folder, name): data for name, data in files.items()})
+    storage.delete(storage.join(folder, UNFINISHED))
+
+
+def has(folder: str, *names: str) -> bool:
+    return all(storage.size_of(storage.join(folder, name)) is not None for name in names)
+
+
+def read_record(folder: str) -> RunRecord:
+    if not has(folder, RECORD, WEIGHTS):
         raise SavippError(f"{folder} is not a finished run: it lacks {RECORD} or {WEIGHTS}")
-    record = parse_versioned(RunRecord, path.read_bytes(), str(path), "run", FORMAT_VERSION)
+    return record_in(storage.join(folder, RECORD))
+
+
+def record_in(path: str) -> RunRecord:
+    record = parse_versioned(RunRecord, storage.read_bytes(path), path, "run", FORMAT_VERSION)
     if record.format_version == 1:
         record = _from_format_1(record)
     return _from_format_2(record) if record.format_version == 2 else record
@@ -95,7 +108,8 @@ def _from_format_2(record: RunRecord) -> RunRecord:
     return record.model_copy(update={"format_version": FORMAT_VERSION, "preset": preset})
 
 
-def read_weights(folder: Path, record: RunRecord) -> dict[str, np.ndarray]:
-    if file_digest(folder / WEIGHTS) != record.weights_sha256:
-        raise SavippError(f"{folder / WEIGHTS} is not the file that {folder / RECORD} describes")
-    return safetensors.numpy.load_file(folder / WEIGHTS)
+def read_weights(folder: str, record: RunRecord) -> dict[str, np.ndarray]:
+    data = storage.read_bytes(path := storage.join(folder, WEIGHTS))
+    if hashlib.sha256(data).hexdigest() != record.weights_sha256:
+        raise SavippError(f"{path} is not the file that its {RECORD} describes")
+    return safetensors.numpy.load(data)

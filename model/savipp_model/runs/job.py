@@ -3,15 +3,15 @@
 import dataclasses
 import os
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from savipp_core import outputs, storage
 from savipp_core.code_identity import Code, Sources
 from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError
-from savipp_core.hashing import file_digest, json_digest
+from savipp_core.hashing import json_digest
 from savipp_core.progress import say
+from savipp_model.data.targets import missing_targets
 from savipp_model.nn.config import ModelConfig
 from savipp_model.nn.forecaster.config import ForecasterConfig
 from savipp_model.nn.presets import PRESETS
@@ -45,19 +45,29 @@ class TrainingJob:
         self,
         settings: Settings,
         dataset: Dataset,
-        out: Path,
+        out: str,
         *,
-        curves: Path | None = None,
-        start_from: Path | None = None,
+        curves: str | None = None,
+        start_from: str | None = None,
         replace: bool = False,
     ) -> None:
         if isinstance(settings.model, ForecasterConfig):
             classes = max(len(dataset.manifest.parameters.map_classes), 1)
             settings = settings._replace(model=dataclasses.replace(settings.model, classes=classes))
-        if start_from and start_from.resolve() == out.resolve():
+        if start_from:  # what the model has learned from a target carries over to data without it
+            without = {*settings.train.without_targets, *missing_targets(settings.model, dataset)}
+            train = settings.train.model_copy(update={"without_targets": tuple(sorted(without))})
+            settings = settings._replace(train=train)
+        if start_from and _resolved(start_from) == _resolved(out):
             raise SavippError(f"Fine-tuning would replace {start_from}. Choose another --out.")
         self.settings, self.dataset, self.out = settings, dataset, out
-        self.curves, self.start_from, self.replace = curves or out / "curves", start_from, replace
+        self.curves = curves or storage.join(out, run.CURVES)
+        self.start_from, self.replace = start_from, replace
+
+    def in_bucket(self, bucket: str) -> "TrainingJob":
+        """The same job, with a folder that outlives the machine."""
+        out = storage.place_in(bucket, self.out)
+        return TrainingJob(self.settings, self.dataset, out, start_from=self.start_from)
 
     @cached_property
     def record(self) -> run.RunRecord:
@@ -97,32 +107,44 @@ class TrainingJob:
         found = self._finished()
         if found is None or found.fingerprint != self.record.fingerprint:
             return False
-        if file_digest(self.out / run.WEIGHTS) != found.weights_sha256:
+        try:
+            run.read_weights(self.out, found)
+        except SavippError:
             return False
-        checkpoints = run.checkpoint_folder(self.out, found.fingerprint)
-        if checkpoints.exists() and not (self.curves / _CURVES_OWNER).exists():
+        if self._has_checkpoints and not run.has(self.curves, _CURVES_OWNER):
             return False  # the last checkpoint can give the curves again
         self.claim_outputs()
         names = {"name": self.record.name, "row": self.record.row}
         if (renamed := found.model_copy(update=names)) != found:
-            outputs.write_files({self.out / run.RECORD: renamed.text()})
+            storage.write_bytes(storage.join(self.out, run.RECORD), renamed.text())
+        storage.delete(storage.join(self.out, run.UNFINISHED))
         return True
+
+    def adopt(self, other: "TrainingJob") -> None:
+        """Copy the run that the other has finished, and its curves. Its pictures stay there."""
+        record = run.read_record(other.out)
+        weights = run.read_weights(other.out, record)
+        self.claim_outputs()
+        clear_metrics(self.curves)
+        for name in _metric_files(other.curves):
+            storage.copy(storage.join(other.curves, name), storage.join(self.curves, name))
+        run.write_run(self.out, record, weights)
 
     def check_outputs(self) -> None:
         if self.replace:
             return
-        if self._finished() is None:
-            # A kill between the run's two files leaves its weights alone, beside its checkpoints.
-            resuming = run.checkpoint_folder(self.out, self.record.fingerprint).exists()
-            files = [self.out / run.RECORD, self.out / run.WEIGHTS]
-            outputs.check_replaceable(files, lambda _: resuming)
-        owner = self.curves / _CURVES_OWNER
-        if owner.is_file():
-            is_free = owner.read_bytes() == self._stamp
-        else:  # DVCLive clears its folder of plots/, metrics.json, dvc.yaml and more
-            holds_run = self._finished() is not None or (self.out / run.CHECKPOINTS).is_dir()
-            beside_run = holds_run and self.curves == self.out / "curves"
-            is_free = beside_run or not any(self.curves.glob("[!.]*"))
+        is_finished = self._finished() is not None
+        # A kill between the run's two files leaves its weights alone, beside its checkpoints.
+        for name in () if is_finished or self._has_checkpoints else (run.RECORD, run.WEIGHTS):
+            if storage.size_of(path := storage.join(self.out, name)):
+                raise outputs.refusal(path, "something that this job did not write")
+        if run.has(self.curves, _CURVES_OWNER):
+            is_free = storage.read_bytes(storage.join(self.curves, _CURVES_OWNER)) == self._stamp
+        else:
+            holds_run = is_finished or storage.folders_in(storage.join(self.out, run.CHECKPOINTS))
+            beside_run = holds_run and self.curves == storage.join(self.out, run.CURVES)
+            others = [name for name in storage.names_under(self.curves) if name[0] != "."]
+            is_free = bool(beside_run) or not others
         if not is_free:
             raise outputs.refusal(self.curves, "other files than this run's curves")
 
@@ -131,21 +153,26 @@ class TrainingJob:
         found = self._finished()
         if found and found.fingerprint != self.record.fingerprint and not self.replace:
             self._keep(found)
-        outputs.write_files({self.curves / _CURVES_OWNER: self._stamp})
+        storage.write_bytes(storage.join(self.curves, _CURVES_OWNER), self._stamp)
+
+    @property
+    def _has_checkpoints(self) -> bool:
+        return bool(storage.folders_in(run.checkpoint_folder(self.out, self.record.fingerprint)))
 
     @property
     def _stamp(self) -> bytes:
-        return os.fsencode(os.path.relpath(self.out, self.curves))
+        are_apart = storage.is_remote(self.out) != storage.is_remote(self.curves)
+        return os.fsencode(self.out if are_apart else os.path.relpath(self.out, self.curves))
 
     def _keep(self, found: run.RunRecord) -> None:
         """Another job's finished run gets a folder of its own before this one takes its place."""
-        folder = self.out / run.EARLIER / found.fingerprint[:16]
-        curves = [path for path in self.curves.rglob("*") if path.is_file()]
-        copies = {folder / "curves" / path.relative_to(self.curves): path for path in curves}
-        copies |= {folder / name: self.out / name for name in (run.WEIGHTS, run.RECORD)}
-        if not (folder / run.RECORD).exists():  # or else the curves may be this run's by now
-            for copy, original in copies.items():
-                storage.copy(str(original), str(copy))
+        folder = storage.join(self.out, run.EARLIER, found.fingerprint[:16])
+        curves = storage.names_under(self.curves)
+        copies = {f"{run.CURVES}/{name}": storage.join(self.curves, name) for name in curves}
+        copies |= {name: storage.join(self.out, name) for name in (run.WEIGHTS, run.RECORD)}
+        if not run.has(folder, run.RECORD):  # or else the curves may be this run's by now
+            for name, original in copies.items():
+                storage.copy(original, storage.join(folder, name))
         say(f"{self.out} holds a run of other settings, data or code. It is kept in {folder}.")
 
     def _finished(self) -> run.RunRecord | None:
@@ -153,3 +180,17 @@ class TrainingJob:
             return run.read_record(self.out)
         except SavippError:
             return None
+
+
+def clear_metrics(curves: str) -> None:
+    for name in _metric_files(curves):
+        storage.delete(storage.join(curves, name))
+
+
+def _metric_files(curves: str) -> list[str]:
+    names = storage.names_under(curves)
+    return [name for name in names if name.startswith(("metrics.json", "plots/metrics/"))]
+
+
+def _resolved(folder: str) -> str:
+    return storage.absolute(folder) if storage.is_remote(folder) else os.path.realpath(folder)

@@ -31,7 +31,9 @@ class RuntimeParams(Record, frozen=True):
     accumulate: int = Field(default=1, ge=1)
     rematerialise: bool = False
     checkpoint_every: int = Field(default=1000, ge=1)  # steps
-    validation_batches: int = Field(default=4, ge=1)
+    validation_batches: int = Field(default=4, ge=0)  # for the validation loss
+    validation_clips: int = Field(default=4, ge=0)  # for scores and pictures
+    bucket: str | None = Field(default=None, pattern="^gs://.")  # train there, and copy the result
 
 
 class Settings(NamedTuple):
@@ -42,8 +44,13 @@ class Settings(NamedTuple):
     train: TrainParams
 
 
-def load_settings(params: Params, row: str, **flags: Any) -> Settings:
-    """The settings of a row of a params file. A preset's name will do for a row."""
+def load_settings(
+    params: Params, row: str, base: ModelConfig | None = None, **flags: Any
+) -> Settings:
+    """The settings of a row of a params file. A preset's name will do for a row.
+
+    `base` takes the place of the preset's model, if it is of the same kind.
+    """
     spec = params.row(row)
     overrides = dict(spec.model)
     preset = overrides.pop("preset", row)
@@ -55,8 +62,9 @@ def load_settings(params: Params, row: str, **flags: Any) -> Settings:
     # Params files of 0.2.0 vary the paper's architecture, which `savipp_lite` had, under that name.
     if preset == "savipp_lite" and _fits(overrides, "savipp_small") > _fits(overrides, preset):
         preset = "savipp_small"
-    fields = merge(dataclasses.asdict(PRESETS[preset].model), overrides)
-    model = validate(type(PRESETS[preset].model), fields, "model settings")
+    if base is None or type(base) is not type(PRESETS[preset].model):
+        base = PRESETS[preset].model
+    model = validate(type(base), merge(dataclasses.asdict(base), overrides), "model settings")
     layers = dict(PRESETS[preset].recipe) | params.section("train") | spec.train | given(**flags)
     train = validate(TrainParams, layers, "train settings")
     return Settings(spec.name or row, row, preset, model, train)

@@ -5,7 +5,6 @@ import functools
 import itertools
 import os
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -19,11 +18,13 @@ from savipp_core.registry import Registry
 from savipp_model.data.class_order import renumbering
 from savipp_model.data.stacking import stack
 from savipp_model.nn.forecaster.config import ForecasterConfig
-from savipp_model.nn.interface import Tracking, Tracks
-from savipp_model.nn.models import Architecture, Weights, true_float32
+from savipp_model.nn.interface import Tracks
+from savipp_model.nn.models import Architecture, Weights
 from savipp_model.nn.region_slots.config import RegionSlotsConfig
 from savipp_model.regions.tracker import RegionTracker
-from savipp_model.runs.folder import RunRecord, read_record, read_weights
+from savipp_model.runs import programs
+from savipp_model.runs.folder import RunRecord
+from savipp_model.runs.opening import open_run
 from savipp_model.runs.pretrained import pretrained_weights
 
 CHUNK = 6  # frames decoded at once
@@ -32,8 +33,11 @@ _TRACKERS: Registry[type, Any] = {RegionSlotsConfig: RegionTracker}
 
 
 class TrainedModel:
-    def __init__(self, record: RunRecord, weights: Weights) -> None:
+    def __init__(
+        self, record: RunRecord, weights: Weights, checkpoint_step: int | None = None
+    ) -> None:
         self.record, self.weights = record, jax.device_put(weights)
+        self.checkpoint_step = checkpoint_step  # None for a finished run
         self.config = record.config
         self.architecture = Architecture(self.config)
         self.size, self.fps = record.data.size, record.data.parameters.fps
@@ -62,8 +66,8 @@ class TrainedModel:
     ) -> Iterator[Tracks]:
         """Like `track`, a few frames at a time, in constant memory."""
         given = self.checked_boxes(boxes)
-        if self._tracker:
-            each_frame = self._tracker.track((part[0] for part in self._chunks(frames, 1)), given)
+        if tracker := self.host_tracker(self.size):
+            each_frame = tracker.track((part[0] for part in self._chunks(frames, 1)), given)
             while tracks_so_far := list(itertools.islice(each_frame, chunk)):
                 yield stack(tracks_so_far)
             return
@@ -79,7 +83,7 @@ class TrainedModel:
         self, frames: UInt8[np.ndarray, "batch time h w 3"], boxes: Float[np.ndarray, "batch n 4"]
     ) -> Tracks:
         """A model that starts from boxes gets more slots if it is given more boxes."""
-        if tracker := self._tracker:
+        if tracker := self.host_tracker((frames.shape[2], frames.shape[3])):
             return stack(
                 [stack(list(tracker.track(*clip))) for clip in zip(frames, boxes, strict=True)]
             )
@@ -116,7 +120,7 @@ class TrainedModel:
         stride = max(round(self.config.stride * past.shape[1] / self.size[0]), 1)
         config = dataclasses.replace(self.config, classes=len(classes), stride=stride)
         table = renumbering(classes, self.record.train.class_order)
-        future = _forecast(
+        future = programs.forecast(
             Architecture(config), self.weights, table[past[None, -config.context :]], horizon
         )
         return np.argsort(table).astype(np.uint8)[np.asarray(future)[0]]
@@ -127,10 +131,10 @@ class TrainedModel:
             raise SavippError(f"{self.record.name} forecasts class maps. Use `savipp forecast`.")
         return bool(self.architecture.without_weights().streams)
 
-    @functools.cached_property
-    def _tracker(self) -> Any:
+    def host_tracker(self, size: tuple[int, int]) -> Any:
+        """For frames of this size. Most kinds of model have none."""
         kind = _TRACKERS.get(type(self.config))
-        return kind and kind(self.architecture, self.weights, self.size)
+        return kind and kind(self.architecture, self.weights, size)
 
     def checked_boxes(self, boxes: ArrayLike | None) -> Float[np.ndarray, "objects 4"]:
         if not self.config.conditional:
@@ -173,36 +177,15 @@ class TrainedModel:
         size: tuple[int, int],
         length: int,
     ) -> Iterator[Tracks]:
-        state = _start(architecture, self.weights, boxes, size)
+        state = programs.start(architecture, self.weights, boxes, size)
         for frames in chunks:
             time = frames.shape[1]
             if self.streams:  # a short last chunk is padded, to save compiling for its length
                 frames = np.pad(frames, [(0, 0), (0, length - time), *[(0, 0)] * 3])
-            tracks, state = _advance(architecture, self.weights, frames, state)
+            tracks, _, state = programs.advance(architecture, self.weights, frames, state)
             yield Tracks(*(None if part is None else np.asarray(part)[:, :time] for part in tracks))
 
 
 def load_model(run: str | os.PathLike[str]) -> TrainedModel:
-    record = read_record(Path(run))
-    own = read_weights(Path(run), record)
-    return TrainedModel(record, jax.device_put(pretrained_weights(record.config) | own))
-
-
-@functools.partial(jax.jit, static_argnums=(0, 3))
-@true_float32()
-def _start(architecture: Architecture, weights: Weights, boxes: Any, size: tuple[int, int]) -> Any:
-    model: Tracking = architecture.with_weights(weights)
-    return model.start(boxes, size)
-
-
-@functools.partial(jax.jit, static_argnums=0)
-@true_float32()
-def _advance(architecture: Architecture, weights: Weights, frames: Any, state: Any) -> Any:
-    model: Tracking = architecture.with_weights(weights)
-    return model.advance(frames / 255, state)
-
-
-@functools.partial(jax.jit, static_argnums=(0, 3))
-@true_float32()
-def _forecast(architecture: Architecture, weights: Weights, past: Any, horizon: int) -> Any:
-    return architecture.with_weights(weights)(past, horizon)
+    record, own, step = open_run(os.fspath(run))
+    return TrainedModel(record, jax.device_put(pretrained_weights(record.config) | own), step)

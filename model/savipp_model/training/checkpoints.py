@@ -1,24 +1,61 @@
 """Orbax checkpoints for resuming. Each fingerprint has a folder of its own, so a run with other
 settings, data or code neither resumes nor replaces them."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 import orbax.checkpoint as ocp
 
+from savipp_core import storage
 from savipp_core.errors import SavippError, gist
 from savipp_core.progress import say
 from savipp_model.runs.folder import FORMAT_VERSION
 from savipp_model.training.step import State
 
+_READS = 3  # a live run may delete a checkpoint while it is being read
+
+
+def latest_weights(folder: str) -> tuple[int, dict[str, np.ndarray]] | None:
+    """The step and the trained weights of the latest whole checkpoint. Nothing is written."""
+    failure = None
+    for _ in range(_READS):
+        steps = ocp.utils.checkpoint_steps(_for_orbax(folder)) if storage.folders_in(folder) else []
+        for step in sorted(steps, reverse=True):
+            try:
+                return step, _weights_in(storage.join(_for_orbax(folder), str(step), "state"))
+            except Exception as error:  # Orbax and TensorStore raise many kinds for a bad file
+                failure = f"The checkpoint {folder}/{step} cannot be read: {gist(error)}"
+    if failure:
+        raise SavippError(failure)
+    return None
+
+
+def _weights_in(path: str) -> dict[str, np.ndarray]:
+    reader = ocp.PyTreeCheckpointer()
+    wanted = {"weights": dict.fromkeys(reader.metadata(path).item_metadata.tree["weights"], 0)}
+    on_host = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), wanted)
+    asked = ocp.args.PyTreeRestore(wanted, restore_args=on_host, partial_restore=True)
+    return dict(reader.restore(path, args=asked)["weights"])
+
+
+def _for_orbax(folder: str) -> str:
+    """Orbax has clients of its own for buckets, which must agree with ours."""
+    os.environ.setdefault("EPATH_USE_TF", "false")
+    if emulator := os.environ.get("STORAGE_EMULATOR_HOST"):
+        os.environ.setdefault("TENSORSTORE_GCS_HTTP_URL", emulator)
+        os.environ.setdefault("TENSORSTORE_GCS_BACKEND", "gcs")
+    return storage.absolute(folder)
+
 
 class Checkpoints:
-    def __init__(self, folder: Path) -> None:
-        self.folder, root = folder.absolute(), folder.parent
-        if others := [path.name for path in root.glob("*") if path.name != self.folder.name]:
+    def __init__(self, folder: str) -> None:
+        self.folder, (root, _, own) = _for_orbax(folder), folder.rpartition("/")
+        names = [path.rpartition("/")[2] for path in storage.folders_in(root)]
+        if others := [name for name in names if name != own]:
             say(f"{root} keeps checkpoints of other settings, data or code: {', '.join(others)}")
         options = ocp.CheckpointManagerOptions(max_to_keep=2, cleanup_tmp_directories=True)
         self._manager = ocp.CheckpointManager(self.folder, options=options)
@@ -51,7 +88,7 @@ class Checkpoints:
             try:
                 restored = self._manager.restore(step, args=ocp.args.Composite(**parts))
             except Exception as error:  # Orbax and TensorStore raise many kinds for a bad file
-                failures.append(f"{self.folder / str(step)} cannot be read ({gist(error)})")
+                failures.append(f"{self.folder}/{step} cannot be read ({gist(error)})")
                 continue
             for damaged, failure in zip(steps, failures, strict=False):
                 say(f"{failure}, and will be made again")

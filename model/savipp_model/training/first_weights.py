@@ -1,7 +1,6 @@
 """The weights that a run starts from, and which of them it trains."""
 
 import fnmatch
-from pathlib import Path
 from typing import NamedTuple
 
 import jax
@@ -23,7 +22,7 @@ class FirstWeights(NamedTuple):
 
 
 def first_weights(
-    architecture: Architecture, params: TrainParams, parent: Path | None
+    architecture: Architecture, params: TrainParams, parent: str | None
 ) -> FirstWeights:
     pretrained = pretrained_weights(architecture.config)
     if parent is None:

@@ -1,23 +1,28 @@
-"""The training loop."""
+"""The training loop. Between logs and checkpoints, the devices never wait for the host."""
 
 import math
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import jax
 import numpy as np
 
 from savipp_core.errors import SavippError, some_of
+from savipp_core.images import Image
 from savipp_core.progress import progress, say
 from savipp_model.data.loader import Examples, examples_at, iterate, training_batches
+from savipp_model.nn.interface import Batch
 from savipp_model.nn.models import Weights
 from savipp_model.runs.settings import RuntimeParams
 from savipp_model.training.checkpoints import Checkpoints
-from savipp_model.training.curves import Curves, means
-from savipp_model.training.runtime import Devices, loader_workers, stop_requests
+from savipp_model.training.curves import Curves, Point, means
+from savipp_model.training.runtime import Devices, loader_workers, prefetched
 from savipp_model.training.step import Report, State, Trainer, compiler_options
+from savipp_model.training.validation import Preview
 
 _INTERVALS_TO_A_VALIDATION = 10
+_STEPS_AHEAD = 2  # that are queued before a step's report is read
 _COLLAPSED = 1.5  # slots in use
 
 
@@ -32,11 +37,14 @@ class Loop:
     trainer: Trainer
     frozen: Weights
     examples: Examples
-    validation: Examples | None
     devices: Devices
     runtime: RuntimeParams
     checkpoints: Checkpoints
     curves: Curves
+    validate: Callable[[State], Preview]
+    log: Callable[[Point, Image | None], None]
+    must_stop: Callable[[int], bool]
+    check_folder: Callable[[], None]  # that it is still ours to write
 
     def run(self, state: State) -> State:
         devices, start, steps = self.devices, int(state.step), self.trainer.recipe.steps
@@ -46,76 +54,72 @@ class Loop:
             out_shardings=devices.replicated,
             compiler_options=compiler_options(),
         )
-        validate = self._validator()
-        batches = training_batches(self.examples, devices.host, devices.hosts)[start:]
+        batches = training_batches(self.examples, devices.host, devices.hosts)[start:steps]
         workers = loader_workers(self.runtime) if self.examples.allows_workers else 0
-        note, warned = "", False
+        unread: deque[tuple[int, Report]] = deque()
         with (
             iterate(batches, workers) as loader,
-            stop_requests() as must_stop,
+            prefetched(map(devices.put, loader)) as on_devices,
             progress("Training", steps, start) as bar,
         ):
-            batch = devices.put(next(loader))
-            for step in range(start + 1, steps + 1):
+            for step, batch in enumerate(self._until_stopped(on_devices), start + 1):
                 state, report = train_step(state, batch, self.frozen)
-                batch = devices.put(next(loader))  # while the devices work
-                self.curves.add(self._checked(jax.device_get(report), step))
-                if step % self.curves.interval == 0 or step == steps:
-                    due = step % (self.curves.interval * _INTERVALS_TO_A_VALIDATION) == 0
-                    point = self.curves.close_interval(
-                        step, validate(state) if due or step == steps else {}
-                    )
-                    note = f"loss {point['loss']:.4g}"
-                    if (
-                        not warned
-                        and step > steps / 5
-                        and point.get("slots_in_use", math.inf) < _COLLAPSED
-                    ):
-                        say(f"Step {step}: one slot wins every pixel. It may have collapsed.")
-                        warned = True
-                stopping = must_stop(step) and step < steps
-                if stopping or step % self.runtime.checkpoint_every == 0 or step == steps:
+                jax.copy_to_host_async(report)
+                unread.append((step, report))
+                logs = step % self.curves.interval == 0 or step == steps
+                stops = self.must_stop(step) and step < steps
+                saves = stops or step % self.runtime.checkpoint_every == 0 or step == steps
+                while len(unread) > (0 if logs or saves else _STEPS_AHEAD):
+                    self._read(*unread.popleft())
+                if logs:
+                    self._close_interval(state, step)
+                if saves:
+                    self.check_folder()
                     self.checkpoints.save(step, state, self.curves.saved())
-                if stopping:
+                if stops:
                     raise Preempted(f"Saved at step {step} and stopped. The same command resumes.")
-                bar.update(step, note)
+                latest = self.curves.points[-1:]
+                bar.update(step, "".join(f"loss {point['loss']:.4g}" for point in latest))
         return state
 
-    def _checked(self, report: Report, step: int) -> dict[str, float]:
-        """The step's figures. A bad step ends the run before it can reach a checkpoint."""
+    def _until_stopped(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        """A worker that is still starting cannot outlast SIGTERM. No step has been lost then."""
+        try:
+            yield from batches
+        except RuntimeError:
+            if self.devices.hosts == 1 and self.must_stop(0):
+                raise Preempted("Stopped while starting. The same command resumes.") from None
+            raise
+
+    def _close_interval(self, state: State, step: int) -> None:
+        steps, earlier = self.trainer.recipe.steps, self.curves.points[-1:]
+        is_due = step % (self.curves.interval * _INTERVALS_TO_A_VALIDATION) == 0 or step == steps
+        preview = self.validate(state) if is_due else Preview({})
+        scores = {f"validation_{name}": value for name, value in preview.scores.items()}
+        point = self.curves.close_interval(step, scores)
+        self.log(point, preview.picture)
+
+        def has_collapsed(point: Point) -> bool:
+            return point["step"] > steps / 5 and point.get("slots_in_use", math.inf) < _COLLAPSED
+
+        if has_collapsed(point) and not any(map(has_collapsed, earlier)):
+            say(f"Step {step}: one slot wins every pixel. It may have collapsed.")
+
+    def _read(self, step: int, report: Report) -> None:
+        """A bad step ends the run before it can reach a checkpoint."""
+        report = jax.device_get(report)
         values = means(report.losses) | {"gradient_norm": float(report.gradient_norm)}
         if all(map(math.isfinite, values.values())):
-            return values
-        names, finite = (
-            examples_at(self.examples, step - 1),
-            np.isfinite(sum(report.losses.terms.values())),
-        )
+            self.curves.add(values)
+            return
+        names = examples_at(self.examples, step - 1)
+        finite = np.isfinite(sum(report.losses.terms.values()))
         culprits = [name for name, good in zip(names, finite, strict=True) if not good]
         kept = self.checkpoints.latest_step
+        ending = (
+            f"The checkpoint of step {kept} is kept." if kept else "No checkpoint had been saved."
+        )
         raise SavippError(
             f"The {'loss' if culprits else 'gradient'} is not finite at step {step}, on "
-            f"{some_of(culprits or names, len(names))}. "
-            + (
-                f"The checkpoint of step {kept} is kept."
-                if kept
-                else "No checkpoint had been saved."
-            )
+            f"{some_of(culprits or names, len(names))}. {ending}"
         )
-
-    def _validator(self) -> Callable[[State], dict[str, float]]:
-        """The loss on fixed validation clips. Every host takes the same number of steps."""
-        if self.validation is None:
-            return lambda _: {}
-        batches = training_batches(self.validation, self.devices.host, self.devices.hosts)
-        losses = jax.jit(self.trainer.losses, out_shardings=self.devices.replicated)
-
-        def validate(state: State) -> dict[str, float]:
-            each = [
-                means(
-                    jax.device_get(losses(state, self.devices.put(batches[number]), self.frozen))
-                )["loss"]
-                for number in range(self.runtime.validation_batches)
-            ]
-            return {"validation_loss": float(np.mean(each))}
-
-        return validate

@@ -2,11 +2,14 @@
 
 import signal
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import jax
 import numpy as np
+import orbax.checkpoint as ocp
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
@@ -16,6 +19,9 @@ from savipp_core.progress import say
 from savipp_model.nn.interface import Batch
 from savipp_model.runs.backend import on_accelerator
 from savipp_model.runs.settings import RuntimeParams
+
+_BATCHES_AHEAD = 2
+_LONGEST_START_MS = 6 * 3600 * 1000
 
 
 def loader_workers(runtime: RuntimeParams) -> int:
@@ -51,6 +57,28 @@ class Devices:
     def put(self, share: Batch) -> Batch:
         """From this host's share of a batch to the whole one."""
         return jax.tree.map(lambda x: jax.make_array_from_process_local_data(self.split, x), share)
+
+
+@contextmanager
+def prefetched(batches: Iterator[Batch]) -> Iterator[Iterator[Batch]]:
+    """The same batches, each asked for ahead of time by a thread."""
+    thread = ThreadPoolExecutor(1)
+    ahead = deque(thread.submit(next, batches, None) for _ in range(_BATCHES_AHEAD))
+
+    def in_order() -> Iterator[Batch]:
+        while (batch := ahead.popleft().result()) is not None:
+            ahead.append(thread.submit(next, batches, None))
+            yield batch
+
+    try:
+        yield in_order()
+    finally:
+        thread.shutdown(cancel_futures=True)
+
+
+def wait_for_hosts(name: str) -> None:
+    """Reading a dataset may take one host far longer than the devices would wait for it."""
+    ocp.multihost.get_barrier_sync_fn()(key=name, timeout_ms=_LONGEST_START_MS)
 
 
 @contextmanager

@@ -8,7 +8,8 @@ from savipp_core.errors import SavippError
 from savipp_core.params import Record
 
 MAX_SIDE = 4096
-SOURCE_SETTINGS = ("classes", "truth", "frames", "sequences")  # those that few sources take
+# Those that few sources take.
+SOURCE_SETTINGS = ("classes", "truth", "frames", "sequences", "source_fps", "depth_scale")
 
 
 class PrepareParams(Record, frozen=True):
@@ -20,7 +21,9 @@ class PrepareParams(Record, frozen=True):
     classes: str | int | None = None  # label maps: the class set
     truth: str | None = None  # label maps: who or what drew them
     frames: str | None = None  # label maps: START:STOP of each sequence
-    sequences: tuple[str, ...] = ()  # KITTI: NAME, or NAME=START:STOP in frame numbers
+    sequences: tuple[str, ...] = ()  # KITTI and frames: NAME, or NAME=START:STOP
+    source_fps: float | None = Field(default=None, gt=0, le=10_000)  # frames: the input's rate
+    depth_scale: float | None = Field(default=None, gt=0)  # frames: a depth map's value at 1 m
     skip_bad: bool = False
     bucket: str | None = None  # keep the shards under this gs:// prefix, and the manifest in --out
 

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from savipp_core import storage
-from savipp_core.bucket_lock import exclusive_prefix
+from savipp_core.bucket_lock import one_writer
 from savipp_core.code_identity import Code, Sources
 from savipp_core.errors import SavippError, some_of
 from savipp_core.hashing import json_digest
 from savipp_core.manifest import Manifest, SkippedInput, write_manifest
-from savipp_core.outputs import exclusive, keep_out_of_git
+from savipp_core.outputs import keep_out_of_git
 from savipp_core.params import parse_json
 from savipp_core.progress import progress
 from savipp_pipelines.prepare import dataflow, pipeline, replacement
@@ -29,7 +29,10 @@ from savipp_pipelines.prepare.sources import source_named
 from savipp_pipelines.prepare.worker import Job, Outcome
 
 _WORKER = "savipp_pipelines.prepare.worker.process"
-_LIBRARIES = ("array-record", "numpy", "opencv-python-headless", "safetensors", "simplejpeg")
+_LIBRARIES = (
+    *("array-record", "av", "numpy", "opencv-python-headless"),
+    *("pillow", "safetensors", "simplejpeg"),
+)
 
 
 class Prepared(NamedTuple):
@@ -59,9 +62,7 @@ def prepare(
                 graph.run()
             return None
 
-        for folder in folders:
-            is_remote = storage.is_remote(folder)
-            stack.enter_context(exclusive_prefix(folder) if is_remote else exclusive(Path(folder)))
+        still_ours = [stack.enter_context(one_writer(folder)) for folder in folders]
         found = {folder: replacement.finished_dataset(folder) for folder in folders}
         protected = {folder: old for folder, old in found.items() if old and not replace}
         for folder, old in protected.items():
@@ -78,6 +79,8 @@ def prepare(
         manifest = _assemble(job, units, outcomes, params.skip_bad)
         for folder, old in protected.items():
             replacement.check_nothing_lost(folder, old, manifest)
+        for check in still_ours:
+            check()
         for folder in folders:
             location = None if folder == job.out else job.out
             write_manifest(folder, manifest.model_copy(update={"location": location}))
@@ -100,7 +103,7 @@ def plan(
     if not units:
         raise SavippError(f"{some_of(inputs)}: nothing to convert")
     _refuse_twins([(unit.label, unit.label) for unit in units])
-    shards = storage.join(params.bucket, _name_in_bucket(out)) if params.bucket else out
+    shards = storage.place_in(params.bucket, out) if params.bucket else out
     versions = [importlib.metadata.version(library) for library in _LIBRARIES]
     code = json_digest([Sources().digests(Code((_WORKER,), (source,))), versions])
     # Inputs given by relative paths move with the checkout, so the manifest names no machine.
@@ -108,14 +111,6 @@ def plan(
         map(os.path.isabs, inputs)
     )
     return Job(storage.absolute(shards), parameters, code, relocatable), units
-
-
-def _name_in_bucket(out: str) -> str:
-    """Its path from here, which is the same in every clone. No two folders get the same name."""
-    relative = Path(os.path.relpath(out))
-    if relative.parts and os.pardir not in relative.parts:
-        return relative.as_posix()
-    return f"{Path(out).resolve().name}-{json_digest(str(Path(out).resolve()))[:8]}"
 
 
 @contextmanager

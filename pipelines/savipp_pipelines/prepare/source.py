@@ -20,6 +20,7 @@ class File(NamedTuple):
     offset: int = 0
     size: int | None = None
     role: str = ""  # what it is to the source, such as "image" or "labels"
+    frame: int | None = None  # which frame it belongs to, if the source worked that out in listing
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Unit:
     name: str = ""  # of its video, if the files do not say
     expected_videos: int | None = None
     ticks: tuple[int, ...] = ()  # of its files, if only the whole input shows the frame rate
+    rate_hz: float | None = None  # if it differs from unit to unit
+    span: tuple[int | None, int | None] = (None, None)  # the frames to take, where a file has many
     problem: str | None = None  # what is wrong with it, if listing the inputs already showed that
 
     def paths(self, role: str) -> list[str]:

@@ -81,7 +81,8 @@ def read_receipt(path: str) -> Receipt | None:
 
 def _convert(unit: Unit, job: Job) -> Outcome:
     inputs = tuple(_describe(file, job) for file in unit.files)
-    settings = [job.code, job.parameters.model_dump(), unit.name, unit.expected_videos, unit.ticks]
+    listed = [unit.name, unit.expected_videos, unit.ticks, unit.rate_hz, unit.span]
+    settings = [job.code, job.parameters.model_dump(), listed, [file.frame for file in unit.files]]
     fingerprint = json_digest([settings, [file.model_dump() for file in inputs]])
     path = storage.join(job.out, RECEIPTS, f"{fingerprint[:20]}.json")
     receipt = read_receipt(path)

@@ -32,7 +32,7 @@ class Pipeline:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.root = plan, plan.workspace.root
         self.results = Results(self.root / plan.places.results, plan.places.params, plan.sources)
-        self.locked = _read_lock(plan.params_file.with_name("dvc.lock"))
+        self.locked = read_lock(plan.params_file.with_name("dvc.lock"))
         self._md5 = functools.cache(_md5)
         ignore = self.root / ".dvcignore"
         lines = ignore.read_text("utf-8").splitlines() if ignore.is_file() else []
@@ -70,7 +70,7 @@ class Pipeline:
         return hashlib.md5(json.dumps(listing, sort_keys=True).encode()).hexdigest() + ".dir"
 
 
-def _read_lock(path: Path) -> dict[str, Locked]:
+def read_lock(path: Path) -> dict[str, Locked]:
     def hashes(entries: list[dict[str, str]]) -> dict[str, str]:
         return {os.path.normpath(entry["path"]): entry.get("md5", "") for entry in entries}
 

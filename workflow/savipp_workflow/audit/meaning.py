@@ -37,8 +37,8 @@ def weights_folder(pipeline: Pipeline, run: PlannedRun) -> Path:
 
 def _record(pipeline: Pipeline, run: PlannedRun) -> run_folder.RunRecord | None:
     folder = weights_folder(pipeline, run)
-    is_here = all((folder / name).is_file() for name in (run_folder.RECORD, run_folder.WEIGHTS))
-    return run_folder.read_record(folder) if run.training and is_here else None
+    is_here = run_folder.has(str(folder), run_folder.RECORD, run_folder.WEIGHTS)
+    return run_folder.read_record(str(folder)) if run.training and is_here else None
 
 
 def _split(pipeline: Pipeline, run: PlannedRun, number: int) -> Dataset | None:
@@ -62,7 +62,7 @@ def _weights(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
     folder, record = weights_folder(pipeline, run), _record(pipeline, run)
     if not (record and run.training):
         return
-    run_folder.read_weights(folder, record)
+    run_folder.read_weights(str(folder), record)
     if (dataset := _split(pipeline, run, 0)) and dataset.manifest.digest != record.data.digest:
         yield f"{folder} was trained on other shards than those of {dataset.folder}"
     if record.code != json_digest(stage.identity(pipeline.plan.sources).code):

@@ -25,6 +25,7 @@ _STANDARD_ERROR = 2  # so that the stage's output does not mix with our answer
 _NOT_FIGURES = (
     *("sums_by_video", "counts_by_video", "confusion", "precision", "bytes", "fingerprint"),
     *("sha256", "crc32c", "digest", "data_digest", "training_digest", "weights_sha256", "marks"),
+    "predictions_sha256",
     "shard",  # its name holds a digest
 )
 _SCORES = ("tracking", "forecast", "untrained")
@@ -67,7 +68,12 @@ def rerun_stage(pipeline: Pipeline, name: str) -> Rerun:
         _link_inputs(pipeline, stage, scratch)
         arguments = shlex.split(stage.fill(" ".join(stage.arguments)))
         command = [sys.executable, "-m", "savipp", "--provenance", "again.json", *arguments]
-        environment = pipeline.plan.workspace.environment()
+        if stage.command == "train":  # or it would find the run finished there
+            command.append("--set=runtime.bucket=null")
+        environment = pipeline.plan.workspace.environment() or dict(os.environ)
+        if stage.user_code:
+            paths = [str(pipeline.root), *filter(None, [environment.get("PYTHONPATH")])]
+            environment["PYTHONPATH"] = os.pathsep.join(paths)
         if subprocess.run(command, cwd=scratch, env=environment, stdout=_STANDARD_ERROR).returncode:
             raise SavippError(f"{name} failed when it was run again")
         hardware = read_provenance(scratch / "again.json").hardware
@@ -77,7 +83,9 @@ def rerun_stage(pipeline: Pipeline, name: str) -> Rerun:
             copy = scratch / path
             if copy.exists() and pipeline.hash_now(copy) == locked.outputs.get(path):
                 outcome = "identical"
-            elif copy.name == RECORDS:  # it also names the commits of stages that were redone
+            # Records also name the commits of stages that were redone, and curves have validation
+            # scores, whose code and settings are no part of a training's identity.
+            elif copy.name == RECORDS or _have_same_loss(copy, pipeline.root / path):
                 outcome = "not_compared"
             elif same or not copy.exists():
                 outcome = "different"
@@ -88,6 +96,11 @@ def rerun_stage(pipeline: Pipeline, name: str) -> Rerun:
     passed = bool(compared) and not outcomes["different"]
     files = {outcome: tuple(paths) for outcome, paths in outcomes.items()}
     return Rerun(stage=name, same_hardware=same, passed=passed, **files)
+
+
+def _have_same_loss(*curves: Path) -> bool:
+    files = [folder / "plots/metrics/loss.tsv" for folder in curves]
+    return all(map(Path.is_file, files)) and len(set(map(Path.read_bytes, files))) == 1
 
 
 def _link_inputs(pipeline: Pipeline, stage: Stage, scratch: Path) -> None:

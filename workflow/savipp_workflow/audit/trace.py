@@ -97,8 +97,8 @@ def _trace_run(pipeline: Pipeline, run: Run, metric: str) -> TracedRun:
     plan = pipeline.plan
     planned = plan.runs[pipeline.results.study.runs.index(run)]
     data, trained = plan.data_of(planned), planned.training is not None
-    names = [f"train@{planned.training_name}", f"evaluate@{planned.name}"]
-    stages = map(plan.stage, names if trained else [f"baseline@{planned.name}"])
+    keys = {"train": planned.training_name, "evaluate": planned.name}
+    stages = [stage for stage in plan.stages if keys.get(stage.command) == stage.key]
     records = {stage.name: pipeline.provenance(stage) for stage in stages}
     headline = run.scores.headline
     return TracedRun(

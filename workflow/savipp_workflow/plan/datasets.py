@@ -1,7 +1,7 @@
 """A study's datasets, from the `data` section of its params file."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
@@ -30,7 +30,6 @@ class Data:
     splits: tuple[Split, ...] = tuple(Split(name, name) for name in SPLITS)
     folder: str = ""  # of its files, under data.path or the simulator's output
     simulated: bool = False
-    watched: bool = False  # whether training logs its loss on the validation split
     settings: Mapping[str, Any] = field(default_factory=dict)  # of simulate and prepare
     swept: Mapping[str, Any] = field(default_factory=dict)  # those that a sweep has varied
     split_joiner: str = "@"  # between `prepare` and the rest of its stage's name
@@ -81,7 +80,7 @@ class Waymo(Record, frozen=True):
         splits = tuple(Split(name, name, {}, n) for name, n in zip(SPLITS, counts, strict=True))
         for size in self.sizes or [""]:
             settings = {"prepare.size": size} if size else {}
-            yield Data(size, "waymo", splits, watched=True, settings=settings)
+            yield Data(size, "waymo", splits, settings=settings)
 
 
 class Movi(Record, frozen=True):
@@ -93,7 +92,7 @@ class Movi(Record, frozen=True):
     def datasets(self, params: Params) -> Iterator[Data]:
         for name in self.variants:
             splits = tuple(Split(s, f"{name}-{s}.tfrecord-*") for s in ("train", "validation"))
-            yield Data(name, "movi", splits, folder=f"{name}/{self.version}", watched=True)
+            yield Data(name, "movi", splits, folder=f"{name}/{self.version}")
 
 
 class LabelMaps(Record, frozen=True):
@@ -115,14 +114,30 @@ class Kitti(Record, frozen=True):
     validation: tuple[str | int, ...] = Field(min_length=1)
 
     def datasets(self, params: Params) -> Iterator[Data]:
-        chosen = zip(SPLITS, (self.training, self.validation), strict=True)
-        splits = (Split(s, "", {"prepare.sequences": list(map(str, names))}) for s, names in chosen)
-        yield Data("", "kitti", tuple(splits))
+        yield Data("", "kitti", _of_sequences(self.training, self.validation))
+
+
+class Frames(Record, frozen=True):
+    source: Literal["frames"] = "frames"
+    path: str  # holds training/ and validation/, unless their videos are named here
+    training: tuple[str | int, ...] = ()  # as NAME or NAME=START:STOP
+    validation: tuple[str | int, ...] = ()
+
+    def datasets(self, params: Params) -> Iterator[Data]:
+        if self.training and not self.validation:
+            raise SavippError("data.training names videos, so data.validation must too")
+        splits = _of_sequences(self.training, self.validation)
+        yield Data("", "frames", splits) if splits else Data("", "frames")
+
+
+def _of_sequences(*chosen: Sequence[str | int]) -> tuple[Split, ...]:
+    named = ((split, list(map(str, names))) for split, names in zip(SPLITS, chosen, strict=True))
+    return tuple(Split(split, "", {"prepare.sequences": names}) for split, names in named if names)
 
 
 _LAYOUTS = {
     layout.model_fields["source"].default: layout
-    for layout in (Simulated, Waymo, Movi, LabelMaps, Kitti)
+    for layout in (Simulated, Waymo, Movi, LabelMaps, Kitti, Frames)
 }
 
 

@@ -1,6 +1,7 @@
 """Where a study's files are, from the workspace's root."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from savipp_core.params import Params
 from savipp_workflow.plan.datasets import Data
@@ -15,6 +16,7 @@ class Places:
     name: str
     params_file: str
     params: Params
+    root: Path
 
     @property
     def study(self) -> StudyParams:

@@ -1,6 +1,8 @@
 """The stages that train and score a run."""
 
-from savipp_evaluation.scoring.scores import OBJECTS, SCORES
+from savipp_core.errors import SavippError
+from savipp_core.user_code import UserFunction
+from savipp_evaluation.scoring.scores import OBJECTS, PREDICTIONS, SCORES
 from savipp_model.runs.folder import RECORD, WEIGHTS
 from savipp_model.runs.job import code_for
 from savipp_workflow.plan.code import ENTRIES
@@ -21,12 +23,13 @@ def train_stage(places: Places, run: PlannedRun, data: DataStages, gate: Stage) 
         if name in swept
     ]
     splits = data.data.splits
-    validation = f"--validation $shards/{splits[1].name}" if data.data.watched else ""
+    if len(splits) < 2:
+        raise SavippError(f"{run.row} is to be trained, and the data has no training split")
     return Stage(
         "train",
         run.training_name,
         arguments=(
-            f"train $shards/{splits[0].name} {validation}",
+            f"train $shards/{splits[0].name} --validation $shards/{splits[1].name}",
             f"{places.params_flag} --model $row $flags",
             f"--out {out} --curves {results}/curves --replace",
         ),
@@ -68,20 +71,29 @@ def evaluate_stage(
         subject, code = "$row", code_for(ENTRIES["evaluate"], None, str(run.baseline))
         follows = "$gate", "stage"
         settings |= {"name": run.params.row(run.row).name} | run.training_settings()
+    files = run.own.files if run.own else ()
+    values |= {f"file{number}": path for number, path in enumerate(files)}
+    # The stages of a group have the same number of inputs.
+    group = "evaluate" if training else f"tracker_{len(files)}" if files else "baseline"
     return Stage(
-        "evaluate" if training else "baseline",
+        group,
         run.name,
         arguments=(
             f"evaluate {subject} $shards/{data.data.splits[-1].name}",
             f"{places.params_flag} $flags",
             f"--out {out} --summary {results}/{SCORES}",
         ),
-        inputs=("$shards",),
-        outputs=(Output(f"{out}/{OBJECTS}"), Output(f"{results}/{SCORES}")),
+        inputs=("$shards", *(f"$file{number}" for number in range(len(files)))),
+        outputs=(
+            Output(f"{out}/{OBJECTS}"),
+            Output(f"{out}/{PREDICTIONS}"),
+            Output(f"{results}/{SCORES}"),
+        ),
         provenance=f"{results}/evaluate.provenance.json",
         code=code,
         settings=settings,
         values=values,
         follows=follows,
         redone_with=(training,) if training else (),
+        user_code=UserFunction.at(run.own.tracker, places.root) if run.own else None,
     )

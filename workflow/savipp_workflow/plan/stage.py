@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from savipp_core.code_identity import Code, Sources
 from savipp_core.hashing import json_digest
+from savipp_core.user_code import UserFunction
 
 DATA_PATH = "${data.path}"  # left for DVC to fill in, so that moving the data changes no plan
 
@@ -47,6 +48,7 @@ class Stage:
     follows: tuple[str, str] | None = None
     redone_with: tuple["Stage", ...] = ()  # stages whose identity is part of this one's
     always: bool = False
+    user_code: UserFunction | None = None
 
     @property
     def name(self) -> str:
@@ -59,7 +61,11 @@ class Stage:
     def fill(self, template: str) -> str:
         return Template(template).safe_substitute(self.values, key=self.key)
 
+    def digests(self, sources: Sources) -> dict[str, str]:
+        """Of the code that it uses, by module."""
+        return sources.digests(self.code) | (self.user_code.digests() if self.user_code else {})
+
     def identity(self, sources: Sources) -> Identity:
-        code = sources.digests(self.code)
+        code = self.digests(sources)
         earlier = [stage.identity(sources).digest for stage in self.redone_with]
         return Identity(self.settings, code, json_digest([self.settings, code, earlier]))

@@ -25,7 +25,8 @@ class Plan:
         self.workspace, self.sources = workspace, workspace.sources()
         self.name, self.params_file = workspace.study(study)
         relative = self.params_file.relative_to(workspace.root).as_posix()
-        self.places = Places(plain(self.name, "The study"), relative, read_params(self.params_file))
+        params = read_params(self.params_file)
+        self.places = Places(plain(self.name, "The study"), relative, params, workspace.root)
         self._datasets = datasets_of(self.places.params)
         self.runs = planned_runs(self.places.params, self.sources)
         if not self.runs:
@@ -70,13 +71,15 @@ class Plan:
         return [name for name, is_wanted in wanted.items() if is_wanted]
 
     def _run_stages(self) -> Iterator[Stage]:
-        made = [(run, data := self.data_of(run), data.stages()) for run in self.runs]
-        for _, _, stages in made:
-            yield from stages
-        for run, data, (*_, gate) in made:
-            training = train_stage(self.places, run, data, gate) if run.training else None
+        data = {run.name: self.data_of(run) for run in self.runs}
+        shared = {each.shards: each for each in data.values()}
+        stages = {shards: each.stages() for shards, each in shared.items()}
+        yield from (stage for each in stages.values() for stage in each)
+        for run in self.runs:
+            its_data, gate = data[run.name], stages[data[run.name].shards][-1]
+            training = train_stage(self.places, run, its_data, gate) if run.training else None
             yield from filter(None, [training])
-            yield evaluate_stage(self.places, run, data, gate, training)
+            yield evaluate_stage(self.places, run, its_data, gate, training)
 
     def _tables(self, earlier: Sequence[Stage]) -> Stage:
         results, tables = self.places.results, self.headline_tables

@@ -9,7 +9,7 @@ from typing import Any
 from savipp_core.code_identity import Sources
 from savipp_core.errors import SavippError
 from savipp_core.hashing import json_digest
-from savipp_core.params import Params
+from savipp_core.params import Params, Record, validate
 from savipp_evaluation.scoring.params import EvaluateParams, evaluate_params
 from savipp_evaluation.scoring.scores import Variant
 from savipp_model.nn.forecaster.config import ForecasterConfig
@@ -29,6 +29,11 @@ _TRACKERS = "savipp_evaluation.scoring.baselines.TRACKERS"
 _FORECASTERS = "savipp_evaluation.scoring.forecasting.FORECASTERS"
 
 
+class OwnTracker(Record, frozen=True):
+    tracker: str  # MODULE:FUNCTION
+    files: tuple[str, ...] = ()  # that it reads, such as its weights
+
+
 @dataclass(frozen=True)
 class PlannedRun:
     row: str
@@ -39,6 +44,7 @@ class PlannedRun:
     baseline: str | None
     evaluation: EvaluateParams
     forecasts: bool
+    own: OwnTracker | None = None
 
     @property
     def name(self) -> str:
@@ -51,11 +57,12 @@ class PlannedRun:
 
     @property
     def variant(self) -> Variant:
-        train = self.training.train.model_dump() if self.training else {}
-        own = {key: train[key] for key in Variant.model_fields if key in train}
-        return Variant(row=self.row, data=self.data, **own)
+        variant = Variant(row=self.row, data=self.data)
+        return variant.trained_with(self.training.train) if self.training else variant
 
     def training_settings(self) -> dict[str, Any]:
+        if self.own:
+            return dotted({"model": self.own.model_dump()})
         if self.training is None:
             return {"model.baseline": self.baseline}
         model = {"preset": self.training.preset} | dataclasses.asdict(self.training.model)
@@ -125,6 +132,15 @@ def _planned(
 ) -> PlannedRun:
     """`baselines` says of each whether it forecasts."""
     model = params.row(row).model
+    if "tracker" in model:
+        own, swept = (
+            validate(OwnTracker, model, f"rows.{row}.model"),
+            within(swept, *_BASELINE_SECTIONS),
+        )
+        varied = params.varied(swept)
+        return PlannedRun(
+            row, data, swept, varied, None, None, evaluate_params(varied, row), False, own
+        )
     baseline = model.get("baseline", row if row in baselines and "preset" not in model else None)
     if baseline is None:
         varied = params.varied(swept)

@@ -11,7 +11,7 @@ import numpy as np
 from flax import nnx
 
 from savipp_model.nn.backbones import Backbone
-from savipp_model.nn.interface import Batch, Keys, Losses, Tracks
+from savipp_model.nn.interface import Batch, Keys, Losses, Readings
 from savipp_model.nn.layers import Builder, cell_centres, over_frames, unit_length
 from savipp_model.nn.random_walk.config import RandomWalkConfig
 
@@ -65,7 +65,7 @@ class RandomWalk(nnx.Module):
         inside = (rows >= top) & (rows < bottom) & (columns >= left) & (columns < right)
         return jnp.max(inside * jnp.arange(1, boxes.shape[1] + 1)[:, None, None], axis=1)
 
-    def advance(self, video: Video, state: Int[Array, "batch h w"]) -> tuple[Tracks, None]:
+    def advance(self, video: Video, state: Int[Array, "batch h w"]) -> tuple[Readings, None]:
         features = over_frames(lambda x: self.backbone(x, stages=-1), video, False)
         features = unit_length(features.astype(jnp.float32))
         first = jax.nn.one_hot(state, self.config.slots)
@@ -74,7 +74,7 @@ class RandomWalk(nnx.Module):
         )
         labels = jax.lax.map(lambda clip: self._propagate(*clip), (features, first))
         labels = jax.image.resize(labels, (*video.shape[:4], labels.shape[-1]), "linear")
-        return Tracks(masks=jnp.argmax(labels, axis=-1)), None
+        return Readings(jnp.log(jnp.moveaxis(labels, -1, 2) + 1e-6)), None
 
     def _patches(
         self, video: Video, keys: Key[Array, " b"]

@@ -32,7 +32,8 @@ class RegionSlotsConfig(ModelConfig):
     fine_blocks: int = 2
     lidar: bool = True  # false learns from boxes and colours alone
 
-    slots = 256  # no weight belongs to a slot, but masks are stored in bytes
+    slots = 1 << 16  # no weight belongs to a slot, but a PNG holds no more ids
+    takes_any_size = True
     conditional = True
     size_multiple = 1
 
@@ -49,6 +50,12 @@ class RegionSlotsConfig(ModelConfig):
     @property
     def targets(self) -> tuple[Target, ...]:
         return ("depth",) if self.lidar else ()
+
+    @property
+    def losses(self) -> dict[str, Target | None]:
+        from_boxes = ("background", "middle", "extent", "colour", "boxes", "box_error", "presence")
+        from_depth: dict[str, Target | None] = {"depth": "depth", "distance": "depth"}
+        return dict.fromkeys(from_boxes) | (from_depth if self.lidar else {})
 
     @property
     def checkpoint(self) -> Checkpoint | None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 
 from savipp_model.nn.interface import Keys, Losses
@@ -85,6 +86,6 @@ class RegionSlots(nnx.Module):
 
 
 def no_memories(config: RegionSlotsConfig, count: int) -> Memories:
-    per_token = jnp.zeros((count, config.cells**2))
-    keys = jnp.zeros((*per_token.shape, config.encoder.width))
-    return (Memory(keys, per_token, per_token, jnp.zeros((count, 4))),) * 2
+    per_token = np.zeros((count, config.cells**2), np.float32)
+    keys = np.zeros((*per_token.shape, config.encoder.width), np.float32)
+    return (Memory(keys, per_token, per_token, np.zeros((count, 4), np.float32)),) * 2

@@ -24,7 +24,7 @@ class Anchors(NamedTuple):
     half_size: Float[Array, "*batch slots 2"]
     is_object: Bool[Array, "*batch slots"]
     look: Float[Array, "*batch slots channels"]  # the mean token of the slot's first attention
-    is_fresh: Bool[Array, " *batch"]  # until the first correction
+    is_fresh: Bool[Array, "*batch slots"]  # until the first correction
 
     @staticmethod
     def of_boxes(
@@ -37,7 +37,7 @@ class Anchors(NamedTuple):
             half_size=jnp.maximum((high - low) / 2, 0.5 / jnp.array(grid)),
             is_object=jnp.all(high > low, axis=-1),
             look=jnp.zeros((*boxes.shape[:2], channels)),
-            is_fresh=jnp.ones(len(boxes), bool),
+            is_fresh=jnp.ones(boxes.shape[:2], bool),
         )
 
     def squared_offsets(
@@ -57,7 +57,7 @@ class Anchors(NamedTuple):
     def attention_bias(
         self, config: AnchorConfig, rows: int, columns: int
     ) -> Float[Array, "batch slots rows columns"]:
-        fresh = self.is_fresh[:, None, None, None]
+        fresh = self.is_fresh[..., None, None]
         falloff = jax.tree.map(partial(jnp.where, fresh), config.first_attention, config.attention)
         return self.bias(falloff, rows, columns)
 
@@ -71,7 +71,7 @@ class Anchors(NamedTuple):
         centres = np.dstack(np.meshgrid(cell_centres(rows), cell_centres(columns), indexing="ij"))
         return self._replace(
             position=jnp.tensordot(weights, centres, 2),
-            look=jnp.where(self.is_fresh[:, None, None], seen, self.look),
+            look=jnp.where(self.is_fresh[..., None], seen, self.look),
             is_fresh=jnp.zeros_like(self.is_fresh),
         )
 

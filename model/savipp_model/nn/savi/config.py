@@ -123,6 +123,11 @@ class SaviConfig(ModelConfig):
         return self.decoder.targets if self.decoder else ()
 
     @property
+    def losses(self) -> dict[str, Target | None]:
+        others = ["boxes"] * bool(self.readout) + ["contrast"] * bool(self.contrast)
+        return super().losses | dict.fromkeys(others)
+
+    @property
     def size_multiple(self) -> int:
         encoder = self.encoder.backbone.stride if self.encoder else 1
         return math.lcm(encoder, self.decoder.stride if self.decoder else 1)

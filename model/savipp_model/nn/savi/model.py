@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 from savipp_model.nn import losses
-from savipp_model.nn.interface import Batch, Keys, Losses, Tracks
+from savipp_model.nn.interface import Batch, Keys, Losses, Readings
 from savipp_model.nn.layers import Builder, Mlp, TransformerLayer, over_frames
 from savipp_model.nn.savi.anchors import Anchors, tiling
 from savipp_model.nn.savi.config import SaviConfig
@@ -106,6 +106,8 @@ class Savi(nnx.Module):
             notes["slots_in_use"] = losses.slots_in_use(outputs.decoded.logits)
             truth: dict[str, Any] = {"rgb": batch.video, "flow": batch.flow, "depth": batch.depth}
             for target, predicted in outputs.decoded.predictions.items():
+                if truth[target] is None:
+                    continue  # the run is without this target
                 terms[str(target)] = (
                     losses.sparse_depth_loss(predicted[..., 0], truth[target])
                     if target == "depth"
@@ -118,12 +120,13 @@ class Savi(nnx.Module):
             terms["contrast"] = self.config.contrast * contrast
         return Losses(terms, notes)
 
-    def advance(self, video: Video, state: Slots) -> tuple[Tracks, Slots]:
+    def advance(self, video: Video, state: Slots) -> tuple[Readings, Slots]:
         outputs = self(video, state)
-        masks = depth = None
-        if outputs.decoded:
-            masks = jnp.argmax(outputs.decoded.logits, axis=2)
-            if "depth" in outputs.decoded.predictions:
-                depth = jnp.expm1(outputs.decoded.predictions["depth"][..., 0])
-        boxes = outputs.boxes.boxes() if outputs.boxes else None
-        return Tracks(masks, boxes, depth, outputs.corrected.vectors), outputs.state
+        readings = Readings(slots=outputs.corrected.vectors)
+        if decoded := outputs.decoded:
+            readings = readings._replace(logits=decoded.logits)
+            if "depth" in decoded.predictions:
+                readings = readings._replace(depth=jnp.expm1(decoded.predictions["depth"][..., 0]))
+        if guess := outputs.boxes:
+            readings = readings._replace(boxes=guess.boxes(), presence=guess.presence)
+        return readings, outputs.state

@@ -13,7 +13,7 @@ from flax import nnx
 from savipp_model.nn import losses
 from savipp_model.nn.backbones import ConvLayer
 from savipp_model.nn.config import CHANNELS
-from savipp_model.nn.interface import Batch, Keys, Losses, Tracks
+from savipp_model.nn.interface import Batch, Keys, Losses, Readings
 from savipp_model.nn.layers import Builder, Mlp, TransformerLayer, over_frames, position_grid
 from savipp_model.nn.simone.config import SimoneConfig
 
@@ -96,10 +96,10 @@ class Simone(nnx.Module):
     def start(self, boxes: Float[Array, "batch objects 4"], size: tuple[int, int]) -> None:
         return None
 
-    def advance(self, video: Video, state: None) -> tuple[Tracks, None]:
+    def advance(self, video: Video, state: None) -> tuple[Readings, None]:
         objects, frames = (p[..., : self.config.latent] for p in self._posteriors(video))
         logits, _ = self._decode(objects, frames, position_grid(*video.shape[2:4]), True)
-        return Tracks(masks=jnp.argmax(logits, axis=2)), None
+        return Readings(logits), None
 
     def _posteriors(self, video: Video) -> tuple[Float[Array, "b slots _"], Float[Array, "b t _"]]:
         """The means and log standard deviations of the object latents and the frame latents."""

@@ -3,13 +3,14 @@
 from savipp_core.errors import SavippError
 from savipp_core.registry import Registry
 from savipp_pipelines.prepare.source import Source
-from savipp_pipelines.prepare.sources import kitti, label_maps, movi, waymo
+from savipp_pipelines.prepare.sources import frames, kitti, label_maps, movi, waymo
 
 SOURCES: Registry[str, Source] = {
     "waymo": waymo,
     "kitti": kitti,
     "movi": movi,
     "labelmaps": label_maps,
+    "frames": frames,
 }
 
 

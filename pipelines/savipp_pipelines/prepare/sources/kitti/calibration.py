@@ -9,7 +9,7 @@ from jaxtyping import Float64
 from savipp_core import storage
 from savipp_core.errors import SavippError
 from savipp_core.points import Points
-from savipp_pipelines.prepare.sources.kitti.text import fields_by_line
+from savipp_pipelines.prepare.sources.text import fields_by_line
 
 # Tracking and raw files have different names for the same matrices.
 _ALIASES = {"R0_rect": "R_rect", "R_rect_00": "R_rect", "Tr_velo_to_cam": "Tr_velo_cam"}

@@ -1,18 +1,18 @@
 """KITTI's tracked boxes, and the instance masks of MOTS."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pycocotools.mask
-from jaxtyping import UInt8, UInt16
+from jaxtyping import Integer, UInt16
 
 from savipp_core import storage
 from savipp_core.errors import SavippError
-from savipp_core.images import resize
+from savipp_core.images import resize_instances
 from savipp_pipelines.prepare.decoding import decode_png
 from savipp_pipelines.prepare.sources.kitti.layout import by_number
-from savipp_pipelines.prepare.sources.kitti.text import fields_by_line
+from savipp_pipelines.prepare.sources.text import fields_by_line
 
 _CLASSES = {
     **dict.fromkeys(("Car", "Van", "Truck", "Tram"), "vehicle"),
@@ -59,23 +59,19 @@ class Masks:
     def read(
         self, frame: int, camera_size: tuple[int, int], size: tuple[int, int]
     ) -> UInt16[np.ndarray, "height width"]:
-        """MOTS's own ids. A pixel is an object's if over half of its area is."""
-        ids = np.zeros(size, np.uint16)
-        for instance, inside in self._instances(frame, camera_size):
-            if 0 < instance < _IGNORED_REGION:
-                ids[resize(inside * np.uint8(255), size) > 127] = instance
-        return ids
+        """MOTS's own ids."""
+        ids = self._whole(frame, camera_size)
+        return resize_instances(ids * (ids < _IGNORED_REGION), size)
 
-    def _instances(
-        self, frame: int, size: tuple[int, int]
-    ) -> Iterator[tuple[int, UInt8[np.ndarray, "height width"]]]:
+    def _whole(self, frame: int, size: tuple[int, int]) -> Integer[np.ndarray, "height width"]:
         misfit = f"{self._text or self._pictures[frame]}: a mask of frame {frame} is damaged, "
         misfit += "or differs in size from its image"
         if frame in self._pictures:
             ids = decode_png(storage.read_bytes(self._pictures[frame]))
             if ids.shape != size:
                 raise SavippError(misfit)
-            yield from ((int(each), (ids == each).astype(np.uint8)) for each in np.unique(ids))
+            return ids
+        ids = np.zeros(size, np.uint16, order="F")  # as the run lengths are
         for instance, encoded in self._encoded[frame].items():
             try:
                 inside = pycocotools.mask.decode(encoded) if encoded["size"] == size else None
@@ -84,7 +80,8 @@ class Masks:
             # Run lengths that stop short decode without complaint.
             if inside is None or pycocotools.mask.encode(inside)["counts"] != encoded["counts"]:
                 raise SavippError(misfit)
-            yield instance, inside
+            ids[inside.view(bool)] = min(instance, _IGNORED_REGION)
+        return np.ascontiguousarray(ids)
 
 
 def mask_ids(mask: UInt16[np.ndarray, "height width"] | None) -> dict[str, int]:

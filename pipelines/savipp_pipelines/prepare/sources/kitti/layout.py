@@ -1,17 +1,16 @@
 """Finding KITTI's sequences, and the files that belong to each."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from savipp_core import storage
 from savipp_core.errors import SavippError, some_of
 from savipp_core.frame_files import find_sequences
+from savipp_pipelines.prepare.choices import Choice
 from savipp_pipelines.prepare.source import File, Unit, file_name, folder_of, visible
 
 CAMERAS = {"left": 2, "right": 3}
 _IMAGES = (".png", ".jpg", ".jpeg")
 _DEEPEST = 3  # folders from the download's root to a camera's: DATE/DRIVE/image_02
-_CHOICE = re.compile(r"(?P<sequence>[^=]+?)(=(?P<start>\d*):(?P<stop>\d*))?")
 
 
 def find_units(inputs: Sequence[str], camera: str, choices: Sequence[str]) -> list[Unit]:
@@ -24,7 +23,7 @@ def find_units(inputs: Sequence[str], camera: str, choices: Sequence[str]) -> li
         folders += found
     if not choices:
         return [_unit(folder, None, None) for folder in folders]
-    return [_chosen_unit(choice, folders) for choice in choices]
+    return [_chosen_unit(Choice.parse(choice), folders) for choice in choices]
 
 
 def by_number(paths: Sequence[str]) -> dict[int, str]:
@@ -55,16 +54,10 @@ def _sequence_name(folder: str) -> str:
     return file_name(folder.rsplit("/", 2)[0] if file_name(folder) == "data" else folder)
 
 
-def _chosen_unit(choice: str, folders: Sequence[str]) -> Unit:
-    if not (match := _CHOICE.fullmatch(choice)):
-        raise SavippError(f"A sequence is NAME or NAME=START:STOP, such as 0003=0:143: '{choice}'")
-    named = [folder for folder in folders if _sequence_name(folder) == match["sequence"].zfill(4)]
-    if len(named) != 1:
-        raise SavippError(
-            f"The input has {len(named) or 'no'} sequences called {match['sequence']}. "
-            f"It has {some_of(map(_sequence_name, folders), 25)}."
-        )
-    return _unit(named[0], *(int(match[end]) if match[end] else None for end in ("start", "stop")))
+def _chosen_unit(choice: Choice, folders: Sequence[str]) -> Unit:
+    padded = choice._replace(name=choice.name.zfill(4))
+    folder = folders[padded.place_among(list(map(_sequence_name, folders)))]
+    return _unit(folder, choice.start, choice.stop)
 
 
 def _unit(folder: str, start: int | None, stop: int | None) -> Unit:

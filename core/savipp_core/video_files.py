@@ -1,47 +1,76 @@
 """A video file's frames as a player shows them: all of them, upright, and with square pixels."""
 
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from fractions import Fraction
 from typing import Any
 
 import av
 import numpy as np
 
+from savipp_core import storage
 from savipp_core.errors import SavippError
 from savipp_core.images import Image, check_pixels
-from savipp_model.predict.frames import InputFrame, evened
+from savipp_core.playback import InputFrame, evened
 
+VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi"),
+    *(".mpg", ".mpeg", ".mts", ".wmv", ".gif"),
+)
 _JITTER = 0.35  # of a frame period
 _SHORTFALL_S = 0.1  # by which a whole file may end before its header says
+_NO_PIXELS = {"skip_loop_filter": "all", "skip_idct": "all"}
 
 
-def read_video(path: Path, fps: float | None, wanted_fps: float = 1) -> Iterator[InputFrame]:
+def stated_fps(path: str) -> float | None:
+    with _opened(path) as (_, stream):
+        return _rate_of(stream)
+
+
+def first_picture(path: str) -> Image:
+    for frame in _decoded(path, 1, 1, {}):
+        return frame.image
+    raise SavippError(f"{path} has no frames")
+
+
+def read_video(
+    path: str, fps: float | None, wanted_fps: float = 1, times_only: bool = False
+) -> Iterator[InputFrame]:
     """`fps` overrides the file's timestamps. Frames will be picked for `wanted_fps`."""
     with _opened(path) as (container, stream):
         _check_whole(path, container, stream)
+    yield from _decoded(path, fps, wanted_fps, _NO_PIXELS if times_only else {})
+
+
+def _decoded(
+    path: str, fps: float | None, wanted_fps: float, options: dict[str, str]
+) -> Iterator[InputFrame]:
     with _opened(path) as (container, stream):
         check_pixels(stream.height, stream.width)
-        rate = fps or float(stream.guessed_rate or stream.average_rate or wanted_fps)
+        stream.codec_context.options = dict(options)
+        rate = fps or _rate_of(stream) or wanted_fps
         even_rate = evened(rate, wanted_fps)
         periods, last = 0.0, None
         for number, frame in enumerate(container.decode(stream), 1):
             if frame.is_corrupt:
                 raise SavippError(f"{path} is damaged at frame {number}")
             if not fps and frame.time is None:
-                raise SavippError(f"{path} has no timestamps. Pass --fps.")
+                raise SavippError(f"{path} has no timestamps. Give its frame rate.")
             if number > 1:
                 periods += 1 if fps else _in_periods((frame.time - last) * rate)
             last = frame.time
-            yield InputFrame(number, periods / even_rate, _as_shown(frame, stream, path))
+            stretch = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1
+            shown = functools.partial(_as_shown, frame, stretch, path)
+            yield InputFrame(number, periods / even_rate, shown)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
+def _opened(path: str) -> Iterator[tuple[Any, Any]]:
     try:
         # Given an open file and no other protocol, FFmpeg follows no link inside a playlist.
         with (
-            path.open("rb") as file,
+            storage.open_read(path) as file,
             av.open(file, "r", options={"protocol_whitelist": "none"}) as container,
         ):
             if (stream := container.streams.best("video")) is None:  # and not its cover picture
@@ -51,6 +80,10 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
         raise SavippError(f"{path} is not a readable video: {error.strerror}") from None
 
 
+def _rate_of(stream: Any) -> float | None:
+    return float(stream.guessed_rate or stream.average_rate or 0) or None
+
+
 def _in_periods(step: float) -> float:
     """Each step is rounded alone, as prepare does. A clock that jumps back has just restarted."""
     if step <= 0:
@@ -58,9 +91,9 @@ def _in_periods(step: float) -> float:
     return round(step) if round(step) and abs(step - round(step)) < _JITTER else step
 
 
-def _check_whole(path: Path, container: Any, video: Any) -> None:
+def _check_whole(path: str, container: Any, video: Any) -> None:
     """A file that was cut short decodes without error, but ends before its header says."""
-    rate = float(video.guessed_rate or video.average_rate or 1)
+    rate = _rate_of(video) or 1
     streams = [video]
     if container.format.name == "avi":  # FFmpeg shortens its duration to fit the file's size
         stated = float(video.frames * video.time_base)
@@ -80,8 +113,7 @@ def _check_whole(path: Path, container: Any, video: Any) -> None:
         raise SavippError(f"{path} is truncated: it ends at {end:.1f} s of {stated:.1f}")
 
 
-def _as_shown(frame: Any, stream: Any, path: Path) -> Image:
-    stretch = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1
+def _as_shown(frame: Any, stretch: Fraction | int, path: str) -> Image:
     check_pixels(frame.height, width := round(frame.width * stretch))
     image = frame.to_ndarray(format="rgb24", width=width, height=frame.height)
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:

@@ -1,10 +1,11 @@
-"""First-frame boxes from flags, JSON or CSV.
+"""The boxes that objects start from, given by flags, JSON or CSV.
 
 A field that could change what a box means is honoured or refused, and never passed over.
 """
 
 import math
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
@@ -28,6 +29,7 @@ _SYNONYMS = {
     "file": ("file", "filename", "image", "imagename", "imagepath", "path", "video"),
 }
 _NAMES = {synonym: name for name, synonyms in _SYNONYMS.items() for synonym in synonyms}
+_CLASSES = ("class", "classid", "classname", "category", "categoryid", "label", "type")
 _CORNERS = ("left", "top", "right", "bottom")
 # Other fields: those that only describe the object, and those that may speak of the box.
 _DESCRIBES = re.compile(
@@ -37,30 +39,63 @@ _QUALIFIES = re.compile(r"frame|time|image|unit|format|mode|coord|origin|norm|an
 _NEUTRAL = ("", "0", "0.0", "false", "none", "px", "pixel", "pixels", "xyxy")
 
 
-class FirstBox(NamedTuple):
+class GivenBox(NamedTuple):
     track: int
     corners: tuple[float, ...]  # left, top, right, bottom, in pixels
+    frame: int = 1
+    category: str = ""
 
 
-class FirstFrame(NamedTuple):
-    file_name: str
+class Footage(NamedTuple):
+    files: Sequence[str]  # one for each frame, or a video file
     size: tuple[int, int]
 
 
-def read_first_boxes(flags: Sequence[str], file: Path | None, frame: FirstFrame) -> list[FirstBox]:
+def read_given_boxes(flags: Sequence[str], file: Path | None, footage: Footage) -> list[GivenBox]:
     entries = [Entry(f"--box {flag}", flag.split(",")) for flag in flags]
     entries += read_entries(file, _is_header) if file else []
-    boxes = []
+    frames_by_name = {
+        name: frame
+        for frame, path in enumerate(map(Path, footage.files), 1)
+        for name in (path.stem, path.name)
+    }
+    boxes, unnamed = [], []
     for number, entry in enumerate(entries, 1):
         try:
             fields = _known_fields(entry)
-            _check_is_first_frame(fields, frame)
-            boxes.append(FirstBox(_track(fields.get("id", number)), _corners(fields, frame.size)))
+            _check_size(fields, footage.size)
+            track = _whole(fields.get("id", number), "an id must be a whole number from 0")
+            frame = _frame(fields, frames_by_name, is_video=len(footage.files) == 1)
+            category = str(fields.get("class", "")).strip()
+            boxes.append(GivenBox(track, _corners(fields, footage.size), frame, category))
         except SavippError as error:
             raise SavippError(f"{entry.where}: {error}") from None
-    if len({box.track for box in boxes}) < len(boxes):
-        raise SavippError("Two boxes have the same id. Give the first frame's boxes only.")
-    return boxes
+        unnamed += [] if "id" in fields else [boxes[-1]]
+    _check_ids(boxes, unnamed)
+    return _counted_from_1(boxes)
+
+
+def _check_ids(boxes: Sequence[GivenBox], unnamed: Sequence[GivenBox]) -> None:
+    if len({box.frame for box in unnamed}) > 1:
+        raise SavippError(
+            "The boxes are in several frames and have no id, so they may be many objects or one. "
+            "Add an id column."
+        )
+    tracks, places = Counter(box.track for box in boxes), Counter(box[::2] for box in boxes)
+    for box in boxes:
+        if places[box[::2]] > 1:
+            raise SavippError(f"Two boxes in frame {box.frame} have the same id, {box.track}")
+    for box in unnamed:
+        if tracks[box.track] > 1:
+            raise SavippError(f"Box {box.track} has no id, and another has that number for its id")
+
+
+def _counted_from_1(boxes: list[GivenBox]) -> list[GivenBox]:
+    """Frame 0 alone can only be the first."""
+    frames = {box.frame for box in boxes}
+    if 0 in frames and len(frames) > 1:
+        raise SavippError("A box is in frame 0, and frames are counted from 1. Add 1 to each.")
+    return [box._replace(frame=max(box.frame, 1)) for box in boxes]
 
 
 def _plain(heading: str) -> str:
@@ -78,6 +113,8 @@ def _known_fields(entry: Entry) -> dict[str, object]:
     fields: dict[str, object] = dict(zip(_CORNERS, entry.values, strict=False))
     for heading, value in entry.named:
         plain, text = _plain(heading), str(value).strip().lower()
+        if plain in _CLASSES:
+            fields.setdefault("class", value)
         if name := _NAMES.get(plain):
             if str(fields.setdefault(name, value)) != str(value):
                 raise SavippError(f"'{heading}' gives the {name} a second time")
@@ -86,18 +123,27 @@ def _known_fields(entry: Entry) -> dict[str, object]:
         if (is_figure or _QUALIFIES.search(plain)) and text not in _NEUTRAL:
             raise SavippError(
                 f"'{heading}' is {value}, which may change what the box means. Boxes are upright, "
-                "in pixels of the first frame. If these are, remove that field."
+                "in pixels of the input. If these are, remove that field."
             )
     return fields
 
 
-def _check_is_first_frame(fields: Mapping[str, object], frame: FirstFrame) -> None:
-    if _number(fields.get("frame", 1)) not in (0, 1):
-        raise SavippError(f"this box is in frame {fields['frame']}. Give the first frame's only.")
-    named = PureWindowsPath(str(fields.get("file", frame.file_name)))  # which takes either slash
-    if Path(frame.file_name).stem not in (named.stem, named.name):
-        raise SavippError(f"this box is in {named}, and the first frame is {frame.file_name}")
-    for name, side in zip(("image height", "image width"), frame.size, strict=True):
+def _frame(fields: Mapping[str, object], frames_by_name: Mapping[str, int], is_video: bool) -> int:
+    stated = _whole(fields.get("frame", 1), "a frame must be a whole number from 1")
+    if "file" not in fields:
+        return stated
+    named = PureWindowsPath(str(fields["file"]))  # which takes either slash
+    if not (frame := frames_by_name.get(named.name) or frames_by_name.get(named.stem)):
+        raise SavippError(f"this box is in {named}, which is no file of the input")
+    if is_video:
+        return stated
+    if "frame" in fields and max(stated, 1) != frame:
+        raise SavippError(f"this box is in frame {stated}, and {named} is frame {frame}")
+    return frame
+
+
+def _check_size(fields: Mapping[str, object], size: tuple[int, int]) -> None:
+    for name, side in zip(("image height", "image width"), size, strict=True):
         if _number(fields.get(name, side)) != side:
             raise SavippError(f"the {name} is {fields[name]} here, and {side} in the video")
 
@@ -127,11 +173,11 @@ def _span(
     return start, stop
 
 
-def _track(value: object) -> int:
-    track = _number(value)
-    if not track.is_integer() or track < 0:
-        raise SavippError("an id must be a whole number from 0, as MOTChallenge's are")
-    return int(track)
+def _whole(value: object, rule: str) -> int:
+    number = _number(value)
+    if not number.is_integer() or number < 0:
+        raise SavippError(f"{rule}, as in MOTChallenge's files")
+    return int(number)
 
 
 def _number(value: object) -> float:

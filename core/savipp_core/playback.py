@@ -1,0 +1,72 @@
+"""A user's frames, one at a time, and which of them is on screen at each tick of a clock."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from savipp_core import storage
+from savipp_core.errors import SavippError
+from savipp_core.frame_files import FrameSequence, find_sequences, only_sequence
+from savipp_core.images import Image, decode_picture
+
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+_CLOCK_ERROR = 0.02  # 29.97 fps is 30, and so is a camera whose clock drifts
+_SLACK_S = 0.005  # containers round their timestamps
+_LONGEST_HOLD_S = 10  # a frame before a longer gap stays on screen for only this long
+
+
+@dataclass(frozen=True)
+class InputFrame:
+    number: int  # in the input, from 1
+    seconds: float
+    decode: Callable[[], Image]  # most frames are passed over, and never need it
+
+    @functools.cached_property
+    def image(self) -> Image:
+        return self.decode()
+
+
+class OnScreen(NamedTuple):
+    frame: InputFrame
+    ticks: int  # for how many it is the frame on screen; often none
+    periods: float  # of the clock, since the first frame
+
+
+def frames_in(folder: str) -> FrameSequence:
+    return only_sequence(folder, find_sequences(storage.files_in(folder), PICTURE_SUFFIXES))
+
+
+def read_picture(path: str) -> Image:
+    return decode_picture(storage.read_bytes(path), path)
+
+
+def read_folder(frames: FrameSequence, fps: float) -> Iterator[InputFrame]:
+    """A number that is missing from the files' names is a frame period that has passed."""
+    periods = itertools.accumulate(frames.steps(), initial=0)
+    for number, (path, elapsed) in enumerate(zip(frames.paths, periods, strict=True), 1):
+        yield InputFrame(number, elapsed / fps, functools.partial(read_picture, path))
+
+
+def evened(fps: float, wanted_fps: float) -> float:
+    """A rate that is within a clock's error of a multiple of the wanted one is that multiple."""
+    multiple = max(round(fps / wanted_fps), 1) * wanted_fps
+    return multiple if abs(multiple / fps - 1) < _CLOCK_ERROR else fps
+
+
+def on_screen(frames: Iterator[InputFrame], fps: float) -> Iterator[OnScreen]:
+    """Every frame, on a clock of `fps` ticks a second."""
+    shown = next(frames, None)
+    if shown is None:
+        raise SavippError("The video has no frames")
+    ticks, elapsed, step = 0, 0.0, 0.0
+    for frame in frames:
+        step, earlier_ticks = min(frame.seconds - shown.seconds, _LONGEST_HOLD_S), ticks
+        while ticks / fps < elapsed + step - _SLACK_S:
+            ticks += 1
+        yield OnScreen(shown, ticks - earlier_ticks, elapsed * fps)
+        shown, elapsed = frame, elapsed + step
+    # The last frame stays on screen too, for as long as the one before it did.
+    is_seen = ticks / fps < elapsed + max(step - _SLACK_S, _SLACK_S)
+    yield OnScreen(shown, int(is_seen), elapsed * fps)

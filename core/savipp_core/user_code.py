@@ -1,0 +1,106 @@
+"""A user's own function, named as `module:function`: loading it, and the identity of its code."""
+
+import importlib
+import importlib.util
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from savipp_core.code_identity import whole_module
+from savipp_core.errors import SavippError, gist
+from savipp_core.hashing import file_digest
+
+_ADDRESS = re.compile(r"(?P<module>[\w./-]+?)(\.py)?:(?P<function>[\w.]+)")
+
+
+def is_address(text: str) -> bool:
+    return bool(_ADDRESS.fullmatch(text))
+
+
+class UserFunction(NamedTuple):
+    module: str
+    function: str
+    folder: Path  # where the module is sought, before the installed packages
+
+    @staticmethod
+    def at(address: str, folder: Path) -> "UserFunction":
+        match = _ADDRESS.fullmatch(address)
+        if not match or not all(parts := re.split("[./]", match["module"].removeprefix("./"))):
+            raise SavippError(
+                f"'{address}' names no function. Write MODULE:FUNCTION, as in my_module:track, "
+                "for a module under the working directory or an installed one."
+            )
+        return UserFunction(".".join(parts), match["function"], folder.absolute())
+
+    @property
+    def address(self) -> str:
+        return f"{self.module}:{self.function}"
+
+    def load(self) -> Callable[..., Any]:
+        self._root()
+        if str(self.folder) not in sys.path:
+            sys.path.insert(0, str(self.folder))
+        with self.blamed("when it was imported"):
+            found: Any = importlib.import_module(self.module)
+        for name in self.function.split("."):
+            found = getattr(found, name, None)
+        if not callable(found):
+            raise SavippError(f"The module {self.module} has no function '{self.function}'")
+        return found
+
+    @contextmanager
+    def blamed(self, when: str) -> Iterator[None]:
+        """A failure of the user's code becomes one message, with the line of theirs to look at."""
+        try:
+            yield
+        except Exception as error:
+            theirs = {str(path) for path in self._files().values()}
+            lines = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in theirs]
+            where = f" at {lines[-1].filename}, line {lines[-1].lineno}" if lines else ""
+            raise SavippError(
+                f"{self.address} failed {when}{where}: {type(error).__name__}: {gist(error)}"
+            ) from None
+
+    def digests(self) -> dict[str, str]:
+        """By module. Each counts whole, since anyone's code may call things through strings."""
+        return {name: _read(name, path)[0] for name, path in sorted(self._files().items())}
+
+    def _files(self) -> dict[str, Path]:
+        """The module, and all that it imports from the working directory or its own package."""
+        root, package = self._root(), self.module.partition(".")[0]
+        files: dict[str, Path] = {}
+        waiting = [self.module]
+        while waiting:
+            parts = waiting.pop().split(".")
+            is_near = parts[0] == package or (root == self.folder and parts[0] != "savipp")
+            for length in range(1, len(parts) + 1) if is_near else ():
+                name = ".".join(parts[:length])
+                if name not in files and (path := _file_of(name, root)):
+                    files[name] = path
+                    waiting += _read(name, path)[1]
+        return files
+
+    def _root(self) -> Path:
+        if _file_of(self.module, self.folder):
+            return self.folder
+        # Only a top-level package can be found without importing anything.
+        spec = importlib.util.find_spec(self.module.partition(".")[0])
+        for place in (spec.submodule_search_locations or [spec.origin or ""]) if spec else ():
+            if _file_of(self.module, Path(place).parent):
+                return Path(place).parent
+        raise SavippError(f"There is no module {self.module} in {self.folder}, nor installed")
+
+
+def _file_of(module: str, root: Path) -> Path | None:
+    *packages, last = module.split(".")
+    folder = root.joinpath(*packages)
+    options = [folder / last / "__init__.py", folder / f"{last}.py", *folder.glob(f"{last}.*.so")]
+    return next((path for path in options if path.is_file()), None)
+
+
+def _read(module: str, path: Path) -> tuple[str, set[str]]:
+    return whole_module(module, path) if path.suffix == ".py" else (file_digest(path)[:12], set())

@@ -1,0 +1,101 @@
+"""`savipp evaluate my_module:track`."""
+
+import json
+import sys
+
+import pytest
+
+from savipp_core.user_code import UserFunction
+from tests.commands import savipp
+
+STAYS = """
+import numpy as np
+from savipp_core.boxes import paint
+
+def track(frames, boxes):
+    still = np.repeat(boxes[None], len(frames), axis=0)
+    masks = paint(still, frames.shape[1:3])
+    frames[:], boxes[:] = 0, 0
+    return RESULT
+"""
+
+
+@pytest.fixture
+def evaluate(streets, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def evaluated(result, *flags, subject="mine:track", fails=False):
+        sys.modules.pop("mine", None)
+        (tmp_path / "mine.py").write_text(STAYS.replace("RESULT", result))
+        return savipp("evaluate", subject, streets / "validation", *flags, fails=fails)
+
+    return evaluated
+
+
+def test_a_copy_of_a_baseline_gets_its_scores_and_a_row_beside_it(evaluate, tmp_path):
+    evaluate("masks, still", "--out=runs/mine")
+    evaluate("", "--out=runs/box_copy", subject="box_copy")
+    mine, theirs = (
+        json.loads(p.read_text()) for p in sorted(tmp_path.glob("runs/*/scores.json"))[::-1]
+    )
+    assert (mine["tracking"], mine["protocol"]) == (theirs["tracking"], theirs["protocol"])
+    assert list(mine["code"]) == ["mine"]
+    assert "| mine:track | 0 | 1 |" in savipp("tables", ".")
+
+
+def test_masks_alone_have_their_extents_for_boxes(evaluate):
+    assert "renamed: objects" in (
+        said := evaluate("list(masks)", "--name=renamed", subject="mine.py:track")
+    )
+    assert "box_miou" in said
+
+
+@pytest.mark.parametrize(
+    ("result", "message"),
+    [
+        ("None", "returned None for the masks"),
+        ("{'masks': masks}", "returned dict for the masks"),
+        ("masks[:, None]", "masks of shape (10, 1, 16, 24)"),
+        ("masks / 3", "not whole numbers"),
+        ("masks * 255", "values from 0 to"),
+        ("masks, still[0]", "boxes of shape"),
+        ("masks, still * 24", "as pixels would"),
+        ("masks, still * np.nan", "not finite"),
+    ],
+)
+def test_a_wrong_result_is_told_what_was_expected(evaluate, tmp_path, result, message):
+    said = evaluate(result, "--out=scores", fails=True)
+    assert message in said
+    assert "Masks are integers of shape (10, 16, 24)" in said
+    assert not list(tmp_path.glob("scores/*"))
+
+
+def test_the_users_own_failures_name_their_line(evaluate):
+    assert "mine.py, line 9: ZeroDivisionError" in evaluate("1 / 0", fails=True)
+    assert "has no function 'trak'" in evaluate("masks", subject="mine:trak", fails=True)
+    assert "There is no module yours" in evaluate("masks", subject="yours:track", fails=True)
+
+
+@pytest.mark.parametrize("installed", [False, True])
+def test_the_identity_covers_what_the_module_imports_of_the_users_own(
+    tmp_path, monkeypatch, installed
+):
+    (package := tmp_path / "site/lab").mkdir(parents=True)
+    files = {
+        "__init__": "",
+        "track": "import numpy\nfrom . import flow",
+        "flow": "A = 1",
+        "idle": "",
+    }
+    for name, text in files.items():
+        (package / f"{name}.py").write_text(text)
+    monkeypatch.syspath_prepend(package.parent) if installed else None
+    function = UserFunction.at("lab.track:track", tmp_path if installed else package.parent)
+    first = function.digests()
+    assert list(first) == ["lab", "lab.flow", "lab.track"]
+    (package / "flow.py").write_text('"""Flow."""\nA = 1  # a comment')
+    assert function.digests() == first
+    (package / "flow.py").write_text("A = 2")
+    assert function.digests() != first

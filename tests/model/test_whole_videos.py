@@ -1,0 +1,202 @@
+"""`savipp predict` with objects that come and go, and its files in the libraries that read them."""
+
+import json
+import shutil
+
+import numpy as np
+import PIL.Image
+import pytest
+import trackeval
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from savipp import load_model
+from savipp_core.video_files import read_video
+from savipp_model.nn.interface import Readings
+from savipp_model.nn.tracks import tracks_of
+from savipp_model.predict import slot_follower
+from savipp_model.runs import programs
+from tests.commands import savipp
+from tests.shared_data import need
+
+BOXES = "frame,id,left,top,right,bottom\n1,11,287,187,528,293\n7,12,1143,177,1241,220\n"
+
+
+def masks_in(folder):
+    return np.array([PIL.Image.open(path) for path in sorted(folder.glob("masks/*.png"))])
+
+
+def predict(run, frames, boxes, out, *flags, fails=False):
+    out.with_suffix(".csv").write_text(boxes)
+    given = "--boxes", out.with_suffix(".csv"), "--fps=10", "--out", out
+    return savipp("predict", run, frames, *given, *flags, fails=fails)
+
+
+@pytest.fixture(scope="module")
+def lite(streets, tmp_path_factory):
+    run = tmp_path_factory.mktemp("lite")
+    savipp("train", streets / "training", "--steps=6", "--batch-size=2", "--out", run)
+    return run
+
+
+@pytest.fixture(scope="module")
+def kitti():
+    return need("kitti_tracking/training/image_02/0006")
+
+
+@pytest.fixture(scope="module")
+def tracked(tiny_run, kitti, tmp_path_factory):
+    out = tmp_path_factory.mktemp("tracked") / "out"
+    formats = "--format=mots", "--format=kitti-mots", "--format=coco"
+    predict(tiny_run, kitti, BOXES, out, "--every-frame", *formats)
+    return out
+
+
+@pytest.fixture
+def grey(tmp_path):
+    (tmp_path / "grey").mkdir()
+    for number in range(12):
+        PIL.Image.new("RGB", (96, 64), (99, 99, 99 + number)).save(tmp_path / f"grey/{number}.png")
+    return tmp_path / "grey"
+
+
+@pytest.mark.parametrize("model", ["tiny_run", "lite"])
+def test_an_object_enters_late_and_every_frame_changes_no_other(model, request, kitti, tmp_path):
+    run = request.getfixturevalue(model)
+    predict(run, kitti, BOXES, tmp_path / "all", "--every-frame")
+    predict(run, kitti, BOXES, tmp_path / "some")
+    every, tracks = (
+        masks_in(tmp_path / "all"),
+        np.loadtxt(tmp_path / "all/tracks.txt", delimiter=","),
+    )
+    assert every.shape == (11, 375, 1242)
+    assert [set(np.unique(part)) for part in (every[:6], every)] == [{0, 11}, {0, 11, 12}]
+    assert tracks[tracks[:, 1] == 12, 0].min() == 7
+    assert ((tracks[:, 6] > 0) & (tracks[:, 6] < 1)).all()
+    assert len(set(tracks[:, 6])) > 5
+    np.testing.assert_array_equal(masks_in(tmp_path / "some"), every[::2])
+    assert len(list(read_video(str(tmp_path / "all/overlay.mp4"), None))) == 11
+
+
+def test_a_box_between_the_models_frames_is_seen_in_its_own_frame(tiny_run, grey, tmp_path):
+    predict(tiny_run, grey, "frame,id,x,y,w,h\n4,5,10,10,40,40", tmp_path / "out")
+    assert [int(path.stem) for path in sorted(tmp_path.glob("out/masks/*"))] == [
+        1,
+        3,
+        4,
+        5,
+        7,
+        9,
+        11,
+    ]
+    assert np.loadtxt(tmp_path / "out/tracks.txt", delimiter=",")[0, :2].tolist() == [4, 5]
+    late = "frame,id,x,y,w,h\n13,5,10,10,40,40"
+    assert "the input has 12" in predict(tiny_run, grey, late, tmp_path / "late", fails=True)
+
+
+def test_ids_that_a_byte_or_a_png_cannot_hold(tiny_run, grey, tmp_path):
+    said = predict(tiny_run, grey, "id,x,y,w,h\n0,5,5,35,50\n300,55,5,35,50", tmp_path / "out")
+    assert "in the masks 0 is 1" in said
+    assert set(np.unique(masks_in(tmp_path / "out"))) == {0, 1, 300}
+    assert set(np.loadtxt(tmp_path / "out/tracks.txt", delimiter=",")[:, 1]) == {0, 300}
+
+
+def test_an_object_that_has_left_frees_its_slot(tiny_run, grey, tmp_path, monkeypatch):
+    boxes = "frame,id,x,y,w,h\n1,1,0,5,30,50\n1,2,50,5,30,50\n7,3,5,5,30,50"
+    refusal = predict(tiny_run, grey, boxes, tmp_path / "full", fails=True)
+    assert "2 objects at most, and frame 7 has 3" in refusal
+    advance = programs.advance
+
+    def without_the_first(architecture, weights, frames, *rest):
+        tracks, *others = advance(architecture, weights, frames, *rest)
+        is_gone = frames[0, 0, 0, 0, 2] == 99 + 2  # in frame 3
+        return tracks._replace(boxes=tracks.boxes.at[:, :, 0].multiply(not is_gone)), *others
+
+    monkeypatch.setattr(programs, "advance", without_the_first)
+    predict(tiny_run, grey, boxes, tmp_path / "out")
+    tracks = np.loadtxt(tmp_path / "out/tracks.txt", delimiter=",")
+    assert [tracks[tracks[:, 1] == k, 0].tolist() for k in (1, 3)] == [[1], [7, 9, 11]]
+    record = json.loads((tmp_path / "out/prediction.json").read_text())
+    assert [each["slot"] for each in record["objects"]] == [1, 2, 1]
+
+
+def test_a_region_model_follows_more_objects_than_a_byte_has_ids(lite, tmp_path):
+    (tmp_path / "frames").mkdir()
+    PIL.Image.new("RGB", (400, 300)).save(tmp_path / "frames/1.png")
+    rows = [f"{k + 1},{k % 20 * 20},{k // 20 * 20},16,16" for k in range(260)]
+    predict(lite, tmp_path / "frames", "\n".join(["id,x,y,w,h", *rows]), tmp_path / "out")
+    assert len(np.loadtxt(tmp_path / "out/tracks.txt", delimiter=",")) == 260
+
+
+@pytest.mark.parametrize(
+    ("preset", "flags"), [("crw_lite", ["--box=9,9,60,50"]), ("simone_lite", [])]
+)
+def test_models_that_need_the_whole_video(preset, flags, streets, grey, tmp_path):
+    small = ["--set=model.slot_grid=[2,2]"] * (preset == "simone_lite")
+    savipp(
+        "train",
+        streets / "training",
+        f"--model={preset}",
+        *small,
+        "--steps=0",
+        "--out",
+        tmp_path / "run",
+    )
+    savipp("predict", tmp_path / "run", grey, "--fps=10", *flags, "--out", tmp_path / "out")
+    assert masks_in(tmp_path / "out").shape == (6, 64, 96)
+    assert masks_in(tmp_path / "out").any()
+    assert load_model(tmp_path / "run").checkpoint_step is None
+
+
+def test_an_enlarged_disc_has_no_steps():
+    def inside(side):
+        return 5 - np.hypot(*((np.indices((side, side)) + 0.5) * 16 / side - 8))
+
+    logits = np.stack([np.zeros((16, 16)), inside(16)]).astype(np.float32)
+    large, truth = slot_follower._enlarged(logits, [1], (320, 320)), inside(320) > 0
+    blocks = (logits[1] > 0).repeat(20, 0).repeat(20, 1)
+    assert np.sum(large != truth) < np.sum(blocks != truth) / 5
+
+
+def test_confidence_is_the_mean_chance_on_a_mask_times_that_of_being_there():
+    chances = np.array([[0.9, 0.4, 0.2], [0.1, 0.6, 0.8]], np.float32)
+    readings = Readings(np.log(chances)[None, None, :, None], presence=np.zeros((1, 1, 1)))
+    np.testing.assert_allclose(tracks_of(readings).confidence[0, 0], [0.9, 0.35], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "category"),
+    [("mots.txt", "MOTSChallenge", "pedestrian"), ("kitti_mots.txt", "KittiMOTS", "car")],
+)
+def test_trackeval_reads_the_masks(tracked, tmp_path, name, kind, category):
+    """The truth is written here from the PNG files, as each benchmark's own is laid out."""
+    from pycocotools.mask import encode
+
+    first, number = (1, 2) if kind == "MOTSChallenge" else (0, 1)
+    lines = [
+        f"{frame} {track} {number} 375 1242 "
+        + encode(np.asfortranarray(mask == track, np.uint8))["counts"].decode()
+        for frame, mask in enumerate(masks_in(tracked), first)
+        for track in np.unique(mask)[1:]
+    ]
+    (tmp_path / "truth.txt").write_text("\n".join(lines))
+    (tmp_path / "ours/data").mkdir(parents=True)
+    shutil.copy(tracked / name, tmp_path / "ours/data/drive.txt")
+    folders = dict.fromkeys(["GT_FOLDER", "TRACKERS_FOLDER"], str(tmp_path))
+    config = {"SEQ_INFO": {"drive": 11}, "GT_LOC_FORMAT": "{gt_folder}/truth.txt"}
+    dataset = getattr(trackeval.datasets, kind)(folders | config | {"SKIP_SPLIT_FOL": True})
+    data = dataset.get_preprocessed_seq_data(dataset.get_raw_seq_data("ours", "drive"), category)
+    assert (data["num_tracker_ids"], data["num_tracker_dets"]) == (2, len(lines))
+    assert trackeval.metrics.HOTA().eval_sequence(data)["HOTA"].min() == 1
+
+
+def test_pycocotools_reads_the_file_as_a_dataset_and_as_results(tracked):
+    coco, masks = COCO(tracked / "coco.json"), masks_in(tracked)
+    assert [coco.imgs[n]["file_name"] for n in (1, 11)] == ["000000.png", "000010.png"]
+    for each in coco.anns.values():
+        expected = masks[each["image_id"] - 1] == each["track_id"]
+        np.testing.assert_array_equal(coco.annToMask(each), expected)
+    results = coco.loadRes(json.loads((tracked / "coco.json").read_text())["annotations"])
+    scoring = COCOeval(coco, results, "segm")
+    scoring.evaluate(), scoring.accumulate(), scoring.summarize()
+    assert scoring.stats[0] == pytest.approx(1)

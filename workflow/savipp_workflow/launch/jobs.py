@@ -1,0 +1,124 @@
+"""A study's stages as jobs, each with the jobs that must come before it."""
+
+import os
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from savipp_core import storage
+from savipp_core.errors import SavippError
+from savipp_core.hashing import json_digest
+from savipp_core.params import parse_json
+from savipp_workflow import pipeline_file
+from savipp_workflow.launch.receipts import Receipt, stamp
+from savipp_workflow.launch.resources import Resources, resources_for
+from savipp_workflow.launch.task import Task
+from savipp_workflow.plan.stage import Stage
+from savipp_workflow.plan.study import Plan
+from savipp_workflow.plan.sweeps import PlannedRun
+from savipp_workflow.provenance import read_provenance
+
+_GATE = "stage"  # following this key only orders two stages: its value never changes
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    plan: Plan
+    stage: Stage
+    run: PlannedRun | None
+    resources: Resources
+    task: Task
+    after: frozenset[str]  # every stage that comes before it, however far
+    reads_from: frozenset[str]  # those whose outputs it reads
+
+    @property
+    def name(self) -> str:
+        return self.stage.name
+
+    @property
+    def folder(self) -> Path:
+        return self.task.receipt.parent
+
+    @property
+    def log(self) -> Path | None:
+        return max(self.folder.glob("*_0_log.out"), key=os.path.getmtime, default=None)
+
+    @property
+    def receipt(self) -> Receipt | None:
+        try:
+            return parse_json(Receipt, self.task.receipt.read_bytes(), str(self.task.receipt))
+        except (FileNotFoundError, SavippError):
+            return None
+
+    def is_done(self) -> bool:
+        """Whether it has made what is there now, from the inputs, code and settings of now."""
+        task, receipt = self.task, self.receipt
+        if receipt is None or receipt.asked != task.asked:
+            return False
+        if (receipt.inputs, receipt.outputs) != (
+            task.input_stamp(),
+            stamp(task.root, task.outputs),
+        ):
+            return False
+        # A queued job reads the code and the settings when it starts.
+        ran = read_provenance(self.plan.file(self.stage, self.stage.provenance))
+        identity = self.stage.identity(self.plan.sources)
+        return json_digest([ran.settings, ran.code]) == json_digest(identity[:2])
+
+
+def jobs_folder(plan: Plan) -> Path:
+    return plan.workspace.root / plan.places.out / "jobs"
+
+
+def jobs_of(plan: Plan) -> dict[str, Job]:
+    """By name, in an order in which they can run."""
+    runs = {("train", run.training_name): run for run in plan.runs}
+    runs |= {("evaluate", run.name): run for run in plan.runs}
+    makers: dict[PurePosixPath, set[str]] = {}  # of each output, and of the folders above it
+    jobs: dict[str, Job] = {}
+    for stage in plan.stages:
+        inputs = [plan.path(stage, path) for path in stage.inputs]
+        gates = []
+        if stage.follows:
+            path, key = stage.follows
+            (gates if key == _GATE else inputs).append(plan.path(stage, path))
+        made = tuple(path for path in inputs if PurePosixPath(path) in makers)
+        reads_from = _makers_of(made, makers)
+        before = reads_from | _makers_of(gates, makers)
+        run = runs.get((stage.command, stage.key))
+        jobs[stage.name] = job = Job(
+            plan,
+            stage,
+            run,
+            resources_for(plan.places.params, stage.command, run.row if run else None),
+            _task(plan, stage, made, tuple(path for path in inputs if path not in made)),
+            after=before.union(*(jobs[name].after for name in before)),
+            reads_from=reads_from,
+        )
+        for output in map(PurePosixPath, job.task.outputs):
+            # The user's data may lie anywhere, so the folders at the top are no stage's.
+            for place in (output, *output.parents[:-3]):
+                makers.setdefault(place, set()).add(stage.name)
+    return jobs
+
+
+def _makers_of(paths: Iterable[str], makers: dict[PurePosixPath, set[str]]) -> frozenset[str]:
+    return frozenset(name for path in paths for name in makers[PurePosixPath(path)])
+
+
+def _task(plan: Plan, stage: Stage, made: tuple[str, ...], given: tuple[str, ...]) -> Task:
+    _, *arguments = shlex.split(stage.fill(" ".join(pipeline_file.command_of(plan, stage))))
+    outputs = {plan.path(stage, each.path): each for each in pipeline_file.outputs_of(stage)}
+    return Task(
+        root=plan.workspace.root,
+        arguments=tuple(arguments),
+        asked=json_digest([arguments, stage.identity(plan.sources).digest]),
+        made_inputs=made,
+        given_inputs=tuple(
+            path if storage.is_remote(path) else os.path.normpath(path) for path in given
+        ),
+        outputs=tuple(outputs),
+        cleared=tuple(path for path, output in outputs.items() if not output.kept),
+        receipt=jobs_folder(plan) / stage.name / "receipt.json",
+    )

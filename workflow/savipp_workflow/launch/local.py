@@ -1,0 +1,99 @@
+"""Processes of this machine, through submitit, as many at a time as it has room for."""
+
+import dataclasses
+import os
+import shlex
+import shutil
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+import psutil
+import submitit
+
+from savipp_core.errors import SavippError
+from savipp_core.machine import usable_cores
+from savipp_workflow.launch.clusters import Cluster, Entry, ask
+from savipp_workflow.launch.jobs import Job
+
+_CONTROLLER = "submitit.local._local"
+_RUN_A_MODEL = ("train", "evaluate", "report")
+_USUAL_MEMORY_GB = 3
+_A_YEAR_MIN = 365 * 24 * 60
+_GPUS = "CUDA_VISIBLE_DEVICES"
+
+
+class Local(Cluster):
+    poll_s = 0.2
+
+    def __init__(self, jobs: Mapping[str, Job], at_once: int | None = None) -> None:
+        super().__init__(jobs)
+        self._at_once, self._gpus = at_once, _gpus_here()
+        self._submitted: list[submitit.Job] = []
+
+    def queue(self) -> dict[str, Entry]:
+        return self._processes()
+
+    def _processes(self) -> dict[str, Entry]:
+        self._submitted = [each for each in self._submitted if not each.done()]  # which reaps them
+        folders = {str(job.folder): name for name, job in self.jobs.items()}
+        found = {}
+        for process in psutil.process_iter(["cmdline"]):
+            match process.info["cmdline"]:
+                case [_, "-m", module, folder] if module == _CONTROLLER and folder in folders:
+                    found[folders[folder]] = Entry(str(process.pid), "running")
+        return found
+
+    def submit(self, job: Job, after: Sequence[Entry]) -> Entry | None:
+        running = self._processes()
+        taken = {gpu for entry in running.values() for gpu in _gpus_of(entry)}
+        free, wanted = [gpu for gpu in self._gpus if gpu not in taken], self._gpus_wanted(job)
+        if running and not (wanted <= len(free) and self._has_room([job.name, *running])):
+            return None
+        gpus = ",".join(free[:wanted])
+        # With no GPU of its own, JAX's CUDA plugin would fail rather than take the CPU.
+        environment = {"JAX_PLATFORMS": "cpu"} if self._gpus and not gpus else {}
+        task = dataclasses.replace(job.task, environment=environment)
+        executor = submitit.LocalExecutor(job.folder)
+        executor.update_parameters(
+            timeout_min=_A_YEAR_MIN,
+            stderr_to_stdout=True,
+            setup=["exec </dev/null >/dev/null 2>&1", f"export {_GPUS}={shlex.quote(gpus)}"],
+        )
+        self._submitted.append(submitted := executor.submit(task))
+        while job.name not in (running := self._processes()) and not submitted.done():
+            time.sleep(0.01)  # the shell has yet to start it
+        return running.get(job.name, Entry(submitted.job_id, "ending"))
+
+    def cancel(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            with suppress(psutil.NoSuchProcess):
+                psutil.Process(int(entry.id)).terminate()
+
+    def _gpus_wanted(self, job: Job) -> int:
+        usual = int(job.stage.command in _RUN_A_MODEL)
+        return min(usual if job.resources.gpus is None else job.resources.gpus, len(self._gpus))
+
+    def _has_room(self, names: Sequence[str]) -> bool:
+        if self._at_once:
+            return len(names) <= self._at_once
+        wanted = [self.jobs[name].resources for name in names]
+        memory_gb = sum(each.memory_gb or _USUAL_MEMORY_GB for each in wanted)
+        fits_memory = memory_gb * 2**30 <= psutil.virtual_memory().total
+        return fits_memory and sum(each.cpus for each in wanted) <= usable_cores()
+
+
+def _gpus_here() -> list[str]:
+    if _GPUS in os.environ:
+        return [gpu for gpu in os.environ[_GPUS].split(",") if gpu and gpu != "-1"]
+    if not shutil.which("nvidia-smi"):
+        return []
+    with suppress(SavippError):  # it is installed on machines that have no card, too
+        return ask("nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader").split()
+    return []
+
+
+def _gpus_of(entry: Entry) -> list[str]:
+    with suppress(psutil.Error):
+        return psutil.Process(int(entry.id)).environ().get(_GPUS, "").split(",")
+    return []

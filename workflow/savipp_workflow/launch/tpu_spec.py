@@ -1,0 +1,118 @@
+"""A training stage as a managed job of SkyPilot's."""
+
+import importlib.metadata
+import io
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from packaging.requirements import Requirement
+from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import LiteralScalarString
+
+from savipp_core import outputs, storage
+from savipp_core.hashing import json_digest, package_folder
+from savipp_workflow.launch.jobs import Job, jobs_folder
+from savipp_workflow.plan.study import Plan
+from savipp_workflow.provenance import REVISION_VARIABLE, revision
+from savipp_workflow.workspace import CODE_FOLDERS
+
+_PYTHON = "~/savipp-env/bin/python"
+# uv brings a released Python, where the image's own 3.11 is a release candidate.
+_SETUP = f"""\
+set -e
+python3 -m pip install --quiet uv
+python3 -m uv venv --clear --managed-python --python {sys.version_info[0]}.{sys.version_info[1]} ~/savipp-env
+python3 -m uv pip install --quiet --python {_PYTHON} -r requirements.txt -c constraints.txt
+"""
+_PREEMPTED = 143
+
+
+class Buckets(NamedTuple):
+    shards: str
+    runs: str
+
+
+def run_folder(job: Job, buckets: Buckets) -> str:
+    arguments = job.task.arguments
+    return storage.place_in(buckets.runs, arguments[arguments.index("--out") + 1])
+
+
+def job_name(job: Job, buckets: Buckets) -> str:
+    """By its folder in the bucket, so that a launch from any clone finds it."""
+    readable = re.sub(r"[^a-z0-9]+", "-", job.stage.key.lower()).strip("-")[:40]
+    return f"savipp-{readable}-{json_digest(run_folder(job, buckets))[:8]}"
+
+
+def write_spec(job: Job, buckets: Buckets) -> Path:
+    tpu, (commit, dirty) = job.resources.tpu, revision()
+    resources: dict[str, Any] = {
+        "infra": f"gcp/{tpu.zone[:-2]}/{tpu.zone}" if tpu.zone else "gcp",
+        "accelerators": tpu.accelerator,
+        "accelerator_args": {"runtime_version": tpu.runtime_version},
+        "use_spot": tpu.spot,
+        "job_recovery": {"recover_on_exit_codes": [_PREEMPTED]},
+    }
+    command = (
+        f"{'python' if tpu.image else _PYTHON} -m savipp {shlex.join(_arguments(job, buckets))}"
+    )
+    spec = {
+        "name": job_name(job, buckets),
+        "workdir": str(_workdir(job.plan)),
+        "resources": resources | ({"image_id": f"docker:{tpu.image}"} if tpu.image else {}),
+        "envs": {REVISION_VARIABLE: f"{commit or ''}{'+dirty' * dirty}"},
+        **({} if tpu.image else {"setup": LiteralScalarString(_SETUP)}),
+        "run": LiteralScalarString(f"{command}\n"),
+    }
+    YAML().dump(spec, text := io.StringIO())
+    outputs.write_files({job.folder / "sky.yaml": text.getvalue().encode()})
+    return job.folder / "sky.yaml"
+
+
+def write_workdir(plan: Plan) -> None:
+    """What each host gets: the code whose identity the plan has, the params, and our versions."""
+    folder, root = _workdir(plan), plan.workspace.root
+    shutil.rmtree(folder, ignore_errors=True)
+    for package, path in (CODE_FOLDERS | {"savipp": "savipp"}).items():
+        source = root / path if plan.workspace.is_checkout else package_folder(package)
+        shutil.copytree(source, folder / package, ignore=shutil.ignore_patterns("__pycache__"))
+    installed = {f"{each.name}=={each.version}" for each in importlib.metadata.distributions()}
+    texts = {
+        "requirements.txt": [*_requirements(), "jax[tpu]"],
+        "constraints.txt": sorted(installed),
+        ".skyignore": ["__pycache__"],  # or SkyPilot would leave out all that git ignores
+    }
+    files = {folder / name: "\n".join([*lines, ""]).encode() for name, lines in texts.items()}
+    outputs.write_files(files | {folder / plan.places.params_file: plan.params_file.read_bytes()})
+
+
+def _workdir(plan: Plan) -> Path:
+    return jobs_folder(plan) / "workdir"
+
+
+def _arguments(job: Job, buckets: Buckets) -> list[str]:
+    """The stage's own, with the data and the run in their buckets."""
+    assert job.run is not None
+    data, given = job.plan.data_of(job.run), job.task.arguments
+    splits = {data.split(number) for number in range(len(data.data.splits))}
+    kept = given[given.index("train") : given.index("--out")]
+    moved = [storage.place_in(buckets.shards, word) if word in splits else word for word in kept]
+    return [
+        "--provenance",
+        "provenance.json",
+        *moved,
+        "--out",
+        run_folder(job, buckets),
+        "--distributed",
+    ]
+
+
+def _requirements() -> Iterator[str]:
+    for requirement in map(Requirement, importlib.metadata.requires("savipp") or ()):
+        if requirement.marker is None or requirement.marker.evaluate({"extra": "model"}):
+            requirement.marker = None
+            yield str(requirement)
