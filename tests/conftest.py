@@ -25,8 +25,10 @@ os.environ["XDG_CACHE_HOME"] = os.environ["SAVIPP_TEST_CACHE"]
 
 from hypothesis import settings
 
+from savipp_core import storage
 from tests import shapes
-from tests.commands import savipp
+from tests.commands import free_port, savipp
+from tests.slurm import one_node_cluster, why_no_slurm
 
 shapes.check_in("savipp_model", "savipp_evaluation.scoring", "savipp_core.boxes")
 
@@ -80,3 +82,27 @@ def tiny_run(streets, tiny, tmp_path_factory):
         "train", streets / "training", "--out", run, *tiny, "--validation", streets / "validation"
     )
     return run
+
+
+@pytest.fixture
+def bucket(streets, monkeypatch):
+    """A storage emulator on loopback, with the training segments under gs://test/raw."""
+    from gcp_storage_emulator.server import create_server
+
+    port = free_port()
+    for client in ("STORAGE_EMULATOR_HOST", "TENSORSTORE_GCS_HTTP_URL"):
+        monkeypatch.setenv(client, f"http://127.0.0.1:{port}")
+    server = create_server("127.0.0.1", port, in_memory=True, default_bucket="test")
+    server.start()
+    for path in (streets / "raw/training").iterdir():
+        storage.copy(str(path), f"gs://test/raw/{path.name}")
+    yield "gs://test"
+    server.stop()
+
+
+@pytest.fixture(scope="session")
+def slurm(tmp_path_factory):
+    if reason := why_no_slurm():
+        pytest.skip(reason)
+    with one_node_cluster(tmp_path_factory.mktemp("slurm")) as prefix:
+        yield prefix

@@ -58,7 +58,7 @@ class UserFunction(NamedTuple):
         try:
             yield
         except Exception as error:
-            theirs = {str(path) for path in self._files().values()}
+            theirs = {str(path) for path in self.files().values()}
             lines = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in theirs]
             where = f" at {lines[-1].filename}, line {lines[-1].lineno}" if lines else ""
             raise SavippError(
@@ -67,9 +67,9 @@ class UserFunction(NamedTuple):
 
     def digests(self) -> dict[str, str]:
         """By module. Each counts whole, since anyone's code may call things through strings."""
-        return {name: _read(name, path)[0] for name, path in sorted(self._files().items())}
+        return {name: _read(name, path)[0] for name, path in sorted(self.files().items())}
 
-    def _files(self) -> dict[str, Path]:
+    def files(self) -> dict[str, Path]:
         """The module, and all that it imports from the working directory or its own package."""
         root, package = self._root(), self.module.partition(".")[0]
         files: dict[str, Path] = {}

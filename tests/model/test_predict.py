@@ -5,6 +5,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
+from savipp import load_model, open_dataset
 from savipp_core.errors import SavippError
 from savipp_core.playback import InputFrame, frames_in, on_screen, read_folder
 from savipp_core.video_files import read_video

@@ -155,3 +155,29 @@ def test_bfloat16_stays_close_to_float32(command, tiny, tiny_run, tmp_path):
     assert (tmp_path / "weights.safetensors").read_bytes() != (
         tiny_run / "weights.safetensors"
     ).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("visible", "tasks", "local", "expected"),
+    [
+        ("0,1,2,3", 2, 0, [0, 1, 2, 3]),
+        ("0,1,2,3", 4, 1, [2, 3]),
+        ("2", 8, 2, [0]),
+        ("", 2, 0, None),
+    ],
+)
+def test_a_slurm_task_takes_its_whole_share_of_gpus(monkeypatch, visible, tasks, local, expected):
+    slurm = {"NTASKS": tasks, "STEP_NUM_NODES": 2, "LOCALID": local, "GPUS_ON_NODE": 4}
+    for name, value in slurm.items():
+        monkeypatch.setenv(f"SLURM_{name}", str(value))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert backend._slurm_gpus() == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "address", "is_bound"),
+    [("node1", "10.0.0.5", True), ("node1", "127.0.1.1", False), ("localhost", "127.0.0.1", True)],
+)
+def test_the_coordinator_never_hides_behind_debians_alias(monkeypatch, name, address, is_bound):
+    monkeypatch.setattr(backend.socket, "getaddrinfo", lambda *_: [(0, 0, 0, "", (address, 0))])
+    assert backend._bind_address(f"{name}:9") == (f"{name}:9" if is_bound else None)

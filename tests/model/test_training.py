@@ -1,6 +1,8 @@
 import contextlib
+import os
 import shutil
 import signal
+import time
 
 import jax
 import numpy as np
@@ -64,11 +66,13 @@ def test_killed_while_a_checkpoint_is_half_written_it_ends_with_the_same_weights
     assert outputs(out) == outputs(tmp_path / "unbroken")
 
 
-def test_sigterm_saves_and_exits(command, tmp_path):
-    process = start("savipp", *command(tmp_path, "--steps=100000"))
+def test_sigterm_again_and_again_to_the_whole_job_saves_and_exits(command, tmp_path):
+    process = start("savipp", *command(tmp_path, "--steps=100000", "--workers=1"))
     wait_for(lambda: saved_steps(tmp_path), process)
     assert "Another process" in savipp(*command(tmp_path), fails=True)
-    process.send_signal(signal.SIGTERM)
+    for _ in range(3):
+        os.killpg(process.pid, signal.SIGTERM)
+        time.sleep(0.01)
     output = finish(process, 143)
     assert f"Saved at step {saved_steps(tmp_path)[-1]} " in output
     assert not (tmp_path / "run.json").exists()

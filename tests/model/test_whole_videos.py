@@ -9,6 +9,7 @@ import pytest
 import trackeval
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+from pycocotools.mask import encode
 
 from savipp import load_model
 from savipp_core.video_files import read_video
@@ -170,8 +171,6 @@ def test_confidence_is_the_mean_chance_on_a_mask_times_that_of_being_there():
 )
 def test_trackeval_reads_the_masks(tracked, tmp_path, name, kind, category):
     """The truth is written here from the PNG files, as each benchmark's own is laid out."""
-    from pycocotools.mask import encode
-
     first, number = (1, 2) if kind == "MOTSChallenge" else (0, 1)
     lines = [
         f"{frame} {track} {number} 375 1242 "
@@ -184,7 +183,9 @@ def test_trackeval_reads_the_masks(tracked, tmp_path, name, kind, category):
     shutil.copy(tracked / name, tmp_path / "ours/data/drive.txt")
     folders = dict.fromkeys(["GT_FOLDER", "TRACKERS_FOLDER"], str(tmp_path))
     config = {"SEQ_INFO": {"drive": 11}, "GT_LOC_FORMAT": "{gt_folder}/truth.txt"}
-    dataset = getattr(trackeval.datasets, kind)(folders | config | {"SKIP_SPLIT_FOL": True})
+    dataset = getattr(trackeval.datasets, kind)(
+        folders | config | {"SKIP_SPLIT_FOL": True, "TRACKERS_TO_EVAL": ["ours"]}
+    )
     data = dataset.get_preprocessed_seq_data(dataset.get_raw_seq_data("ours", "drive"), category)
     assert (data["num_tracker_ids"], data["num_tracker_dets"]) == (2, len(lines))
     assert trackeval.metrics.HOTA().eval_sequence(data)["HOTA"].min() == 1

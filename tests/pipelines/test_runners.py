@@ -2,7 +2,9 @@
 
 import os
 import pickle
+import re
 import sys
+import tomllib
 
 import psutil
 import pytest
@@ -12,11 +14,12 @@ from apache_beam.runners.dataflow import dataflow_runner
 
 from savipp import open_dataset
 from savipp_core import bucket_lock, storage
+from savipp_core.errors import SavippError
 from savipp_pipelines.prepare import dataflow, pipeline, worker
 from savipp_pipelines.prepare import run as launcher
 from savipp_pipelines.prepare.options import PrepareParams
 from savipp_pipelines.prepare.source import File, Unit
-from tests.commands import finish, free_port, kill, run, savipp, shard_bytes, start, wait_for
+from tests.commands import finish, kill, run, savipp, shard_bytes, start, wait_for
 from tests.shared_data import ROOT
 
 
@@ -28,22 +31,6 @@ def planned(streets, out):
     return launcher.plan(
         "waymo", [str(streets / "raw/training")], str(out), PrepareParams(size="16x24")
     )
-
-
-@pytest.fixture
-def bucket(streets, monkeypatch):
-    """A storage emulator on loopback, with the training segments under gs://test/raw."""
-    from gcp_storage_emulator.server import create_server
-
-    port = free_port()
-    monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"http://127.0.0.1:{port}")
-    monkeypatch.setattr(auth._Credentials, "_credentials_init", True)
-    server = create_server("127.0.0.1", port, in_memory=True, default_bucket="test")
-    server.start()
-    for path in (streets / "raw/training").iterdir():
-        storage.copy(str(path), f"gs://test/raw/{path.name}")
-    yield "gs://test"
-    server.stop()
 
 
 def test_two_workers_write_the_same_files_as_one(streets, tmp_path):
@@ -165,6 +152,42 @@ def test_one_writer_a_prefix_until_it_dies(bucket, monkeypatch):
     assert storage.size_of(f"{bucket}/out/.lock") is None
 
 
+def test_a_writer_that_slept_through_a_takeover_stops_and_leaves_the_lock(bucket):
+    with bucket_lock.exclusive_prefix(f"{bucket}/out") as check:
+        check()
+        storage.write_bytes(f"{bucket}/out/.lock", b"the writer that took over")
+        with pytest.raises(SavippError, match="Another process"):
+            check()
+    assert storage.read_bytes(f"{bucket}/out/.lock") == b"the writer that took over"
+
+
+def test_copies_of_shards_keep_within_their_limit(bucket, tmp_path, monkeypatch):
+    savipp(*arguments(f"{bucket}/raw", f"{bucket}/out"))
+    dataset = open_dataset(f"{bucket}/out")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("SAVIPP_CACHE_GB", str(2.5 * dataset[0].entry.bytes / 1e9))
+    first, *_ = (video.frames for video in dataset)
+    assert {p.name for p in tmp_path.glob("savipp/shards/*")} == {
+        v.entry.sha256 for v in dataset[2:]
+    }
+    assert (dataset[0].frames == first).all()
+
+
+def test_a_public_bucket_is_read_with_no_credentials(monkeypatch):
+    monkeypatch.delenv("STORAGE_EMULATOR_HOST", raising=False)
+    assert storage._buckets.__wrapped__(None).credentials.method == "anon"
+
+
+def test_the_image_has_the_beam_that_we_pin_and_all_that_the_wheel_is_built_from():
+    pinned = re.search(r"^apache-beam==(\S+)", (ROOT / "requirements.txt").read_text(), re.M)[1]
+    assert f"_sdk:{pinned} AS" in (ROOT / "Dockerfile").read_text()
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    wheel = project["tool"]["hatch"]["build"]["targets"]["wheel"]
+    needed = [*wheel["packages"], *wheel["force-include"], project["project"]["readme"]]
+    kept = re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.M)
+    assert {path.partition("/")[0] for path in needed} <= set(kept)
+
+
 def test_a_retried_bundle_writes_nothing_twice(streets, tmp_path):
     job, units = planned(streets, tmp_path)
     os.makedirs(job.work)
@@ -188,6 +211,7 @@ def test_only_paths_travel_and_a_shuffle_comes_before_the_work(streets, tmp_path
 
 
 def test_the_dataflow_job_graph_builds_offline(bucket, tmp_path, monkeypatch):
+    monkeypatch.setattr(auth._Credentials, "_credentials_init", True)
     seen = []
     build = dataflow_runner.DataflowRunner.run_pipeline
     monkeypatch.setattr(

@@ -6,11 +6,12 @@ import os
 import re
 import shutil
 import sys
+import time
 
 import pytest
 from ruamel.yaml import YAML
 
-from tests.commands import kill, run, saved_steps, start, wait_for
+from tests.commands import finish, kill, run, saved_steps, start, wait_for
 from tests.shared_data import ROOT
 from tests.workflow import workspaces
 from tests.workflow.workspaces import blocks, commit, edit, savipp_in, stages_run
@@ -127,10 +128,17 @@ def test_a_new_library_is_noted_and_breaks_nothing(finished, monkeypatch):
     assert [(note[:7], note[-8:]) for note in result["libraries"]] == [("jax was", "is now 9")]
 
 
-def test_a_clone_at_another_path_gives_the_same_hashes(source, finished, tmp_path):
-    run("git", "clone", "--quiet", source, tmp_path / "some/where else")
-    repro(tmp_path / "some/where else")
-    assert YAML().load(tmp_path / "some/where else" / LOCK) == YAML().load(finished / LOCK)
+def test_a_clone_at_another_path_gives_the_same_hashes_on_slurm(source, finished, slurm, tmp_path):
+    run("git", "clone", "--quiet", source, clone := tmp_path / "some/where else")
+    launcher, at_once = start(*slurm, "savipp", "launch", "smoke", "--on=slurm", cwd=clone), {0}
+    while launcher.poll() is None:
+        at_once.add(len(run(*slurm, "squeue", "--noheader", "--states=running").splitlines()))
+        time.sleep(0.5)
+    assert "Recorded 12 stages" in finish(launcher)
+    assert max(at_once) == 2
+    assert YAML().load(clone / LOCK) == YAML().load(finished / LOCK)
+    assert repro(clone) == []
+    assert audit(clone)["complete"]
 
 
 def test_a_third_clone_tells_absent_from_altered_and_passes_after_a_pull(copy, tmp_path):

@@ -71,9 +71,6 @@ def rerun_stage(pipeline: Pipeline, name: str) -> Rerun:
         if stage.command == "train":  # or it would find the run finished there
             command.append("--set=runtime.bucket=null")
         environment = pipeline.plan.workspace.environment() or dict(os.environ)
-        if stage.user_code:
-            paths = [str(pipeline.root), *filter(None, [environment.get("PYTHONPATH")])]
-            environment["PYTHONPATH"] = os.pathsep.join(paths)
         if subprocess.run(command, cwd=scratch, env=environment, stdout=_STANDARD_ERROR).returncode:
             raise SavippError(f"{name} failed when it was run again")
         hardware = read_provenance(scratch / "again.json").hardware
@@ -112,6 +109,9 @@ def _link_inputs(pipeline: Pipeline, stage: Stage, scratch: Path) -> None:
         paths.append(f"{plan.places.out}/runs")
     for earlier in stage.redone_with if stage.command == "evaluate" else ():
         paths += [path for path in pipeline.outputs(earlier) if path.startswith(plan.places.out)]
+    for file in stage.user_code.files().values() if stage.user_code else ():
+        if file.is_relative_to(pipeline.root):
+            paths.append(str(file.relative_to(pipeline.root)))
     for path in [plan.places.params_file, *paths]:
         if not (pipeline.root / path).exists():
             raise SavippError(f"{path} is not here: `dvc pull`, or `dvc repro`.")

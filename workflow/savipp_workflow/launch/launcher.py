@@ -59,9 +59,7 @@ class Launcher:
     def prepare(self) -> None:
         """Look, once the jobs that are ending or can never start have left the queue."""
         if self._earlier not in ("", self.on) and self._cluster(self._earlier).queue():
-            raise SavippError(
-                f"This study has jobs --on {self._earlier}. Wait for them, or --cancel."
-            )
+            raise SavippError(f"The study has jobs --on {self._earlier}. Wait, or --cancel.")
         self._write_note("cluster", self.on)
         with self._alone():
             ledger.run_plan_stage(self.plan)
@@ -72,7 +70,7 @@ class Launcher:
         self.cluster.check(self.named("waiting"))
 
     def run(self) -> None:
-        """Until every job has ended. What has finished is recorded, even if something has failed."""
+        """Until every job has ended. What has finished is recorded, whatever else has failed."""
         signal.signal(signal.SIGHUP, signal.SIG_IGN)  # logging out ends neither it nor its jobs
         cancelled, read_at = self._note("cancelled"), time.monotonic()
         while self.named("waiting", "submitted"):

@@ -1,6 +1,7 @@
 """Slurm, through submitit. Every job is queued at once, and Slurm keeps their order."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 
 import submitit
@@ -22,6 +23,9 @@ class Slurm(Cluster):
     def __init__(self, jobs: Mapping[str, Job]) -> None:
         super().__init__(jobs)
         self.poll_s = 0.5
+        if "SLURM_JOB_ID" in os.environ:  # the launcher's own allocation must not shape its jobs
+            for name in [n for n in os.environ if n.startswith("SLURM_") and n != "SLURM_CONF"]:
+                del os.environ[name]
 
     def price(self, job: Job) -> float | None:
         return job.resources.price or super().price(job)
@@ -61,8 +65,7 @@ class Slurm(Cluster):
             additional_parameters=options,
         )
         try:
-            with submitit.helpers.clean_env():  # the launcher may itself be in an allocation
-                return Entry(executor.submit(job.task).job_id, "queued")
+            return Entry(executor.submit(job.task).job_id, "queued")
         except submitit.core.utils.FailedJobError as error:
             raise SavippError(f"Slurm refused {job.name}: {gist(error)}") from None
 

@@ -22,11 +22,12 @@ from savipp_workflow.provenance import REVISION_VARIABLE, revision
 from savipp_workflow.workspace import CODE_FOLDERS
 
 _PYTHON = "~/savipp-env/bin/python"
+_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 # uv brings a released Python, where the image's own 3.11 is a release candidate.
 _SETUP = f"""\
 set -e
 python3 -m pip install --quiet uv
-python3 -m uv venv --clear --managed-python --python {sys.version_info[0]}.{sys.version_info[1]} ~/savipp-env
+python3 -m uv venv --clear --managed-python --python {_VERSION} ~/savipp-env
 python3 -m uv pip install --quiet --python {_PYTHON} -r requirements.txt -c constraints.txt
 """
 _PREEMPTED = 143
