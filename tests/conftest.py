@@ -92,6 +92,7 @@ def bucket(streets, monkeypatch):
     port = free_port()
     for client in ("STORAGE_EMULATOR_HOST", "TENSORSTORE_GCS_HTTP_URL"):
         monkeypatch.setenv(client, f"http://127.0.0.1:{port}")
+    monkeypatch.setattr("socketserver.TCPServer.request_queue_size", 256)  # Orbax writes at once
     server = create_server("127.0.0.1", port, in_memory=True, default_bucket="test")
     server.start()
     for path in (streets / "raw/training").iterdir():

@@ -1,6 +1,7 @@
 """Orbax checkpoints for resuming. Each fingerprint has a folder of its own, so a run with other
 settings, data or code neither resumes nor replaces them."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from savipp_model.runs.folder import FORMAT_VERSION
 from savipp_model.training.step import State
 
 _READS = 3  # a live run may delete a checkpoint while it is being read
+# Orbax says so at every save that does without OCDBT.
+logging.getLogger("absl").addFilter(lambda said: "Skipping merge of OCDBT" not in str(said.msg))
 
 
 def latest_weights(folder: str) -> tuple[int, dict[str, np.ndarray]] | None:
@@ -48,6 +51,7 @@ def _for_orbax(folder: str) -> str:
     if emulator := os.environ.get("STORAGE_EMULATOR_HOST"):
         os.environ.setdefault("TENSORSTORE_GCS_HTTP_URL", emulator)
         os.environ.setdefault("TENSORSTORE_GCS_BACKEND", "gcs")
+        os.environ.setdefault("GOOGLE_AUTH_TOKEN_FOR_TESTING", "none")  # or it sends real ones
     return storage.absolute(folder)
 
 
@@ -58,7 +62,10 @@ class Checkpoints:
         if others := [name for name in names if name != own]:
             say(f"{root} keeps checkpoints of other settings, data or code: {', '.join(others)}")
         options = ocp.CheckpointManagerOptions(max_to_keep=2, cleanup_tmp_directories=True)
-        self._manager = ocp.CheckpointManager(self.folder, options=options)
+        # OCDBT commits by conditional writes, which storage emulators lack.
+        arrays = ocp.StandardCheckpointHandler(use_ocdbt=not storage.is_remote(folder))
+        handlers = {"state": arrays, "curves": ocp.JsonCheckpointHandler()}
+        self._manager = ocp.CheckpointManager(self.folder, options=options, item_handlers=handlers)
 
     @property
     def latest_step(self) -> int | None:
