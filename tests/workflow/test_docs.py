@@ -26,10 +26,12 @@ PAGES = [
     "evaluation",
     "predict",
     "forecasting",
+    "clusters",
     "studies",
     "audit",
 ]
 IN_A_CLOUD = ["dataflow", "tpu"]
+FROM_A_WHEEL = ["tutorial"]  # in test_installed.py
 SETTING_UP = re.compile(r"^(make|source|xdg-open)\b.*\n", re.M)  # CI starts with these
 
 
@@ -84,9 +86,9 @@ def workspace(streets, tmp_path_factory):
         )
 
     (folder / "frames").symlink_to(need("kitti_tracking/training/image_02/0006"))
+    (folder / "boxes.csv").write_text(*blocks("predict", "csv"))
     frames = [np.array(PIL.Image.open(path))[:374] for path in sorted(folder.glob("frames/*"))[:4]]
     write_mp4(folder / "drive.mp4", frames, 10)
-    (folder / "boxes.csv").write_text("left,top,right,bottom\n287,187,528,293\n")
     write_maps(folder / "maps/train", "{}.png", 14, 1)
     write_maps(folder / "maps/my_drive", "{}.png", 4, 2)
     for row, split in enumerate(("train", "val"), 3):
@@ -101,7 +103,7 @@ def workspace(streets, tmp_path_factory):
 
 def test_every_page_with_commands_is_run():
     with_commands = {path.stem for path in ROOT.glob("docs/*.md") if blocks(path.stem, "sh")}
-    assert with_commands == {*PAGES[1:], *IN_A_CLOUD}
+    assert with_commands == {*PAGES[1:], *IN_A_CLOUD, *FROM_A_WHEEL}
 
 
 @pytest.mark.parametrize("page", PAGES)

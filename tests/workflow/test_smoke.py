@@ -3,18 +3,15 @@
 import importlib.metadata
 import json
 import os
-import re
 import shutil
-import sys
 import time
 
 import pytest
 from ruamel.yaml import YAML
 
 from tests.commands import finish, kill, run, saved_steps, start, wait_for
-from tests.shared_data import ROOT
 from tests.workflow import workspaces
-from tests.workflow.workspaces import blocks, commit, edit, savipp_in, stages_run
+from tests.workflow.workspaces import commit, edit, savipp_in, stages_run
 
 SMOKE, LOCK, PARAMS = (f"studies/smoke/{name}" for name in ("dvc.yaml", "dvc.lock", "params.yaml"))
 RUN = "out/smoke/runs/savipp_lite-0-0"
@@ -35,21 +32,6 @@ def broken(folder):
         for s in audit(folder, fails=True)["stages"]
         if s["problems"]
     }
-
-
-@pytest.fixture(scope="module")
-def source(tmp_path_factory):
-    """The working tree, as a repository of one commit."""
-    folder = tmp_path_factory.mktemp("source")
-    for name in run(
-        "git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT
-    ).splitlines():
-        if (ROOT / name).is_file() and not name.startswith("results/smoke") and name != LOCK:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, folder / name)
-    run("git", "init", "--quiet", folder)
-    commit(folder)
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -261,27 +243,3 @@ def test_a_rerun_on_other_hardware_has_a_tolerance(copy):
     assert audit(copy, "--rerun", stage)["within_tolerance"]
     recorded_as(com + 5)
     assert audit(copy, "--rerun", stage, fails=True)["different"]
-
-
-@pytest.mark.parametrize("kind", ["wheel", "git"])
-def test_init_from_an_installed_package(source, tmp_path, kind):
-    """The study is run in full from the wheel, and as far as shards from git."""
-    package = f"git+file://{source}"
-    if kind == "wheel":
-        run("uv", "build", "--wheel", "--out-dir", tmp_path, source)
-        package = next(tmp_path.glob("*.whl")).as_uri()
-    run("uv", "venv", "--python", sys.executable, tmp_path / "venv")
-    install = "uv", "pip", "install", "--python", tmp_path / "venv/bin/python"
-    run(*install, "--constraint", ROOT / "requirements.txt", f"savipp[workflow] @ {package}")
-    run(*install, "--no-deps", "waymo-open-dataset-tf-2-12-0==1.6.7")
-    tools, workspace = tmp_path / "venv/bin", tmp_path / "my-study"
-    path = f"{tools}{os.pathsep}{os.defpath}"
-    (documented,) = (block for block in blocks("studies", "sh") if "savipp init" in block)
-    script = re.sub(r"pip install.*\n", "", documented)
-    if kind == "git":
-        script = script.replace("dvc repro", "dvc repro prepare@training")
-    run("bash", "-ec", script, cwd=tmp_path, PATH=path)
-    assert (workspace / "model/savipp_model").resolve().is_relative_to(tmp_path / "venv")
-    assert (workspace / "out/smoke/shards/training/manifest.json").is_file()
-    if kind == "wheel":
-        assert "Passed" in run(tools / "savipp", "audit", "smoke", cwd=workspace, PATH=path)

@@ -79,7 +79,7 @@ def jobs_of(plan: Plan) -> dict[str, Job]:
     jobs: dict[str, Job] = {}
     for stage in plan.stages:
         inputs = [plan.path(stage, path) for path in stage.inputs]
-        gates = []
+        gates: list[str] = []
         if stage.follows:
             path, key = stage.follows
             (gates if key == _GATE else inputs).append(plan.path(stage, path))
