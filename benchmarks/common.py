@@ -1,16 +1,26 @@
 """What the benchmarks share: clocks, the output format, and full-size test segments."""
 
 import json
+import os
 import resource
+import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from savipp_core.cache import cache_folder
 from savipp_workflow.provenance import this_hardware
+
+_PARENT = """
+import os, subprocess, sys, time
+started = time.perf_counter()
+_, status, used = os.wait4(subprocess.Popen(sys.argv[1:], stdout=2).pid, 0)
+print(used.ru_utime + used.ru_stime, time.perf_counter() - started, used.ru_maxrss / 1024)
+sys.exit(bool(status))
+"""
 
 
 class Cost(NamedTuple):
@@ -19,23 +29,39 @@ class Cost(NamedTuple):
     peak_mb: float = 0
 
 
+def median(costs: Sequence[Cost]) -> Cost:
+    return Cost(*map(statistics.median, zip(*costs, strict=True)))
+
+
 def measure(work: Callable[[], Any], repeats: int = 1) -> Cost:
-    """The cheapest of several runs, since other users of a shared machine only ever add time."""
+    """The median, with the CPU time of any process that the work starts."""
     costs = []
     for _ in range(repeats):
-        cpu, wall = time.process_time(), time.perf_counter()
+        cpu, wall = _cpu_s(), time.perf_counter()
         work()
-        costs.append(Cost(time.process_time() - cpu, time.perf_counter() - wall))
-    return min(costs)
+        costs.append(Cost(_cpu_s() - cpu, time.perf_counter() - wall))
+    return median(costs)
 
 
-def savipp(*arguments: object) -> Cost:
-    """The cost of a whole command. The peak is that of its largest process."""
-    # A parent of its own, because the peak of children can never be reset.
-    started = time.perf_counter()
-    command = [sys.executable, __file__, sys.executable, "-m", "savipp", *map(str, arguments)]
-    cpu, peak = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    return Cost(cpu, time.perf_counter() - started, peak)
+def _cpu_s() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def run(*command: object, cwd: Path | None = None) -> Cost:
+    """The cost of a whole command of this environment. The peak is that of its largest process."""
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    # A small parent of its own, since a process starts with the peak of the one that forks it.
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", _PARENT, *map(str, command)],
+        cwd=cwd,
+        env=os.environ | {"PATH": path, "DVC_NO_ANALYTICS": "1"},
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        sys.exit(done.stderr)
+    return Cost(*map(float, done.stdout.split()))
 
 
 def full_size_segment(name: str = "benchmark", frames: int = 10) -> Path:
@@ -68,13 +94,7 @@ def full_size_segment(name: str = "benchmark", frames: int = 10) -> Path:
 
 def report(rows: dict[str, str], **figures: Any) -> None:
     """A table, then one line of JSON."""
-    width = max(map(len, rows))
-    print("\n".join(f"{name:{width}}  {value}" for name, value in rows.items()))
+    for name, value in rows.items():
+        print(f"{name:{max(map(len, rows))}}  {value}")
     rounded = {k: float(f"{v:.4g}") if isinstance(v, float) else v for k, v in figures.items()}
     print(json.dumps(rounded | {"hardware": this_hardware().model_dump()}))
-
-
-if __name__ == "__main__":
-    subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(json.dumps([usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024]))

@@ -4,7 +4,7 @@ import argparse
 import itertools
 import tempfile
 
-from common import full_size_segment, measure, report, savipp
+from common import full_size_segment, measure, report, run
 
 from savipp import open_dataset
 from savipp_core.allocator import keep_freed_memory
@@ -26,7 +26,8 @@ def main() -> None:
     clips.IN_MEMORY_PIXELS = 0  # read every window from its shard, as with all of Waymo
     frames, costs = BATCHES * params.batch_size * params.frames, {}
     with tempfile.TemporaryDirectory() as folder:
-        savipp(
+        run(
+            "savipp",
             "prepare",
             "waymo",
             *(full_size_segment(f"segment{n}", 198) for n in (0, 1)),

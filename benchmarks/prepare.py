@@ -13,7 +13,8 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from common import Cost, full_size_segment, measure, report, savipp
+from common import Cost, full_size_segment, measure, median, report, run
+from floors import decode_waymo
 
 from savipp_core.allocator import keep_freed_memory
 from savipp_pipelines.prepare.options import PrepareParams
@@ -21,7 +22,7 @@ from savipp_pipelines.prepare.run import prepare
 
 FRAMES = 198
 TOOLKIT_FRAMES = 4
-ROUNDS = 4
+ROUNDS = 5
 LARGE = 20  # segments
 
 
@@ -71,7 +72,9 @@ def large_job(segments: int, workers: int) -> Cost:
     """The whole command, start-up included, on files that must come from the disk."""
     paths = uncached_segments(segments)
     with tempfile.TemporaryDirectory() as out:
-        return savipp("prepare", "waymo", *paths, "--out", out, f"--direct_num_workers={workers}")
+        return run(
+            "savipp", "prepare", "waymo", *paths, "--out", out, f"--direct_num_workers={workers}"
+        )
 
 
 def main() -> None:
@@ -79,24 +82,29 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--large", action="store_true")
     large, path = parser.parse_args().large, full_size_segment("segment0", FRAMES)
-    # In turns, so that both see the same machine, and the best of each. The tutorial has a process
-    # of its own, as it has for its users: without our allocator settings, or our threads.
+    # In turns, so that both see the same machine. The tutorial has a process of its own, as it has
+    # for its users: without our allocator settings, or our threads.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as apart:
         rounds = [
-            (measure(partial(ours, path)), apart.submit(measure, partial(tutorial, path)).result())
+            (
+                measure(partial(ours, path)),
+                apart.submit(measure, partial(tutorial, path)).result(),
+                measure(partial(decode_waymo, path)),
+            )
             for _ in range(ROUNDS)
         ]
-    our_job, their_job = map(min, zip(*rounds, strict=True))
+    our_job, their_job, floor = map(median, zip(*rounds, strict=True))
     mine, theirs = our_job.cpu_s / (FRAMES // 2), their_job.cpu_s / TOOLKIT_FRAMES
     rows = {
         "Waymo's tutorial": f"{theirs:.2f} CPU s a kept frame",
         "savipp prepare": f"{mine:.4f} CPU s a kept frame: {theirs / mine:.0f} times as fast",
+        "Only inflating and JPEG": f"{floor.cpu_s / our_job.cpu_s:.0%} of our time",
     }
     figures = {"speedup": theirs / mine, "cpu_s_per_frame": mine, "toolkit_cpu_s_per_frame": theirs}
     if large:
         plans = [(LARGE // 10, 1), (LARGE, 1), (LARGE, 2)]
         turns = [[large_job(*plan) for plan in plans] for _ in range(ROUNDS)]
-        jobs = [min(costs, key=lambda cost: cost.wall_s) for costs in zip(*turns, strict=True)]
+        jobs = list(map(median, zip(*turns, strict=True)))
         for (segments, workers), (cpu, wall, peak) in zip(plans, jobs, strict=True):
             name = f"{segments} segments, {workers} workers"
             rows[name] = f"{wall:.1f} s, {cpu:.1f} CPU s, {peak:.0f} MB"

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import jax
-from common import measure, report, savipp
+from common import measure, report, run
 
 from savipp import open_dataset
 from savipp_core.allocator import keep_freed_memory
@@ -47,9 +47,11 @@ def main() -> None:
                 Path(folder, "raw"),
                 f"--params={given.params}",
             )
-            savipp("simulate", params, "--out", raw)
+            run("savipp", "simulate", params, "--out", raw)
             for split in SPLITS:
-                savipp("prepare", "waymo", raw / split, params, "--out", given.shards / split)
+                run(
+                    "savipp", "prepare", "waymo", raw / split, params, "--out", given.shards / split
+                )
         search(given)
 
 
@@ -61,10 +63,10 @@ def search(given: argparse.Namespace) -> None:
     def trial(steps: int, seed: int) -> tuple[float, bool]:
         jax.clear_caches()  # each run compiles for itself
         settings = load_settings(params, given.model, steps=steps, seed=seed)
-        with tempfile.TemporaryDirectory() as run:
-            job = TrainingJob(settings, training, run)
+        with tempfile.TemporaryDirectory() as out:
+            job = TrainingJob(settings, training, out)
             cpu = measure(lambda: train(job, RuntimeParams())).cpu_s
-            scores = evaluate(run, validation, params).scores.headline
+            scores = evaluate(out, validation, params).scores.headline
         passes = meets_margins(scores, flow)
         figures = ", ".join(
             f"{name} {scores[name]:.2f}" for name in ("com", "box_miou", "mask_iou")

@@ -29,10 +29,11 @@ def decode_picture(data: bytes, origin: str) -> Image:
     try:
         with PIL.Image.open(io.BytesIO(data), formats=_FORMATS) as file:
             check_pixels(file.height, file.width)
-            picture = PIL.ImageOps.exif_transpose(file)
+            PIL.ImageOps.exif_transpose(file, in_place=True)
+            picture: PIL.Image.Image = file
             if picture.mode[0] in "IF":  # converting would clip these to black or white
                 picture = PIL.Image.fromarray(_in_8_bits(np.asarray(picture)))
-            return np.asarray(picture.convert("RGB"))
+            return np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
     except (OSError, SyntaxError, SavippError, PIL.Image.DecompressionBombError) as error:
         reason = "its format is unknown" if isinstance(error, PIL.UnidentifiedImageError) else error
         raise SavippError(f"{origin} is not a readable image: {reason}") from None

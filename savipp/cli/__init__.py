@@ -59,6 +59,7 @@ def main() -> None:
     for name, value in (
         ("TF_CPP_MIN_LOG_LEVEL", "3"),
         ("GRPC_VERBOSITY", "NONE"),
+        ("OPENBLAS_THREAD_TIMEOUT", "4"),  # or its idle threads spin after every product
         ("EPATH_USE_TF", "false"),
         ("TF_ENABLE_ONEDNN_OPTS", "0"),
     ):

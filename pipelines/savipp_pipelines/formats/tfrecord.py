@@ -7,6 +7,7 @@ from typing import IO
 import google_crc32c
 
 from savipp_core.errors import SavippError
+from savipp_pipelines.formats.checksums import Checksum
 
 MAX_RECORD_BYTES = 256 << 20  # a real frame is about 6 MB
 _HEADER = struct.Struct("<QI")
@@ -14,15 +15,17 @@ _FOOTER = struct.Struct("<I")
 _FRAMING_BYTES = _HEADER.size + _FOOTER.size
 
 
-def read_records(stream: IO[bytes], start: int, end: int) -> Iterator[tuple[int, bytes]]:
-    """Each record's offset and payload."""
+def read_records(
+    stream: IO[bytes], start: int, end: int, of_file: Checksum | None = None
+) -> Iterator[tuple[int, bytes]]:
+    """Each record's offset and payload. All that is read is added to `of_file`."""
     while start < end:
-        payload = read_record(stream, start, end)
+        payload = read_record(stream, start, end, of_file)
         yield start, payload
         start += len(payload) + _FRAMING_BYTES
 
 
-def read_record(stream: IO[bytes], offset: int, end: int) -> bytes:
+def read_record(stream: IO[bytes], offset: int, end: int, of_file: Checksum | None = None) -> bytes:
     """The checked payload at `offset`, in a stream whose records stop at `end`."""
     stream.seek(offset)
     header = stream.read(min(_HEADER.size, end - offset))
@@ -39,8 +42,12 @@ def read_record(stream: IO[bytes], offset: int, end: int) -> bytes:
     payload, footer = stream.read(length), stream.read(_FOOTER.size)
     if offset + length + _FRAMING_BYTES > end or len(footer) < _FOOTER.size:
         raise SavippError(f"truncated at offset {offset}: the record there is incomplete")
-    if _FOOTER.unpack(footer)[0] != _masked_crc(payload):
+    if _FOOTER.unpack(footer)[0] != _masked(crc := google_crc32c.value(payload)):
         raise SavippError(f"corrupt record at offset {offset}: its data fails the CRC")
+    if of_file:
+        of_file.add(header)
+        of_file.add_known(crc, length)
+        of_file.add(footer)
     return payload
 
 
@@ -55,5 +62,8 @@ def write_record(stream: IO[bytes], payload: bytes) -> None:
 
 
 def _masked_crc(data: bytes) -> int:
-    crc = int(google_crc32c.value(data))
+    return _masked(google_crc32c.value(data))
+
+
+def _masked(crc: int) -> int:
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF

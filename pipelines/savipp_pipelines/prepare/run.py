@@ -26,7 +26,7 @@ from savipp_pipelines.prepare.options import SOURCE_SETTINGS, PrepareParams
 from savipp_pipelines.prepare.processes import process_all
 from savipp_pipelines.prepare.source import Unit
 from savipp_pipelines.prepare.sources import source_named
-from savipp_pipelines.prepare.worker import Job, Outcome
+from savipp_pipelines.prepare.worker import Job, Outcome, requests_in
 
 _WORKER = "savipp_pipelines.prepare.worker.process"
 _LIBRARIES = (
@@ -110,7 +110,8 @@ def plan(
     relocatable = not any(storage.is_remote(p) for p in (shards, *inputs)) and not any(
         map(os.path.isabs, inputs)
     )
-    return Job(storage.absolute(shards), parameters, code, relocatable), units
+    folder = storage.absolute(shards)
+    return Job(folder, parameters, code, relocatable, requests_in(folder)), units
 
 
 @contextmanager

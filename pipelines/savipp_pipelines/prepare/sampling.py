@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 from jaxtyping import Int64
@@ -31,3 +32,10 @@ def sample(
     if not len(kept):
         raise SavippError("none of the frames to keep has an image from the chosen camera")
     return kept.tolist(), (grid[kept] - grid[kept[0]]) // stride
+
+
+def is_likely_kept(since_kept: Sequence[Moment], rate_hz: float, fps: float) -> bool:
+    """A guess at the last moment, from those since one that was kept. Later masks may undo it."""
+    with suppress(SavippError):
+        return sample(since_kept, rate_hz, fps)[0][-1] == len(since_kept) - 1
+    return False

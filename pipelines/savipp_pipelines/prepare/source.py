@@ -13,6 +13,8 @@ from savipp_core.manifest import Parameters
 from savipp_core.shard import StoredFrame
 from savipp_pipelines.prepare.options import PrepareParams
 
+_GLANCE = 1009  # a step between values that is enough to see that most pictures are not blank
+
 
 class File(NamedTuple):
     path: str
@@ -70,6 +72,7 @@ class Segment:
     decode: Callable[[Sequence[int]], Iterator[Frame]]  # takes positions in the timeline
     mask_tracks: tuple[str, ...] = ()  # the track that each mask id stands for, from id 1
     mark: str | None = None  # for a video that always comes whole, in place of its frames'
+    crc32c: str | None = None  # of the unit's one file, if the timeline took reading all of it
 
 
 class Source(Protocol):
@@ -87,9 +90,10 @@ class Source(Protocol):
 def content_mark(content: bytes | np.ndarray) -> str | None:
     """The same whatever the file's name and the size prepared. A blank picture proves nothing."""
     if isinstance(content, np.ndarray):
-        if content.min() == content.max():
+        values = content.ravel()
+        if np.ptp(values[::_GLANCE]) == 0 and np.ptp(values) == 0:
             return None
-        content = content.tobytes()
+        return hashlib.sha256(values.data).hexdigest()[:16]
     return hashlib.sha256(content).hexdigest()[:16]
 
 

@@ -1,5 +1,6 @@
 """What a worker does with one unit. Doing it twice leaves the same files as doing it once."""
 
+import functools
 import os
 import re
 import tempfile
@@ -14,7 +15,7 @@ from savipp_core.hashing import file_digest, json_digest
 from savipp_core.manifest import InputFile, Parameters, VideoEntry
 from savipp_core.params import Record, parse_json
 from savipp_pipelines.prepare.convert import write_shard
-from savipp_pipelines.prepare.source import File, Segment, Unit
+from savipp_pipelines.prepare.source import File, Segment, Unit, file_name
 from savipp_pipelines.prepare.sources import source_named
 
 RECEIPTS = "receipts"
@@ -44,6 +45,7 @@ class Job:
     parameters: Parameters
     code: str  # a digest of the code and libraries that decide a shard's bytes
     relocatable: bool  # whether input paths are recorded relative to `out`
+    earlier_requests: frozenset[str] = frozenset()  # those that `out` has a receipt for
     # A cloud job can outlive its launcher, and its reports must not pass for the next one's.
     launch: str = field(default_factory=lambda: uuid.uuid4().hex[:8])
 
@@ -79,44 +81,64 @@ def read_receipt(path: str) -> Receipt | None:
         return None
 
 
+def requests_in(out: str) -> frozenset[str]:
+    paths = storage.files_in(storage.join(out, RECEIPTS))
+    return frozenset(file_name(path).partition("-")[0] for path in paths)
+
+
 def _convert(unit: Unit, job: Job) -> Outcome:
-    inputs = tuple(_describe(file, job) for file in unit.files)
-    listed = [unit.name, unit.expected_videos, unit.ticks, unit.rate_hz, unit.span]
-    settings = [job.code, job.parameters.model_dump(), listed, [file.frame for file in unit.files]]
-    fingerprint = json_digest([settings, [file.model_dump() for file in inputs]])
-    path = storage.join(job.out, RECEIPTS, f"{fingerprint[:20]}.json")
-    receipt = read_receipt(path)
-    if (
-        receipt
-        and receipt.fingerprint == fingerprint
-        and all(_intact(v, job) for v in receipt.videos)
-    ):
-        return Outcome(videos=receipt.videos, receipt=path, reused=True)
+    """A receipt is named by what was asked for, and then by the inputs' content.
+
+    So a unit that was never asked for needs no checksum before it is read.
+    """
+    sizes = list(map(_size_of, unit.files))
+    listed = [unit.name, unit.expected_videos, unit.ticks, unit.rate_hz, unit.span, sizes]
+    places = [file._replace(path=job.recorded(file.path)) for file in unit.files]
+    request = json_digest([job.code, job.parameters.model_dump(), listed, places])[:16]
+
+    @functools.cache
+    def described(known: str | None) -> tuple[InputFile, ...]:
+        return tuple(
+            InputFile(
+                path=place.path,
+                member=file.member,
+                offset=file.offset,
+                bytes=size,
+                crc32c=known or storage.crc32c(file.path, file.offset, file.size),
+            )
+            for file, place, size in zip(unit.files, places, sizes, strict=True)
+        )
+
+    def receipt_of(inputs: tuple[InputFile, ...]) -> tuple[str, str]:
+        fingerprint = json_digest([request, [file.crc32c for file in inputs]])
+        return fingerprint, storage.join(job.out, RECEIPTS, f"{request}-{fingerprint[:12]}.json")
+
+    if request in job.earlier_requests:
+        fingerprint, path = receipt_of(described(None))
+        receipt = read_receipt(path)
+        if (
+            receipt
+            and receipt.fingerprint == fingerprint
+            and all(_intact(v, job) for v in receipt.videos)
+        ):
+            return Outcome(videos=receipt.videos, receipt=path, reused=True)
     segments = source_named(job.parameters.source).read(unit, job.parameters)
-    # Two splits may keep alternate frames of one sequence, so the files left out count too.
-    pictures = [i for i, file in zip(inputs, unit.files, strict=True) if file.role == "image"]
-    marks = tuple(f"{picture.crc32c}{picture.bytes:08x}" for picture in pictures)
-    videos = tuple(_store(segment, inputs, marks, job) for segment in segments)
+    videos = tuple(_store(each, unit, described(each.crc32c), job) for each in segments)
     if len(videos) != (unit.expected_videos or max(len(videos), 1)):
         raise SavippError(
             f"it holds {len(videos)} videos, not {unit.expected_videos or 'one or more'}"
         )
+    fingerprint, path = receipt_of(videos[0].inputs)
     receipt = Receipt(kind="savipp receipt", fingerprint=fingerprint, videos=videos)
     storage.write_bytes(path, receipt.model_dump_json().encode())
     return Outcome(videos=videos, receipt=path)
 
 
-def _describe(file: File, job: Job) -> InputFile:
+def _size_of(file: File) -> int:
     size = storage.size_of(file.path) if file.size is None else file.size
     if size is None:
         raise SavippError(f"{file.path} is missing")
-    return InputFile(
-        path=job.recorded(file.path),
-        member=file.member,
-        offset=file.offset,
-        bytes=size,
-        crc32c=storage.crc32c(file.path, file.offset, file.size),
-    )
+    return size
 
 
 def _intact(video: VideoEntry, job: Job) -> bool:
@@ -124,9 +146,10 @@ def _intact(video: VideoEntry, job: Job) -> bool:
     return storage.size_of(path) == video.bytes and storage.crc32c(path) == video.crc32c
 
 
-def _store(
-    segment: Segment, inputs: tuple[InputFile, ...], file_marks: tuple[str, ...], job: Job
-) -> VideoEntry:
+def _store(segment: Segment, unit: Unit, inputs: tuple[InputFile, ...], job: Job) -> VideoEntry:
+    # Two splits may keep alternate frames of one sequence, so the files left out count too.
+    pictures = [i for i, file in zip(inputs, unit.files, strict=True) if file.role == "image"]
+    file_marks = [f"{picture.crc32c}{picture.bytes:08x}" for picture in pictures]
     readable = re.sub(r"[^A-Za-z0-9_-]", "_", segment.name)[:80]  # it may be called anything
     # ArrayRecord writes local files only.
     with tempfile.TemporaryDirectory(

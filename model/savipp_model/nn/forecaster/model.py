@@ -17,11 +17,12 @@ from flax import nnx
 
 from savipp_model.nn.forecaster import motion
 from savipp_model.nn.forecaster.config import ForecasterConfig
+from savipp_model.nn.forecaster.warping import Sources, Warp
 from savipp_model.nn.interface import Batch, Keys, Losses
 from savipp_model.nn.layers import Builder, position_grid
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Float, Int, UInt8
+    from jaxtyping import Array, Float, UInt8
 
     Maps = UInt8[Array, "batch time height width"]
 
@@ -58,7 +59,8 @@ class Forecaster(nnx.Module):
         shares, stride = self._shares(past), self.config.stride
         truth = future[..., stride // 2 :: stride, stride // 2 :: stride].astype(jnp.int32)
         steps = self._roll_out(shares, future.shape[1])
-        chance = self._chance(past[:, -1], shares[:, -1], steps, truth, stride)
+        warp = jax.vmap(lambda step, last: Warp.of(*step, last, stride))(steps, past[:, -1])
+        chance = jax.vmap(Sources.chance)(self._sources(past, shares), warp, truth)
         rarity = (shares[:, -1].mean(axis=(-2, -1)) + 0.002) ** -0.5
         weight = jax.vmap(lambda each, wanted: each.take(wanted, fill_value=0))(rarity, truth)
         surprise = jnp.sum(-weight * jnp.log(chance + 0.01), axis=(1, 2, 3))
@@ -68,25 +70,33 @@ class Forecaster(nnx.Module):
         self, past: Maps, horizon: int
     ) -> Float[Array, "batch horizon classes height width"]:
         """Each class's probability in each of the next `horizon` frames."""
-        return self._each_frame(past, horizon, lambda scores: scores)
+        every_class = jnp.arange(self.config.classes)[:, None, None]
+        return self._each_frame(past, horizon, lambda last, warp: last.chance(warp, every_class))
 
     def __call__(self, past: Maps, horizon: int) -> UInt8[Array, "batch horizon height width"]:
-        return self._each_frame(past, horizon, lambda s: jnp.argmax(s, axis=1).astype(jnp.uint8))
+        return self._each_frame(past, horizon, Sources.likeliest)
 
-    def _each_frame(self, past: Maps, horizon: int, reduce: Callable[[Array], Array]) -> Array:
+    def _each_frame(
+        self, past: Maps, horizon: int, read: Callable[[Sources, Warp], Array]
+    ) -> Array:
         shares = self._shares(past)
-        steps = jax.tree.map(lambda x: x.swapaxes(0, 1), self._roll_out(shares, horizon))
-        shape = (len(past), self.config.classes, *past.shape[2:])
-        every_class = jnp.broadcast_to(jnp.arange(self.config.classes)[:, None, None], shape)
 
-        def frame(step: _Step) -> Array:
-            step = jax.tree.map(lambda x: x[:, None], step)
-            return reduce(self._chance(past[:, -1], shares[:, -1], step, every_class, 1))
+        def clip(given: tuple[Sources, _Step]) -> Array:
+            last, steps = given
+            return jax.lax.map(lambda step: read(last, Warp.of(*step, last.sharp, 1)), steps)
 
-        return jax.lax.map(frame, steps).swapaxes(0, 1)
+        return jax.lax.map(clip, (self._sources(past, shares), self._roll_out(shares, horizon)))
 
     def _shares(self, maps: Maps) -> Float[Array, "batch time classes rows columns"]:
-        return motion.pool(jax.nn.one_hot(maps, self.config.classes, axis=2), self.config.stride)
+        def share(number: Array) -> Array:  # one at a time, since a full-size map is large
+            return motion.pool(maps == number, self.config.stride)
+
+        return jnp.moveaxis(
+            jax.lax.map(share, jnp.arange(self.config.classes, dtype=maps.dtype)), 0, 2
+        )
+
+    def _sources(self, past: Maps, shares: Float[Array, "batch time classes _ _"]) -> Sources:
+        return Sources.of(past[:, -1], shares[:, -1], self.config.stride)
 
     def _roll_out(self, shares: Float[Array, "batch time classes _ _"], horizon: int) -> _Step:
         velocity, evidence = motion.measure(shares)
@@ -130,47 +140,3 @@ class Forecaster(nnx.Module):
         # The camera's own motion shows only in the whole frame.
         wide += self.whole(wide.mean(axis=(1, 2), keepdims=True))
         return x + jax.image.resize(wide, x.shape, "linear") / 2
-
-    def _chance(
-        self,
-        last: UInt8[Array, "batch height width"],
-        shares: Float[Array, "batch classes rows columns"],
-        steps: _Step,
-        wanted: Int[Array, "batch n h w"],
-        spacing: int,
-    ) -> Float[Array, "batch n h w"]:
-        """The probability of the `wanted` class at every `spacing`-th pixel."""
-        stride, size = self.config.stride, wanted.shape[2:]
-        pixels = jnp.indices(size, jnp.float32) * spacing + spacing // 2
-        moved = pixels - motion.resize(steps.shift, size)
-        clip = jnp.arange(len(last))[:, None, None, None]
-
-        def sharp(row: Array, column: Array) -> Array:
-            return (last[clip, row, column] == wanted).astype(jnp.float32)
-
-        def soft(planes: Array, side: int) -> Array:
-            cells = (moved + 0.5) / side - 0.5
-            known = jnp.minimum(wanted, self.config.classes - 1)
-            return _bilinear(lambda r, c: planes[clip, known, r, c], cells, planes.shape[2:])
-
-        sources = [
-            _bilinear(sharp, moved, last.shape[1:]),
-            soft(motion.blur(shares), stride),
-            soft(motion.blur(motion.pool(shares, 3)), 3 * stride),
-            (last[:, None, spacing // 2 :: spacing, spacing // 2 :: spacing] == wanted),
-        ]
-        mixture = motion.resize(nnx.softmax(steps.mixture, axis=2), size)
-        return jnp.sum(mixture * jnp.stack(sources, axis=2), axis=2)
-
-
-def _bilinear(
-    value_at: Callable[[Array, Array], Array], at: Float[Array, "b #n 2 h w"], size: tuple[int, ...]
-) -> Float[Array, "b n h w"]:
-    """Interpolate between whole positions. What comes in from outside continues the edge."""
-    row, column = (jnp.clip(at[:, :, axis], 0, size[axis] - 1) for axis in (0, 1))
-    top, left = row.astype(jnp.int32), column.astype(jnp.int32)
-    bottom, right = jnp.minimum(top + 1, size[0] - 1), jnp.minimum(left + 1, size[1] - 1)
-    down, across = row - top, column - left
-    upper = value_at(top, left) * (1 - across) + value_at(top, right) * across
-    lower = value_at(bottom, left) * (1 - across) + value_at(bottom, right) * across
-    return upper * (1 - down) + lower * down

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
-from jaxtyping import Float64
+from jaxtyping import Float32, Float64, Int64
 
 from savipp_core import storage
 from savipp_core.errors import SavippError
@@ -43,13 +44,22 @@ class Calibration(NamedTuple):
         data = storage.read_bytes(path) if path else b""
         if len(data) % 16:
             raise SavippError(f"{path} is truncated at offset {len(data) // 16 * 16}")
-        scan = np.frombuffer(data, "<f4").reshape(-1, 4)[:, :3].astype(float)
-        rotation, shift = self.projection[:, :3], self.projection[:, 3]
-        projected = scan @ rotation.T + shift
-        ahead = projected[:, 2] > 0
-        columns, rows = np.floor(projected[ahead, :2] / projected[ahead, 2:]).T
-        centre = np.linalg.solve(rotation, -shift)
-        return Points.in_view(rows, columns, np.linalg.norm(scan[ahead] - centre, axis=1), size)
+        scan = np.frombuffer(data, "<f4").reshape(-1, 4)
+        x, y, z = scan.take(self._near_the_view(scan, size), axis=0).T[:3].astype(float, order="C")
+        across, down, ahead = (a * x + b * y + c * z + d for a, b, c, d in self.projection)
+        ahead[ahead <= 0] = np.nan
+        from_x, from_y, from_z = np.linalg.solve(self.projection[:, :3], -self.projection[:, 3])
+        metres = np.sqrt((x - from_x) ** 2 + (y - from_y) ** 2 + (z - from_z) ** 2)
+        return Points.in_view(np.floor(down / ahead), np.floor(across / ahead), metres, size)
+
+    def _near_the_view(
+        self, scan: Float32[np.ndarray, "points 4"], size: tuple[int, int]
+    ) -> Int64[np.ndarray, " near"]:
+        """A camera sees a sixth of a scan. The rest is dropped in float32, with a margin."""
+        across, down, ahead = np.insert(self.projection, 3, 0, axis=1)  # 0 for the reflectance
+        sides = np.array([across, down, size[1] * ahead - across, size[0] * ahead - down])
+        is_beyond = cv2.transform(scan[None], sides) < -1 if len(scan) else scan < 0
+        return np.flatnonzero(is_beyond.view(np.uint32) == 0)  # on none of the four sides
 
 
 def read_calibration(paths: Sequence[str], camera: int) -> Calibration:

@@ -47,9 +47,12 @@ def find(inputs: Sequence[str], params: PrepareParams) -> tuple[Parameters, list
 
 
 def read(unit: Unit, parameters: Parameters) -> Iterator[Segment]:
-    reader = v2 if unit.files[0].path.endswith(".parquet") else v1
-    assert parameters.size is not None
-    segment = reader.read(unit, CAMERAS[parameters.camera], parameters.size)
+    camera, size = CAMERAS[parameters.camera], parameters.size
+    assert size is not None
+    if unit.files[0].path.endswith(".parquet"):
+        segment = v2.read(unit, camera, size)
+    else:
+        segment = v1.read(unit, camera, size, parameters.fps)
     # Waymo's name for a segment is inside the file, and the same for each camera and release.
     yield dataclasses.replace(segment, mark=content_mark(segment.name.encode()))
 
