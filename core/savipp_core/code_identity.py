@@ -74,6 +74,7 @@ class Sources:
                 # `np` is part of the identity through what it was imported as.
                 libraries = sorted(full for full in names if not self._is_ours(full))
                 used[module.name][name] = [*digests, *libraries]
+                waiting += [f"{module.name}.{each}" for each in module.attached.get(name, ())]
                 if "__file__" in mentions:
                     used[module.name][name] += _data_digests(module.path.parent)
                 waiting += [*names.difference(libraries), f"{module.name}.{_ON_IMPORT}"]
@@ -114,6 +115,7 @@ class _Module:
         self.name, self.path = name, path
         self.imports: dict[str, set[str]] = defaultdict(set)
         self.definitions: dict[str, list[ast.stmt]] = defaultdict(list, {_ON_IMPORT: []})
+        self.attached: dict[str, list[str]] = defaultdict(list)  # as by `@function.defjvp`
         try:
             self.tree = tree = ast.parse(text)
         except SyntaxError as error:
@@ -124,6 +126,9 @@ class _Module:
         for statement in tree.body:
             for defined in _names_defined(statement):
                 self.definitions[defined].append(statement)
+                for decorator in getattr(statement, "decorator_list", ()):
+                    for owner, _, method in (m.partition(".") for m in _mentions(decorator)):
+                        self.attached[owner] += [defined] if method else []
 
     def describe(self, name: str, chosen: tuple[str, ...] | None) -> tuple[list[str], set[str]]:
         """A definition's digests, and the names that it mentions."""

@@ -3,6 +3,7 @@
 import logging
 import signal
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -24,6 +25,7 @@ def reporting_failures() -> Iterator[None]:
     for library in ("absl", "apache_beam.runners.common", ""):
         logging.getLogger(library).addFilter(_has_no_traceback)
     sys.unraisablehook = _show_unless_abandoned
+    warnings.filterwarnings("ignore", "coroutine .* was never awaited")  # likewise
     try:
         yield
     except Exception as error:

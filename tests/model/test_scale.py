@@ -10,7 +10,7 @@ import pytest
 from savipp import load_model
 from savipp_core.params import Params, read_params
 from savipp_model.nn.interface import Batch
-from savipp_model.runs import programs
+from savipp_model.runs import backend, programs
 from savipp_model.runs.settings import RuntimeParams, load_settings
 from savipp_model.training.train import make_trainer
 from tests.commands import finish, free_port, kill, run, saved_steps, savipp, start, wait_for

@@ -28,7 +28,8 @@ def test_a_run_tracks_as_it_did_whatever_its_preset_has_become(run, monkeypatch)
     monkeypatch.setitem(PRESETS, "savipp_small", PRESETS["savipp"])
     stored = safetensors.numpy.load_file(run / "tracks.safetensors")
     tracks = load_model(run).track(stored["frames"], stored["first_boxes"])
-    for name, values in tracks._asdict().items():
+    for name in ("masks", "boxes", "depth", "slots"):
+        values = getattr(tracks, name)
         np.testing.assert_allclose(values, stored[name], rtol=1e-4, atol=1e-5, err_msg=name)
 
 
