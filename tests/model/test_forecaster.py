@@ -4,7 +4,7 @@ import pytest
 
 from savipp_core.label_maps import CLASS_SETS
 from savipp_model.data.class_order import reordered
-from savipp_model.nn.forecaster import motion
+from savipp_model.nn.forecaster import motion, warping
 from savipp_model.nn.forecaster.config import ForecasterConfig
 from savipp_model.nn.models import Architecture
 
@@ -18,13 +18,27 @@ def sliding_blobs(down=0, across=1):
     return np.array([[np.roll(blobs, (t * down, t * across), (0, 1)) for t in range(4)]])
 
 
-def test_reordering_the_classes_only_reorders_the_output():
-    rng = np.random.default_rng(1)
-    weights = {
-        name: 0.3 * rng.standard_normal(w.shape, np.float32)
-        for name, w in ARCHITECTURE.weight_shapes().items()
-    }
-    scores = jax.jit(lambda past: ARCHITECTURE.with_weights(weights).scores(past, 3))
+@pytest.fixture(scope="module")
+def random_model():
+    rng, shapes = np.random.default_rng(1), ARCHITECTURE.weight_shapes()
+    return ARCHITECTURE.with_weights(
+        {name: 0.3 * rng.standard_normal(w.shape, np.float32) for name, w in shapes.items()}
+    )
+
+
+def test_a_forecast_is_the_likeliest_class_of_every_pixel(random_model, monkeypatch):
+    monkeypatch.setattr(warping, "_AT_ONCE", 100)
+    past = sliding_blobs()
+    past[..., 8:12, :20] = 255  # ignored
+    found, scores = jax.jit(lambda past: (random_model(past, 3), random_model.scores(past, 3)))(
+        past
+    )
+    assert (scores.max(axis=2) < 0.5).sum() > 200  # more than one part
+    assert (found == scores.argmax(axis=2)).all()
+
+
+def test_reordering_the_classes_only_reorders_the_output(random_model):
+    scores = jax.jit(lambda past: random_model.scores(past, 3))
     past, numbers = sliding_blobs(), np.uint8([3, 0, 4, 1, 2])
     original = scores(past)
     np.testing.assert_allclose(scores(numbers[past])[:, :, numbers], original, atol=1e-4)

@@ -11,6 +11,7 @@ from savipp import open_dataset
 from savipp_core import boxes
 from savipp_core.params import Params
 from savipp_evaluation.scoring.evaluate import evaluate
+from savipp_pipelines.prepare.sources.kitti.calibration import read_calibration
 from tests.commands import savipp
 from tests.shared_data import need
 
@@ -41,6 +42,22 @@ def test_the_known_values(tmp_path):
     assert (video.track_ids, spans) == (("0", "1"), [list(range(8)), list(range(4, 11))])
     np.testing.assert_allclose(
         boxes.to_pixels(video.boxes[0, 0], (375, 1242)), [286.7, 187.1, 528.0, 292.6], atol=0.05
+    )
+
+
+@pytest.mark.parametrize("points", [0, 1, 50_000])
+def test_dropping_what_is_out_of_view_early_loses_no_point(tmp_path, points):
+    calibration = read_calibration([str(need("kitti_tracking/training/calib/0006.txt"))], 2)
+    scan = np.random.default_rng(0).normal(0, 3, (points, 4)).astype("<f4")
+    scan[::7, 3] = np.nan  # in the reflectance
+    scan.tofile(tmp_path / "scan.bin")
+    *place, ahead = calibration.projection @ np.column_stack([scan[:, :3], np.ones(points)]).T
+    columns, rows = np.floor(place / ahead)
+    seen = (ahead > 0) & (rows >= 0) & (rows < 375) & (columns >= 0) & (columns < 1242)
+    found = calibration.project(str(tmp_path / "scan.bin"), (375, 1242))
+    assert (found.rows.tolist(), found.columns.tolist()) == (
+        rows[seen].tolist(),
+        columns[seen].tolist(),
     )
 
 

@@ -3,6 +3,8 @@
 import struct
 import tarfile
 import zlib
+from pathlib import Path
+from unittest import mock
 
 import google_crc32c
 import numpy as np
@@ -11,7 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from savipp import open_dataset
-from savipp_pipelines.formats import example_pb2, varints
+from savipp_core import storage
+from savipp_pipelines.formats import example_pb2, tfrecord, varints
+from savipp_pipelines.formats.checksums import Checksum
 from savipp_pipelines.prepare.sources.waymo.matrices import read_sightings
 from tests import waymo_files as w
 from tests.commands import savipp
@@ -133,6 +137,32 @@ def test_the_phase_follows_the_masks(prepared, tmp_path):
     assert "FG-ARI scored 3 frames" in savipp(
         "evaluate", "box_copy", tmp_path / "out", "--frames=4"
     )
+
+
+@pytest.mark.parametrize(("first_mask", "read_again"), [(0, 0), (4, 0), (5, 2), (None, 0)])
+def test_a_file_is_read_once_but_for_frames_before_a_change_of_phase(
+    prepared, tmp_path, first_mask, read_again
+):
+    frames = [w.frame(t) for t in range(12)]
+    for frame in [] if first_mask is None else frames[first_mask::2]:
+        w.add_mask(frame, np.full((16, 24), 2001))
+    with (
+        mock.patch.object(tfrecord, "read_record", wraps=tfrecord.read_record) as reads,
+        mock.patch.object(storage, "crc32c", wraps=storage.crc32c) as checksums,
+    ):
+        video = prepared(frames)
+    (source,) = video.entry.inputs
+    assert reads.call_count == 12 + read_again
+    assert source.path not in [call.args[0] for call in checksums.call_args_list]
+    assert int(source.crc32c, 16) == google_crc32c.value(Path(source.path).read_bytes())
+    assert (video.frames[:, 0, 0, 0] // 10).tolist() == list(range((first_mask or 0) % 2, 12, 2))
+
+
+@given(st.binary(), st.binary(), st.integers(1, 5000))
+def test_a_checksum_from_its_parts_is_that_of_the_whole(first, second, repeats):
+    (checksum := Checksum()).add(first)
+    checksum.add_known(google_crc32c.value(second * repeats), len(second) * repeats)
+    assert int(checksum.hex(), 16) == google_crc32c.value(first + second * repeats)
 
 
 @pytest.mark.parametrize("damage", ["flip", "flip_length", "truncate"])

@@ -19,7 +19,13 @@ class Spool(ExitStack, Generic[Value]):
 
     def put(self, key: int, value: Value) -> None:
         self._offsets[key] = self._file.seek(0, os.SEEK_END)
-        pickle.dump(value, self._file, pickle.HIGHEST_PROTOCOL)
+        try:
+            pickle.dump(value, self._file, pickle.HIGHEST_PROTOCOL)
+            self._file.flush()
+        except OSError as error:
+            raise OSError(
+                f"Cannot write a shard's frames in {tempfile.gettempdir()}: {error}"
+            ) from None
 
     def get(self, key: int) -> Value | None:
         if key not in self._offsets:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from savipp_core import storage
-from savipp_core.errors import SavippError
+from savipp_core.errors import SavippError, gist
 from savipp_core.hashing import file_digest, json_digest
 from savipp_core.manifest import InputFile, Parameters, VideoEntry
 from savipp_core.params import Record, parse_json
@@ -64,11 +64,18 @@ def process(numbered: tuple[int, Unit], job: Job) -> int:
     """Only bad input becomes a problem. Other failures are raised, for the runner to retry."""
     number, unit = numbered
     try:
-        outcome = Outcome(problem=unit.problem) if unit.problem else _convert(unit, job)
-    except SavippError as error:
-        outcome = Outcome(problem=str(error))
-    storage.write_bytes(job.outcome_path(number), outcome.model_dump_json().encode())
+        outcome = _outcome(unit, job)
+        storage.write_bytes(job.outcome_path(number), outcome.model_dump_json().encode())
+    except OSError as error:  # Beam makes a RuntimeError of one that has an errno
+        raise OSError(gist(error)) from error
     return number
+
+
+def _outcome(unit: Unit, job: Job) -> Outcome:
+    try:
+        return Outcome(problem=unit.problem) if unit.problem else _convert(unit, job)
+    except SavippError as error:
+        return Outcome(problem=str(error))
 
 
 def read_receipt(path: str) -> Receipt | None:

@@ -21,6 +21,7 @@ from savipp_pipelines.prepare.sources.waymo.labels import PanopticReader, box_la
 from savipp_pipelines.prepare.spool import Spool
 
 RATE_HZ = 10
+_MEMORY = 100  # frames that a guess looks back at most, so that a bad file costs linear time
 
 
 class _Named(Protocol):
@@ -62,7 +63,7 @@ def read(unit: Unit, camera: int, size: tuple[int, int], fps: float) -> Segment:
             masked = bool(image and image.camera_segmentation_label.panoptic_label_divisor)
             offsets.append(offset)
             timeline.append(Moment(frame.timestamp_micros, image is not None, masked))
-            if is_likely_kept(timeline[last_kept:], RATE_HZ, fps):
+            if is_likely_kept(timeline[max(last_kept, len(timeline) - _MEMORY) :], RATE_HZ, fps):
                 last_kept = len(timeline) - 1
                 with suppress(SavippError):  # which counts only if the frame is kept
                     early.put(offset, _decode(frame, lasers, camera, size))
