@@ -5,6 +5,7 @@ import PIL.Image
 import pytest
 
 from savipp import open_dataset
+from savipp_pipelines.prepare.sources.frames.mot import MotLabels
 from tests.commands import savipp
 from tests.shared_data import need
 from tests.videos import write_mp4, write_video
@@ -105,6 +106,12 @@ def test_motchallenge_labels_and_its_rate(prepare, tmp_path, text, first):
     assert (video.name, video.track_ids, video.classes) == ("MOT-02", ("7",), ("class 1",))
     np.testing.assert_allclose(video.boxes, MOT_BOXES, atol=1e-6)
     assert video.labelled.all()
+
+
+def test_decimal_commas_in_labels(tmp_path):
+    (tmp_path / "gt.txt").write_text("1;7;11,5;6;20;10")
+    ((*_, box, _),) = MotLabels(str(tmp_path / "gt.txt")).read(1, (100, 100))
+    np.testing.assert_allclose(box, [0.05, 0.105, 0.15, 0.305])
 
 
 def test_a_video_file_gives_what_its_frames_give(prepare, tmp_path):
