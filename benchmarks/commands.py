@@ -183,10 +183,10 @@ CASES = {
     "init": Case(
         1, "(no input)", HASHING, lambda _: Work(("savipp", "init", "."), floors.hash_files)
     ),
-    "sync": Case(12, "runs", HASHING, in_study("savipp", "sync")),
-    "audit": Case(12, "runs", HASHING, in_study("savipp", "audit")),
-    "launch": Case(12, "finished runs", HASHING, in_study("savipp", "launch")),
-    "dvc repro": Case(12, "finished runs", HASHING, in_study("dvc", "repro")),
+    "sync": Case(4, "runs", HASHING, in_study("savipp", "sync")),
+    "audit": Case(4, "runs", HASHING, in_study("savipp", "audit")),
+    "launch": Case(4, "finished runs", HASHING, in_study("savipp", "launch")),
+    "dvc repro": Case(4, "finished runs", HASHING, in_study("dvc", "repro")),
 }
 
 
