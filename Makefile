@@ -1,4 +1,5 @@
-# `make` runs the demo, `make test` checks the code, and `make setup` only installs.
+# `make` runs the demo, `make test` checks the code, `make check` does so quickly, and
+# `make setup` only installs.
 
 PYTHON ?= $(shell for p in python3 python3.12 python3.11; do \
 	$$p -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 13))' 2>/dev/null \
@@ -7,8 +8,11 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
+PYTEST := $(BIN)/pytest --dist=loadfile --no-loadscope-reorder
+# The tests that train no model, and start no DVC.
+QUICK := tests/pipelines/test_{waymo,clocks}.py
 
-.PHONY: demo setup test lint lock proto
+.PHONY: demo setup test check lint lock proto
 
 demo: setup
 	$(BIN)/dvc repro
@@ -32,8 +36,12 @@ lint: setup
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
+# One worker more than cores, since many tests wait on a lock, a queue or a download.
 test: lint
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
+	$(PYTEST) --numprocesses=3
+
+check: lint
+	$(PYTEST) --numprocesses=2 $(QUICK)
 
 lock: setup
 	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --universal --python-version 3.11 \

@@ -58,15 +58,15 @@ stages:
 
   train:
     foreach:
-      savipp_lite-0-0: {flags: --noise-cm 0 --seed 0}
-      savipp_lite-10-0: {flags: --noise-cm 10 --seed 0}
-      savipp_lite-20-0: {flags: --noise-cm 20 --seed 0}
-      savipp_lite-40-0: {flags: --noise-cm 40 --seed 0}
+      savipp_lite-0-0: {flags: ' --noise-cm 0 --seed 0'}
+      savipp_lite-10-0: {flags: ' --noise-cm 10 --seed 0'}
+      savipp_lite-20-0: {flags: ' --noise-cm 20 --seed 0'}
+      savipp_lite-40-0: {flags: ' --noise-cm 40 --seed 0'}
     do:
       cmd: >-
         savipp --stage demo:train@${key}
         train out/demo/shards/training --validation out/demo/shards/validation
-        --params params.yaml --model savipp_lite ${item.flags}
+        --params params.yaml --model savipp_lite${item.flags}
         --out out/demo/runs/${key} --curves results/demo/runs/${key}/curves --replace
       deps:
         - out/demo/shards

@@ -82,15 +82,15 @@ stages:
 
   train:
     foreach:
-      forecaster-original-0: {flags: --class-order original --seed 0}
-      forecaster-first-0: {flags: --class-order first --seed 0}
-      forecaster-second-0: {flags: --class-order second --seed 0}
+      forecaster-original-0: {flags: ' --class-order original --seed 0'}
+      forecaster-first-0: {flags: ' --class-order first --seed 0'}
+      forecaster-second-0: {flags: ' --class-order second --seed 0'}
     do:
       wdir: ../..
       cmd: >-
         savipp --stage forecast:train@${key}
         train out/forecast/shards/training --validation out/forecast/shards/validation
-        --params studies/forecast/params.yaml --model forecaster ${item.flags}
+        --params studies/forecast/params.yaml --model forecaster${item.flags}
         --out out/forecast/runs/${key} --curves results/forecast/runs/${key}/curves --replace
       deps:
         - out/forecast/shards

@@ -17,13 +17,13 @@ stages:
 
   prepare:
     foreach:
-      training: {flags: "--set 'prepare.sequences=[\"0000=0:153\", \"0003=0:143\"]'"}
-      validation: {flags: "--set 'prepare.sequences=[\"0001=0:99\", \"0002=0:91\", \"0010=0:21\"]'"}
+      training: {flags: " --set 'prepare.sequences=[\"0000=0:153\", \"0003=0:143\"]'"}
+      validation: {flags: " --set 'prepare.sequences=[\"0001=0:99\", \"0002=0:91\", \"0010=0:21\"]'"}
     do:
       wdir: ../..
       cmd: >-
         savipp --stage kitti:prepare@${key}
-        prepare kitti . --under-data-path --params studies/kitti/params.yaml ${item.flags}
+        prepare kitti . --under-data-path --params studies/kitti/params.yaml${item.flags}
         --out out/kitti/shards/${key} --replace
       deps:
         - ${data.path}
@@ -49,24 +49,24 @@ stages:
 
   train:
     foreach:
-      savipp_dino-0-0: {row: savipp_dino, flags: --noise-cm 0 --seed 0}
-      savipp_dino-0-1: {row: savipp_dino, flags: --noise-cm 0 --seed 1}
-      savipp_dino-0-2: {row: savipp_dino, flags: --noise-cm 0 --seed 2}
-      dino_no_lidar-0-0: {row: dino_no_lidar, flags: --noise-cm 0 --seed 0}
-      dino_no_lidar-0-1: {row: dino_no_lidar, flags: --noise-cm 0 --seed 1}
-      dino_no_lidar-0-2: {row: dino_no_lidar, flags: --noise-cm 0 --seed 2}
-      savipp_dino-10-0: {row: savipp_dino, flags: --noise-cm 10 --seed 0}
-      savipp_dino-20-0: {row: savipp_dino, flags: --noise-cm 20 --seed 0}
-      savipp_dino-40-0: {row: savipp_dino, flags: --noise-cm 40 --seed 0}
-      dino_untrained-0-0: {row: dino_untrained, flags: --noise-cm 0 --seed 0}
-      dino_no_pretraining-0-0: {row: dino_no_pretraining, flags: --noise-cm 0 --seed 0}
-      savipp_lite-0-0: {row: savipp_lite, flags: --noise-cm 0 --seed 0}
+      savipp_dino-0-0: {row: savipp_dino, flags: ' --noise-cm 0 --seed 0'}
+      savipp_dino-0-1: {row: savipp_dino, flags: ' --noise-cm 0 --seed 1'}
+      savipp_dino-0-2: {row: savipp_dino, flags: ' --noise-cm 0 --seed 2'}
+      dino_no_lidar-0-0: {row: dino_no_lidar, flags: ' --noise-cm 0 --seed 0'}
+      dino_no_lidar-0-1: {row: dino_no_lidar, flags: ' --noise-cm 0 --seed 1'}
+      dino_no_lidar-0-2: {row: dino_no_lidar, flags: ' --noise-cm 0 --seed 2'}
+      savipp_dino-10-0: {row: savipp_dino, flags: ' --noise-cm 10 --seed 0'}
+      savipp_dino-20-0: {row: savipp_dino, flags: ' --noise-cm 20 --seed 0'}
+      savipp_dino-40-0: {row: savipp_dino, flags: ' --noise-cm 40 --seed 0'}
+      dino_untrained-0-0: {row: dino_untrained, flags: ' --noise-cm 0 --seed 0'}
+      dino_no_pretraining-0-0: {row: dino_no_pretraining, flags: ' --noise-cm 0 --seed 0'}
+      savipp_lite-0-0: {row: savipp_lite, flags: ' --noise-cm 0 --seed 0'}
     do:
       wdir: ../..
       cmd: >-
         savipp --stage kitti:train@${key}
         train out/kitti/shards/training --validation out/kitti/shards/validation
-        --params studies/kitti/params.yaml --model ${item.row} ${item.flags}
+        --params studies/kitti/params.yaml --model ${item.row}${item.flags}
         --out out/kitti/runs/${key} --curves results/kitti/runs/${key}/curves --replace
       deps:
         - out/kitti/shards

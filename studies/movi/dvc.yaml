@@ -58,27 +58,27 @@ stages:
 
   baseline:
     foreach:
-      box_copy-movi_c: {flags: --data-name movi_c, shards: out/movi/shards/movi_c, row: box_copy, gate: results/movi/data/check-movi_c.provenance.json}
-      box_copy-movi_d: {flags: --data-name movi_d, shards: out/movi/shards/movi_d, row: box_copy, gate: results/movi/data/check-movi_d.provenance.json}
-      box_copy-movi_e: {flags: --data-name movi_e, shards: out/movi/shards/movi_e, row: box_copy, gate: results/movi/data/check-movi_e.provenance.json}
-      box_flow-movi_c: {flags: --data-name movi_c, shards: out/movi/shards/movi_c, row: box_flow, gate: results/movi/data/check-movi_c.provenance.json}
-      box_flow-movi_d: {flags: --data-name movi_d, shards: out/movi/shards/movi_d, row: box_flow, gate: results/movi/data/check-movi_d.provenance.json}
-      box_flow-movi_e: {flags: --data-name movi_e, shards: out/movi/shards/movi_e, row: box_flow, gate: results/movi/data/check-movi_e.provenance.json}
-      kmeans_depth-movi_c: {flags: --data-name movi_c, shards: out/movi/shards/movi_c, row: kmeans_depth, gate: results/movi/data/check-movi_c.provenance.json}
-      kmeans_depth-movi_d: {flags: --data-name movi_d, shards: out/movi/shards/movi_d, row: kmeans_depth, gate: results/movi/data/check-movi_d.provenance.json}
-      kmeans_depth-movi_e: {flags: --data-name movi_e, shards: out/movi/shards/movi_e, row: kmeans_depth, gate: results/movi/data/check-movi_e.provenance.json}
-      kmeans_flow-movi_c: {flags: --data-name movi_c, shards: out/movi/shards/movi_c, row: kmeans_flow, gate: results/movi/data/check-movi_c.provenance.json}
-      kmeans_flow-movi_d: {flags: --data-name movi_d, shards: out/movi/shards/movi_d, row: kmeans_flow, gate: results/movi/data/check-movi_d.provenance.json}
-      kmeans_flow-movi_e: {flags: --data-name movi_e, shards: out/movi/shards/movi_e, row: kmeans_flow, gate: results/movi/data/check-movi_e.provenance.json}
-      kmeans_flow_depth-movi_c: {flags: --data-name movi_c, shards: out/movi/shards/movi_c, row: kmeans_flow_depth, gate: results/movi/data/check-movi_c.provenance.json}
-      kmeans_flow_depth-movi_d: {flags: --data-name movi_d, shards: out/movi/shards/movi_d, row: kmeans_flow_depth, gate: results/movi/data/check-movi_d.provenance.json}
-      kmeans_flow_depth-movi_e: {flags: --data-name movi_e, shards: out/movi/shards/movi_e, row: kmeans_flow_depth, gate: results/movi/data/check-movi_e.provenance.json}
+      box_copy-movi_c: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c, row: box_copy, gate: results/movi/data/check-movi_c.provenance.json}
+      box_copy-movi_d: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d, row: box_copy, gate: results/movi/data/check-movi_d.provenance.json}
+      box_copy-movi_e: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e, row: box_copy, gate: results/movi/data/check-movi_e.provenance.json}
+      box_flow-movi_c: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c, row: box_flow, gate: results/movi/data/check-movi_c.provenance.json}
+      box_flow-movi_d: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d, row: box_flow, gate: results/movi/data/check-movi_d.provenance.json}
+      box_flow-movi_e: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e, row: box_flow, gate: results/movi/data/check-movi_e.provenance.json}
+      kmeans_depth-movi_c: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c, row: kmeans_depth, gate: results/movi/data/check-movi_c.provenance.json}
+      kmeans_depth-movi_d: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d, row: kmeans_depth, gate: results/movi/data/check-movi_d.provenance.json}
+      kmeans_depth-movi_e: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e, row: kmeans_depth, gate: results/movi/data/check-movi_e.provenance.json}
+      kmeans_flow-movi_c: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c, row: kmeans_flow, gate: results/movi/data/check-movi_c.provenance.json}
+      kmeans_flow-movi_d: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d, row: kmeans_flow, gate: results/movi/data/check-movi_d.provenance.json}
+      kmeans_flow-movi_e: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e, row: kmeans_flow, gate: results/movi/data/check-movi_e.provenance.json}
+      kmeans_flow_depth-movi_c: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c, row: kmeans_flow_depth, gate: results/movi/data/check-movi_c.provenance.json}
+      kmeans_flow_depth-movi_d: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d, row: kmeans_flow_depth, gate: results/movi/data/check-movi_d.provenance.json}
+      kmeans_flow_depth-movi_e: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e, row: kmeans_flow_depth, gate: results/movi/data/check-movi_e.provenance.json}
     do:
       wdir: ../..
       cmd: >-
         savipp --stage movi:baseline@${key}
         evaluate ${item.row} ${item.shards}/validation
-        --params studies/movi/params.yaml ${item.flags}
+        --params studies/movi/params.yaml${item.flags}
         --out out/movi/runs/${key} --summary results/movi/runs/${key}/scores.json
       deps:
         - ${item.shards}
@@ -93,132 +93,132 @@ stages:
 
   train:
     foreach:
-      crw_c-movi_c-0: {row: crw_c, flags: --seed 0, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      crw_c-movi_c-1: {row: crw_c, flags: --seed 1, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      crw_c-movi_c-2: {row: crw_c, flags: --seed 2, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      crw_c-movi_c-3: {row: crw_c, flags: --seed 3, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      crw_c-movi_c-4: {row: crw_c, flags: --seed 4, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      crw_d_e-movi_d-0: {row: crw_d_e, flags: --seed 0, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      crw_d_e-movi_d-1: {row: crw_d_e, flags: --seed 1, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      crw_d_e-movi_d-2: {row: crw_d_e, flags: --seed 2, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      crw_d_e-movi_d-3: {row: crw_d_e, flags: --seed 3, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      crw_d_e-movi_d-4: {row: crw_d_e, flags: --seed 4, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      crw_d_e-movi_e-0: {row: crw_d_e, flags: --seed 0, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      crw_d_e-movi_e-1: {row: crw_d_e, flags: --seed 1, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      crw_d_e-movi_e-2: {row: crw_d_e, flags: --seed 2, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      crw_d_e-movi_e-3: {row: crw_d_e, flags: --seed 3, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      crw_d_e-movi_e-4: {row: crw_d_e, flags: --seed 4, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      box_propagation-movi_c-0: {row: box_propagation, flags: --seed 0, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      box_propagation-movi_c-1: {row: box_propagation, flags: --seed 1, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      box_propagation-movi_c-2: {row: box_propagation, flags: --seed 2, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      box_propagation-movi_c-3: {row: box_propagation, flags: --seed 3, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      box_propagation-movi_c-4: {row: box_propagation, flags: --seed 4, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      box_propagation-movi_d-0: {row: box_propagation, flags: --seed 0, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      box_propagation-movi_d-1: {row: box_propagation, flags: --seed 1, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      box_propagation-movi_d-2: {row: box_propagation, flags: --seed 2, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      box_propagation-movi_d-3: {row: box_propagation, flags: --seed 3, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      box_propagation-movi_d-4: {row: box_propagation, flags: --seed 4, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      box_propagation-movi_e-0: {row: box_propagation, flags: --seed 0, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      box_propagation-movi_e-1: {row: box_propagation, flags: --seed 1, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      box_propagation-movi_e-2: {row: box_propagation, flags: --seed 2, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      box_propagation-movi_e-3: {row: box_propagation, flags: --seed 3, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      box_propagation-movi_e-4: {row: box_propagation, flags: --seed 4, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      savi-movi_c-0: {row: savi, flags: --seed 0, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      savi-movi_c-1: {row: savi, flags: --seed 1, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      savi-movi_c-2: {row: savi, flags: --seed 2, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      savi-movi_c-3: {row: savi, flags: --seed 3, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      savi-movi_c-4: {row: savi, flags: --seed 4, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      savi-movi_d-0: {row: savi, flags: --seed 0, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      savi-movi_d-1: {row: savi, flags: --seed 1, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      savi-movi_d-2: {row: savi, flags: --seed 2, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      savi-movi_d-3: {row: savi, flags: --seed 3, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      savi-movi_d-4: {row: savi, flags: --seed 4, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      savi-movi_e-0: {row: savi, flags: --seed 0, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      savi-movi_e-1: {row: savi, flags: --seed 1, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      savi-movi_e-2: {row: savi, flags: --seed 2, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      savi-movi_e-3: {row: savi, flags: --seed 3, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      savi-movi_e-4: {row: savi, flags: --seed 4, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      savipp-movi_c-0: {row: savipp, flags: --seed 0, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      savipp-movi_c-1: {row: savipp, flags: --seed 1, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      savipp-movi_c-2: {row: savipp, flags: --seed 2, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      savipp-movi_c-3: {row: savipp, flags: --seed 3, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      savipp-movi_c-4: {row: savipp, flags: --seed 4, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      savipp-movi_d-0: {row: savipp, flags: --seed 0, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      savipp-movi_d-1: {row: savipp, flags: --seed 1, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      savipp-movi_d-2: {row: savipp, flags: --seed 2, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      savipp-movi_d-3: {row: savipp, flags: --seed 3, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      savipp-movi_d-4: {row: savipp, flags: --seed 4, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      savipp-movi_e-0: {row: savipp, flags: --seed 0, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      savipp-movi_e-1: {row: savipp, flags: --seed 1, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      savipp-movi_e-2: {row: savipp, flags: --seed 2, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      savipp-movi_e-3: {row: savipp, flags: --seed 3, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      savipp-movi_e-4: {row: savipp, flags: --seed 4, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      no_transformer-movi_c-0: {row: no_transformer, flags: --seed 0, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      no_transformer-movi_c-1: {row: no_transformer, flags: --seed 1, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      no_transformer-movi_c-2: {row: no_transformer, flags: --seed 2, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      no_transformer-movi_c-3: {row: no_transformer, flags: --seed 3, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      no_transformer-movi_c-4: {row: no_transformer, flags: --seed 4, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      no_transformer-movi_d-0: {row: no_transformer, flags: --seed 0, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      no_transformer-movi_d-1: {row: no_transformer, flags: --seed 1, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      no_transformer-movi_d-2: {row: no_transformer, flags: --seed 2, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      no_transformer-movi_d-3: {row: no_transformer, flags: --seed 3, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      no_transformer-movi_d-4: {row: no_transformer, flags: --seed 4, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      no_transformer-movi_e-0: {row: no_transformer, flags: --seed 0, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      no_transformer-movi_e-1: {row: no_transformer, flags: --seed 1, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      no_transformer-movi_e-2: {row: no_transformer, flags: --seed 2, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      no_transformer-movi_e-3: {row: no_transformer, flags: --seed 3, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      no_transformer-movi_e-4: {row: no_transformer, flags: --seed 4, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      no_transformer_crop-movi_c-0: {row: no_transformer_crop, flags: --seed 0, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      no_transformer_crop-movi_c-1: {row: no_transformer_crop, flags: --seed 1, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      no_transformer_crop-movi_c-2: {row: no_transformer_crop, flags: --seed 2, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      no_transformer_crop-movi_c-3: {row: no_transformer_crop, flags: --seed 3, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      no_transformer_crop-movi_c-4: {row: no_transformer_crop, flags: --seed 4, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      no_transformer_crop-movi_d-0: {row: no_transformer_crop, flags: --seed 0, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      no_transformer_crop-movi_d-1: {row: no_transformer_crop, flags: --seed 1, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      no_transformer_crop-movi_d-2: {row: no_transformer_crop, flags: --seed 2, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      no_transformer_crop-movi_d-3: {row: no_transformer_crop, flags: --seed 3, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      no_transformer_crop-movi_d-4: {row: no_transformer_crop, flags: --seed 4, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      no_transformer_crop-movi_e-0: {row: no_transformer_crop, flags: --seed 0, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      no_transformer_crop-movi_e-1: {row: no_transformer_crop, flags: --seed 1, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      no_transformer_crop-movi_e-2: {row: no_transformer_crop, flags: --seed 2, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      no_transformer_crop-movi_e-3: {row: no_transformer_crop, flags: --seed 3, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      no_transformer_crop-movi_e-4: {row: no_transformer_crop, flags: --seed 4, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      no_transformer_crop_depth-movi_c-0: {row: no_transformer_crop_depth, flags: --seed 0, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      no_transformer_crop_depth-movi_c-1: {row: no_transformer_crop_depth, flags: --seed 1, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      no_transformer_crop_depth-movi_c-2: {row: no_transformer_crop_depth, flags: --seed 2, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      no_transformer_crop_depth-movi_c-3: {row: no_transformer_crop_depth, flags: --seed 3, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      no_transformer_crop_depth-movi_c-4: {row: no_transformer_crop_depth, flags: --seed 4, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      no_transformer_crop_depth-movi_d-0: {row: no_transformer_crop_depth, flags: --seed 0, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      no_transformer_crop_depth-movi_d-1: {row: no_transformer_crop_depth, flags: --seed 1, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      no_transformer_crop_depth-movi_d-2: {row: no_transformer_crop_depth, flags: --seed 2, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      no_transformer_crop_depth-movi_d-3: {row: no_transformer_crop_depth, flags: --seed 3, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      no_transformer_crop_depth-movi_d-4: {row: no_transformer_crop_depth, flags: --seed 4, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      no_transformer_crop_depth-movi_e-0: {row: no_transformer_crop_depth, flags: --seed 0, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      no_transformer_crop_depth-movi_e-1: {row: no_transformer_crop_depth, flags: --seed 1, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      no_transformer_crop_depth-movi_e-2: {row: no_transformer_crop_depth, flags: --seed 2, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      no_transformer_crop_depth-movi_e-3: {row: no_transformer_crop_depth, flags: --seed 3, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      no_transformer_crop_depth-movi_e-4: {row: no_transformer_crop_depth, flags: --seed 4, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      no_flow-movi_c-0: {row: no_flow, flags: --seed 0, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      no_flow-movi_c-1: {row: no_flow, flags: --seed 1, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      no_flow-movi_c-2: {row: no_flow, flags: --seed 2, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      no_flow-movi_c-3: {row: no_flow, flags: --seed 3, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      no_flow-movi_c-4: {row: no_flow, flags: --seed 4, shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
-      no_flow-movi_d-0: {row: no_flow, flags: --seed 0, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      no_flow-movi_d-1: {row: no_flow, flags: --seed 1, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      no_flow-movi_d-2: {row: no_flow, flags: --seed 2, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      no_flow-movi_d-3: {row: no_flow, flags: --seed 3, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      no_flow-movi_d-4: {row: no_flow, flags: --seed 4, shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
-      no_flow-movi_e-0: {row: no_flow, flags: --seed 0, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      no_flow-movi_e-1: {row: no_flow, flags: --seed 1, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      no_flow-movi_e-2: {row: no_flow, flags: --seed 2, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      no_flow-movi_e-3: {row: no_flow, flags: --seed 3, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
-      no_flow-movi_e-4: {row: no_flow, flags: --seed 4, shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      crw_c-movi_c-0: {row: crw_c, flags: ' --seed 0', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      crw_c-movi_c-1: {row: crw_c, flags: ' --seed 1', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      crw_c-movi_c-2: {row: crw_c, flags: ' --seed 2', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      crw_c-movi_c-3: {row: crw_c, flags: ' --seed 3', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      crw_c-movi_c-4: {row: crw_c, flags: ' --seed 4', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      crw_d_e-movi_d-0: {row: crw_d_e, flags: ' --seed 0', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      crw_d_e-movi_d-1: {row: crw_d_e, flags: ' --seed 1', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      crw_d_e-movi_d-2: {row: crw_d_e, flags: ' --seed 2', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      crw_d_e-movi_d-3: {row: crw_d_e, flags: ' --seed 3', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      crw_d_e-movi_d-4: {row: crw_d_e, flags: ' --seed 4', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      crw_d_e-movi_e-0: {row: crw_d_e, flags: ' --seed 0', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      crw_d_e-movi_e-1: {row: crw_d_e, flags: ' --seed 1', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      crw_d_e-movi_e-2: {row: crw_d_e, flags: ' --seed 2', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      crw_d_e-movi_e-3: {row: crw_d_e, flags: ' --seed 3', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      crw_d_e-movi_e-4: {row: crw_d_e, flags: ' --seed 4', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      box_propagation-movi_c-0: {row: box_propagation, flags: ' --seed 0', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      box_propagation-movi_c-1: {row: box_propagation, flags: ' --seed 1', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      box_propagation-movi_c-2: {row: box_propagation, flags: ' --seed 2', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      box_propagation-movi_c-3: {row: box_propagation, flags: ' --seed 3', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      box_propagation-movi_c-4: {row: box_propagation, flags: ' --seed 4', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      box_propagation-movi_d-0: {row: box_propagation, flags: ' --seed 0', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      box_propagation-movi_d-1: {row: box_propagation, flags: ' --seed 1', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      box_propagation-movi_d-2: {row: box_propagation, flags: ' --seed 2', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      box_propagation-movi_d-3: {row: box_propagation, flags: ' --seed 3', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      box_propagation-movi_d-4: {row: box_propagation, flags: ' --seed 4', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      box_propagation-movi_e-0: {row: box_propagation, flags: ' --seed 0', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      box_propagation-movi_e-1: {row: box_propagation, flags: ' --seed 1', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      box_propagation-movi_e-2: {row: box_propagation, flags: ' --seed 2', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      box_propagation-movi_e-3: {row: box_propagation, flags: ' --seed 3', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      box_propagation-movi_e-4: {row: box_propagation, flags: ' --seed 4', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      savi-movi_c-0: {row: savi, flags: ' --seed 0', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      savi-movi_c-1: {row: savi, flags: ' --seed 1', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      savi-movi_c-2: {row: savi, flags: ' --seed 2', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      savi-movi_c-3: {row: savi, flags: ' --seed 3', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      savi-movi_c-4: {row: savi, flags: ' --seed 4', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      savi-movi_d-0: {row: savi, flags: ' --seed 0', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      savi-movi_d-1: {row: savi, flags: ' --seed 1', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      savi-movi_d-2: {row: savi, flags: ' --seed 2', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      savi-movi_d-3: {row: savi, flags: ' --seed 3', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      savi-movi_d-4: {row: savi, flags: ' --seed 4', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      savi-movi_e-0: {row: savi, flags: ' --seed 0', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      savi-movi_e-1: {row: savi, flags: ' --seed 1', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      savi-movi_e-2: {row: savi, flags: ' --seed 2', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      savi-movi_e-3: {row: savi, flags: ' --seed 3', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      savi-movi_e-4: {row: savi, flags: ' --seed 4', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      savipp-movi_c-0: {row: savipp, flags: ' --seed 0', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      savipp-movi_c-1: {row: savipp, flags: ' --seed 1', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      savipp-movi_c-2: {row: savipp, flags: ' --seed 2', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      savipp-movi_c-3: {row: savipp, flags: ' --seed 3', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      savipp-movi_c-4: {row: savipp, flags: ' --seed 4', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      savipp-movi_d-0: {row: savipp, flags: ' --seed 0', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      savipp-movi_d-1: {row: savipp, flags: ' --seed 1', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      savipp-movi_d-2: {row: savipp, flags: ' --seed 2', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      savipp-movi_d-3: {row: savipp, flags: ' --seed 3', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      savipp-movi_d-4: {row: savipp, flags: ' --seed 4', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      savipp-movi_e-0: {row: savipp, flags: ' --seed 0', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      savipp-movi_e-1: {row: savipp, flags: ' --seed 1', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      savipp-movi_e-2: {row: savipp, flags: ' --seed 2', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      savipp-movi_e-3: {row: savipp, flags: ' --seed 3', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      savipp-movi_e-4: {row: savipp, flags: ' --seed 4', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      no_transformer-movi_c-0: {row: no_transformer, flags: ' --seed 0', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      no_transformer-movi_c-1: {row: no_transformer, flags: ' --seed 1', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      no_transformer-movi_c-2: {row: no_transformer, flags: ' --seed 2', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      no_transformer-movi_c-3: {row: no_transformer, flags: ' --seed 3', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      no_transformer-movi_c-4: {row: no_transformer, flags: ' --seed 4', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      no_transformer-movi_d-0: {row: no_transformer, flags: ' --seed 0', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      no_transformer-movi_d-1: {row: no_transformer, flags: ' --seed 1', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      no_transformer-movi_d-2: {row: no_transformer, flags: ' --seed 2', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      no_transformer-movi_d-3: {row: no_transformer, flags: ' --seed 3', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      no_transformer-movi_d-4: {row: no_transformer, flags: ' --seed 4', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      no_transformer-movi_e-0: {row: no_transformer, flags: ' --seed 0', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      no_transformer-movi_e-1: {row: no_transformer, flags: ' --seed 1', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      no_transformer-movi_e-2: {row: no_transformer, flags: ' --seed 2', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      no_transformer-movi_e-3: {row: no_transformer, flags: ' --seed 3', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      no_transformer-movi_e-4: {row: no_transformer, flags: ' --seed 4', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      no_transformer_crop-movi_c-0: {row: no_transformer_crop, flags: ' --seed 0', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      no_transformer_crop-movi_c-1: {row: no_transformer_crop, flags: ' --seed 1', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      no_transformer_crop-movi_c-2: {row: no_transformer_crop, flags: ' --seed 2', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      no_transformer_crop-movi_c-3: {row: no_transformer_crop, flags: ' --seed 3', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      no_transformer_crop-movi_c-4: {row: no_transformer_crop, flags: ' --seed 4', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      no_transformer_crop-movi_d-0: {row: no_transformer_crop, flags: ' --seed 0', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      no_transformer_crop-movi_d-1: {row: no_transformer_crop, flags: ' --seed 1', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      no_transformer_crop-movi_d-2: {row: no_transformer_crop, flags: ' --seed 2', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      no_transformer_crop-movi_d-3: {row: no_transformer_crop, flags: ' --seed 3', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      no_transformer_crop-movi_d-4: {row: no_transformer_crop, flags: ' --seed 4', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      no_transformer_crop-movi_e-0: {row: no_transformer_crop, flags: ' --seed 0', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      no_transformer_crop-movi_e-1: {row: no_transformer_crop, flags: ' --seed 1', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      no_transformer_crop-movi_e-2: {row: no_transformer_crop, flags: ' --seed 2', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      no_transformer_crop-movi_e-3: {row: no_transformer_crop, flags: ' --seed 3', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      no_transformer_crop-movi_e-4: {row: no_transformer_crop, flags: ' --seed 4', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      no_transformer_crop_depth-movi_c-0: {row: no_transformer_crop_depth, flags: ' --seed 0', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      no_transformer_crop_depth-movi_c-1: {row: no_transformer_crop_depth, flags: ' --seed 1', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      no_transformer_crop_depth-movi_c-2: {row: no_transformer_crop_depth, flags: ' --seed 2', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      no_transformer_crop_depth-movi_c-3: {row: no_transformer_crop_depth, flags: ' --seed 3', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      no_transformer_crop_depth-movi_c-4: {row: no_transformer_crop_depth, flags: ' --seed 4', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      no_transformer_crop_depth-movi_d-0: {row: no_transformer_crop_depth, flags: ' --seed 0', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      no_transformer_crop_depth-movi_d-1: {row: no_transformer_crop_depth, flags: ' --seed 1', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      no_transformer_crop_depth-movi_d-2: {row: no_transformer_crop_depth, flags: ' --seed 2', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      no_transformer_crop_depth-movi_d-3: {row: no_transformer_crop_depth, flags: ' --seed 3', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      no_transformer_crop_depth-movi_d-4: {row: no_transformer_crop_depth, flags: ' --seed 4', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      no_transformer_crop_depth-movi_e-0: {row: no_transformer_crop_depth, flags: ' --seed 0', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      no_transformer_crop_depth-movi_e-1: {row: no_transformer_crop_depth, flags: ' --seed 1', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      no_transformer_crop_depth-movi_e-2: {row: no_transformer_crop_depth, flags: ' --seed 2', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      no_transformer_crop_depth-movi_e-3: {row: no_transformer_crop_depth, flags: ' --seed 3', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      no_transformer_crop_depth-movi_e-4: {row: no_transformer_crop_depth, flags: ' --seed 4', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      no_flow-movi_c-0: {row: no_flow, flags: ' --seed 0', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      no_flow-movi_c-1: {row: no_flow, flags: ' --seed 1', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      no_flow-movi_c-2: {row: no_flow, flags: ' --seed 2', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      no_flow-movi_c-3: {row: no_flow, flags: ' --seed 3', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      no_flow-movi_c-4: {row: no_flow, flags: ' --seed 4', shards: out/movi/shards/movi_c, gate: results/movi/data/check-movi_c.provenance.json}
+      no_flow-movi_d-0: {row: no_flow, flags: ' --seed 0', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      no_flow-movi_d-1: {row: no_flow, flags: ' --seed 1', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      no_flow-movi_d-2: {row: no_flow, flags: ' --seed 2', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      no_flow-movi_d-3: {row: no_flow, flags: ' --seed 3', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      no_flow-movi_d-4: {row: no_flow, flags: ' --seed 4', shards: out/movi/shards/movi_d, gate: results/movi/data/check-movi_d.provenance.json}
+      no_flow-movi_e-0: {row: no_flow, flags: ' --seed 0', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      no_flow-movi_e-1: {row: no_flow, flags: ' --seed 1', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      no_flow-movi_e-2: {row: no_flow, flags: ' --seed 2', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      no_flow-movi_e-3: {row: no_flow, flags: ' --seed 3', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
+      no_flow-movi_e-4: {row: no_flow, flags: ' --seed 4', shards: out/movi/shards/movi_e, gate: results/movi/data/check-movi_e.provenance.json}
     do:
       wdir: ../..
       cmd: >-
         savipp --stage movi:train@${key}
         train ${item.shards}/train --validation ${item.shards}/validation
-        --params studies/movi/params.yaml --model ${item.row} ${item.flags}
+        --params studies/movi/params.yaml --model ${item.row}${item.flags}
         --out out/movi/runs/${key} --curves results/movi/runs/${key}/curves --replace
       deps:
         - ${item.shards}
@@ -233,132 +233,132 @@ stages:
 
   evaluate:
     foreach:
-      crw_c-movi_c-0: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      crw_c-movi_c-1: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      crw_c-movi_c-2: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      crw_c-movi_c-3: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      crw_c-movi_c-4: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      crw_d_e-movi_d-0: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      crw_d_e-movi_d-1: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      crw_d_e-movi_d-2: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      crw_d_e-movi_d-3: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      crw_d_e-movi_d-4: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      crw_d_e-movi_e-0: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      crw_d_e-movi_e-1: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      crw_d_e-movi_e-2: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      crw_d_e-movi_e-3: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      crw_d_e-movi_e-4: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      box_propagation-movi_c-0: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      box_propagation-movi_c-1: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      box_propagation-movi_c-2: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      box_propagation-movi_c-3: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      box_propagation-movi_c-4: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      box_propagation-movi_d-0: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      box_propagation-movi_d-1: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      box_propagation-movi_d-2: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      box_propagation-movi_d-3: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      box_propagation-movi_d-4: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      box_propagation-movi_e-0: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      box_propagation-movi_e-1: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      box_propagation-movi_e-2: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      box_propagation-movi_e-3: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      box_propagation-movi_e-4: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      savi-movi_c-0: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      savi-movi_c-1: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      savi-movi_c-2: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      savi-movi_c-3: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      savi-movi_c-4: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      savi-movi_d-0: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      savi-movi_d-1: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      savi-movi_d-2: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      savi-movi_d-3: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      savi-movi_d-4: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      savi-movi_e-0: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      savi-movi_e-1: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      savi-movi_e-2: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      savi-movi_e-3: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      savi-movi_e-4: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      savipp-movi_c-0: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      savipp-movi_c-1: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      savipp-movi_c-2: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      savipp-movi_c-3: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      savipp-movi_c-4: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      savipp-movi_d-0: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      savipp-movi_d-1: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      savipp-movi_d-2: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      savipp-movi_d-3: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      savipp-movi_d-4: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      savipp-movi_e-0: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      savipp-movi_e-1: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      savipp-movi_e-2: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      savipp-movi_e-3: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      savipp-movi_e-4: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      no_transformer-movi_c-0: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      no_transformer-movi_c-1: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      no_transformer-movi_c-2: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      no_transformer-movi_c-3: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      no_transformer-movi_c-4: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      no_transformer-movi_d-0: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      no_transformer-movi_d-1: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      no_transformer-movi_d-2: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      no_transformer-movi_d-3: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      no_transformer-movi_d-4: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      no_transformer-movi_e-0: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      no_transformer-movi_e-1: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      no_transformer-movi_e-2: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      no_transformer-movi_e-3: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      no_transformer-movi_e-4: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      no_transformer_crop-movi_c-0: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      no_transformer_crop-movi_c-1: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      no_transformer_crop-movi_c-2: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      no_transformer_crop-movi_c-3: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      no_transformer_crop-movi_c-4: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      no_transformer_crop-movi_d-0: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      no_transformer_crop-movi_d-1: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      no_transformer_crop-movi_d-2: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      no_transformer_crop-movi_d-3: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      no_transformer_crop-movi_d-4: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      no_transformer_crop-movi_e-0: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      no_transformer_crop-movi_e-1: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      no_transformer_crop-movi_e-2: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      no_transformer_crop-movi_e-3: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      no_transformer_crop-movi_e-4: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      no_transformer_crop_depth-movi_c-0: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      no_transformer_crop_depth-movi_c-1: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      no_transformer_crop_depth-movi_c-2: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      no_transformer_crop_depth-movi_c-3: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      no_transformer_crop_depth-movi_c-4: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      no_transformer_crop_depth-movi_d-0: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      no_transformer_crop_depth-movi_d-1: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      no_transformer_crop_depth-movi_d-2: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      no_transformer_crop_depth-movi_d-3: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      no_transformer_crop_depth-movi_d-4: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      no_transformer_crop_depth-movi_e-0: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      no_transformer_crop_depth-movi_e-1: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      no_transformer_crop_depth-movi_e-2: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      no_transformer_crop_depth-movi_e-3: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      no_transformer_crop_depth-movi_e-4: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      no_flow-movi_c-0: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      no_flow-movi_c-1: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      no_flow-movi_c-2: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      no_flow-movi_c-3: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      no_flow-movi_c-4: {flags: --data-name movi_c, shards: out/movi/shards/movi_c}
-      no_flow-movi_d-0: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      no_flow-movi_d-1: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      no_flow-movi_d-2: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      no_flow-movi_d-3: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      no_flow-movi_d-4: {flags: --data-name movi_d, shards: out/movi/shards/movi_d}
-      no_flow-movi_e-0: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      no_flow-movi_e-1: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      no_flow-movi_e-2: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      no_flow-movi_e-3: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
-      no_flow-movi_e-4: {flags: --data-name movi_e, shards: out/movi/shards/movi_e}
+      crw_c-movi_c-0: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      crw_c-movi_c-1: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      crw_c-movi_c-2: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      crw_c-movi_c-3: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      crw_c-movi_c-4: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      crw_d_e-movi_d-0: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      crw_d_e-movi_d-1: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      crw_d_e-movi_d-2: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      crw_d_e-movi_d-3: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      crw_d_e-movi_d-4: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      crw_d_e-movi_e-0: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      crw_d_e-movi_e-1: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      crw_d_e-movi_e-2: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      crw_d_e-movi_e-3: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      crw_d_e-movi_e-4: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      box_propagation-movi_c-0: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      box_propagation-movi_c-1: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      box_propagation-movi_c-2: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      box_propagation-movi_c-3: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      box_propagation-movi_c-4: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      box_propagation-movi_d-0: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      box_propagation-movi_d-1: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      box_propagation-movi_d-2: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      box_propagation-movi_d-3: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      box_propagation-movi_d-4: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      box_propagation-movi_e-0: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      box_propagation-movi_e-1: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      box_propagation-movi_e-2: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      box_propagation-movi_e-3: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      box_propagation-movi_e-4: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      savi-movi_c-0: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      savi-movi_c-1: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      savi-movi_c-2: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      savi-movi_c-3: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      savi-movi_c-4: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      savi-movi_d-0: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      savi-movi_d-1: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      savi-movi_d-2: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      savi-movi_d-3: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      savi-movi_d-4: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      savi-movi_e-0: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      savi-movi_e-1: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      savi-movi_e-2: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      savi-movi_e-3: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      savi-movi_e-4: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      savipp-movi_c-0: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      savipp-movi_c-1: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      savipp-movi_c-2: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      savipp-movi_c-3: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      savipp-movi_c-4: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      savipp-movi_d-0: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      savipp-movi_d-1: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      savipp-movi_d-2: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      savipp-movi_d-3: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      savipp-movi_d-4: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      savipp-movi_e-0: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      savipp-movi_e-1: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      savipp-movi_e-2: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      savipp-movi_e-3: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      savipp-movi_e-4: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      no_transformer-movi_c-0: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      no_transformer-movi_c-1: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      no_transformer-movi_c-2: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      no_transformer-movi_c-3: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      no_transformer-movi_c-4: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      no_transformer-movi_d-0: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      no_transformer-movi_d-1: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      no_transformer-movi_d-2: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      no_transformer-movi_d-3: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      no_transformer-movi_d-4: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      no_transformer-movi_e-0: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      no_transformer-movi_e-1: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      no_transformer-movi_e-2: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      no_transformer-movi_e-3: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      no_transformer-movi_e-4: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      no_transformer_crop-movi_c-0: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      no_transformer_crop-movi_c-1: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      no_transformer_crop-movi_c-2: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      no_transformer_crop-movi_c-3: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      no_transformer_crop-movi_c-4: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      no_transformer_crop-movi_d-0: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      no_transformer_crop-movi_d-1: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      no_transformer_crop-movi_d-2: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      no_transformer_crop-movi_d-3: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      no_transformer_crop-movi_d-4: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      no_transformer_crop-movi_e-0: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      no_transformer_crop-movi_e-1: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      no_transformer_crop-movi_e-2: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      no_transformer_crop-movi_e-3: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      no_transformer_crop-movi_e-4: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      no_transformer_crop_depth-movi_c-0: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      no_transformer_crop_depth-movi_c-1: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      no_transformer_crop_depth-movi_c-2: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      no_transformer_crop_depth-movi_c-3: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      no_transformer_crop_depth-movi_c-4: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      no_transformer_crop_depth-movi_d-0: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      no_transformer_crop_depth-movi_d-1: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      no_transformer_crop_depth-movi_d-2: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      no_transformer_crop_depth-movi_d-3: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      no_transformer_crop_depth-movi_d-4: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      no_transformer_crop_depth-movi_e-0: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      no_transformer_crop_depth-movi_e-1: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      no_transformer_crop_depth-movi_e-2: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      no_transformer_crop_depth-movi_e-3: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      no_transformer_crop_depth-movi_e-4: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      no_flow-movi_c-0: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      no_flow-movi_c-1: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      no_flow-movi_c-2: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      no_flow-movi_c-3: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      no_flow-movi_c-4: {flags: ' --data-name movi_c', shards: out/movi/shards/movi_c}
+      no_flow-movi_d-0: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      no_flow-movi_d-1: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      no_flow-movi_d-2: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      no_flow-movi_d-3: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      no_flow-movi_d-4: {flags: ' --data-name movi_d', shards: out/movi/shards/movi_d}
+      no_flow-movi_e-0: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      no_flow-movi_e-1: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      no_flow-movi_e-2: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      no_flow-movi_e-3: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
+      no_flow-movi_e-4: {flags: ' --data-name movi_e', shards: out/movi/shards/movi_e}
     do:
       wdir: ../..
       cmd: >-
         savipp --stage movi:evaluate@${key}
         evaluate out/movi/runs/${key} ${item.shards}/validation
-        --params studies/movi/params.yaml ${item.flags}
+        --params studies/movi/params.yaml${item.flags}
         --out out/movi/runs/${key} --summary results/movi/runs/${key}/scores.json
       deps:
         - ${item.shards}

@@ -18,14 +18,14 @@ stages:
   simulate:
     foreach:
       street: {raw: out/simulated/raw/street, flags: ''}
-      moving: {raw: out/simulated/raw/moving, flags: --set simulate.scenes=moving --set simulate.training_scenes=240 --set simulate.validation_scenes=60 --set simulate.frames=24}
-      still: {raw: out/simulated/raw/still, flags: --set simulate.scenes=still --set simulate.training_scenes=240 --set simulate.validation_scenes=60 --set simulate.frames=24}
-      camera: {raw: out/simulated/raw/camera, flags: --set simulate.scenes=camera --set simulate.training_scenes=240 --set simulate.validation_scenes=60 --set simulate.frames=24}
+      moving: {raw: out/simulated/raw/moving, flags: ' --set simulate.scenes=moving --set simulate.training_scenes=240 --set simulate.validation_scenes=60 --set simulate.frames=24'}
+      still: {raw: out/simulated/raw/still, flags: ' --set simulate.scenes=still --set simulate.training_scenes=240 --set simulate.validation_scenes=60 --set simulate.frames=24'}
+      camera: {raw: out/simulated/raw/camera, flags: ' --set simulate.scenes=camera --set simulate.training_scenes=240 --set simulate.validation_scenes=60 --set simulate.frames=24'}
     do:
       wdir: ../..
       cmd: >-
         savipp --stage simulated:simulate@${key}
-        simulate --params studies/simulated/params.yaml ${item.flags} --out ${item.raw}
+        simulate --params studies/simulated/params.yaml${item.flags} --out ${item.raw}
       params:
         - out/simulated/plan/simulate@${key}.json: [identity]
       outs:
@@ -36,19 +36,19 @@ stages:
     foreach:
       street-training: {source: waymo, split: training, flags: '', raw: out/simulated/raw/street, shards: out/simulated/shards/street}
       street-validation: {source: waymo, split: validation, flags: '', raw: out/simulated/raw/street, shards: out/simulated/shards/street}
-      street_hr-training: {source: waymo, split: training, flags: --set prepare.size=64x96, raw: out/simulated/raw/street, shards: out/simulated/shards/street_hr}
-      street_hr-validation: {source: waymo, split: validation, flags: --set prepare.size=64x96, raw: out/simulated/raw/street, shards: out/simulated/shards/street_hr}
-      moving-training: {source: movi, split: training, flags: --set prepare.size=32x32, raw: out/simulated/raw/moving, shards: out/simulated/shards/moving}
-      moving-validation: {source: movi, split: validation, flags: --set prepare.size=32x32, raw: out/simulated/raw/moving, shards: out/simulated/shards/moving}
-      still-training: {source: movi, split: training, flags: --set prepare.size=32x32, raw: out/simulated/raw/still, shards: out/simulated/shards/still}
-      still-validation: {source: movi, split: validation, flags: --set prepare.size=32x32, raw: out/simulated/raw/still, shards: out/simulated/shards/still}
-      camera-training: {source: movi, split: training, flags: --set prepare.size=32x32, raw: out/simulated/raw/camera, shards: out/simulated/shards/camera}
-      camera-validation: {source: movi, split: validation, flags: --set prepare.size=32x32, raw: out/simulated/raw/camera, shards: out/simulated/shards/camera}
+      street_hr-training: {source: waymo, split: training, flags: ' --set prepare.size=64x96', raw: out/simulated/raw/street, shards: out/simulated/shards/street_hr}
+      street_hr-validation: {source: waymo, split: validation, flags: ' --set prepare.size=64x96', raw: out/simulated/raw/street, shards: out/simulated/shards/street_hr}
+      moving-training: {source: movi, split: training, flags: ' --set prepare.size=32x32', raw: out/simulated/raw/moving, shards: out/simulated/shards/moving}
+      moving-validation: {source: movi, split: validation, flags: ' --set prepare.size=32x32', raw: out/simulated/raw/moving, shards: out/simulated/shards/moving}
+      still-training: {source: movi, split: training, flags: ' --set prepare.size=32x32', raw: out/simulated/raw/still, shards: out/simulated/shards/still}
+      still-validation: {source: movi, split: validation, flags: ' --set prepare.size=32x32', raw: out/simulated/raw/still, shards: out/simulated/shards/still}
+      camera-training: {source: movi, split: training, flags: ' --set prepare.size=32x32', raw: out/simulated/raw/camera, shards: out/simulated/shards/camera}
+      camera-validation: {source: movi, split: validation, flags: ' --set prepare.size=32x32', raw: out/simulated/raw/camera, shards: out/simulated/shards/camera}
     do:
       wdir: ../..
       cmd: >-
         savipp --stage simulated:prepare@${key}
-        prepare ${item.source} ${item.raw}/${item.split} --params studies/simulated/params.yaml ${item.flags}
+        prepare ${item.source} ${item.raw}/${item.split} --params studies/simulated/params.yaml${item.flags}
         --out ${item.shards}/${item.split} --replace
       deps:
         - ${item.raw}
@@ -98,30 +98,30 @@ stages:
 
   baseline:
     foreach:
-      box_copy-street: {flags: --data-name street, shards: out/simulated/shards/street, row: box_copy, gate: results/simulated/data/verify-street.provenance.json}
-      box_flow-street: {flags: --data-name street, shards: out/simulated/shards/street, row: box_flow, gate: results/simulated/data/verify-street.provenance.json}
-      kmeans_depth-street: {flags: --data-name street, shards: out/simulated/shards/street, row: kmeans_depth, gate: results/simulated/data/verify-street.provenance.json}
-      blocks_box_copy-moving: {flags: --data-name moving, shards: out/simulated/shards/moving, row: blocks_box_copy, gate: results/simulated/data/check-moving.provenance.json}
-      blocks_box_copy-still: {flags: --data-name still, shards: out/simulated/shards/still, row: blocks_box_copy, gate: results/simulated/data/check-still.provenance.json}
-      blocks_box_copy-camera: {flags: --data-name camera, shards: out/simulated/shards/camera, row: blocks_box_copy, gate: results/simulated/data/check-camera.provenance.json}
-      blocks_box_flow-moving: {flags: --data-name moving, shards: out/simulated/shards/moving, row: blocks_box_flow, gate: results/simulated/data/check-moving.provenance.json}
-      blocks_box_flow-still: {flags: --data-name still, shards: out/simulated/shards/still, row: blocks_box_flow, gate: results/simulated/data/check-still.provenance.json}
-      blocks_box_flow-camera: {flags: --data-name camera, shards: out/simulated/shards/camera, row: blocks_box_flow, gate: results/simulated/data/check-camera.provenance.json}
-      blocks_kmeans_depth-moving: {flags: --data-name moving, shards: out/simulated/shards/moving, row: blocks_kmeans_depth, gate: results/simulated/data/check-moving.provenance.json}
-      blocks_kmeans_depth-still: {flags: --data-name still, shards: out/simulated/shards/still, row: blocks_kmeans_depth, gate: results/simulated/data/check-still.provenance.json}
-      blocks_kmeans_depth-camera: {flags: --data-name camera, shards: out/simulated/shards/camera, row: blocks_kmeans_depth, gate: results/simulated/data/check-camera.provenance.json}
-      blocks_kmeans_flow-moving: {flags: --data-name moving, shards: out/simulated/shards/moving, row: blocks_kmeans_flow, gate: results/simulated/data/check-moving.provenance.json}
-      blocks_kmeans_flow-still: {flags: --data-name still, shards: out/simulated/shards/still, row: blocks_kmeans_flow, gate: results/simulated/data/check-still.provenance.json}
-      blocks_kmeans_flow-camera: {flags: --data-name camera, shards: out/simulated/shards/camera, row: blocks_kmeans_flow, gate: results/simulated/data/check-camera.provenance.json}
-      blocks_kmeans_both-moving: {flags: --data-name moving, shards: out/simulated/shards/moving, row: blocks_kmeans_both, gate: results/simulated/data/check-moving.provenance.json}
-      blocks_kmeans_both-still: {flags: --data-name still, shards: out/simulated/shards/still, row: blocks_kmeans_both, gate: results/simulated/data/check-still.provenance.json}
-      blocks_kmeans_both-camera: {flags: --data-name camera, shards: out/simulated/shards/camera, row: blocks_kmeans_both, gate: results/simulated/data/check-camera.provenance.json}
+      box_copy-street: {flags: ' --data-name street', shards: out/simulated/shards/street, row: box_copy, gate: results/simulated/data/verify-street.provenance.json}
+      box_flow-street: {flags: ' --data-name street', shards: out/simulated/shards/street, row: box_flow, gate: results/simulated/data/verify-street.provenance.json}
+      kmeans_depth-street: {flags: ' --data-name street', shards: out/simulated/shards/street, row: kmeans_depth, gate: results/simulated/data/verify-street.provenance.json}
+      blocks_box_copy-moving: {flags: ' --data-name moving', shards: out/simulated/shards/moving, row: blocks_box_copy, gate: results/simulated/data/check-moving.provenance.json}
+      blocks_box_copy-still: {flags: ' --data-name still', shards: out/simulated/shards/still, row: blocks_box_copy, gate: results/simulated/data/check-still.provenance.json}
+      blocks_box_copy-camera: {flags: ' --data-name camera', shards: out/simulated/shards/camera, row: blocks_box_copy, gate: results/simulated/data/check-camera.provenance.json}
+      blocks_box_flow-moving: {flags: ' --data-name moving', shards: out/simulated/shards/moving, row: blocks_box_flow, gate: results/simulated/data/check-moving.provenance.json}
+      blocks_box_flow-still: {flags: ' --data-name still', shards: out/simulated/shards/still, row: blocks_box_flow, gate: results/simulated/data/check-still.provenance.json}
+      blocks_box_flow-camera: {flags: ' --data-name camera', shards: out/simulated/shards/camera, row: blocks_box_flow, gate: results/simulated/data/check-camera.provenance.json}
+      blocks_kmeans_depth-moving: {flags: ' --data-name moving', shards: out/simulated/shards/moving, row: blocks_kmeans_depth, gate: results/simulated/data/check-moving.provenance.json}
+      blocks_kmeans_depth-still: {flags: ' --data-name still', shards: out/simulated/shards/still, row: blocks_kmeans_depth, gate: results/simulated/data/check-still.provenance.json}
+      blocks_kmeans_depth-camera: {flags: ' --data-name camera', shards: out/simulated/shards/camera, row: blocks_kmeans_depth, gate: results/simulated/data/check-camera.provenance.json}
+      blocks_kmeans_flow-moving: {flags: ' --data-name moving', shards: out/simulated/shards/moving, row: blocks_kmeans_flow, gate: results/simulated/data/check-moving.provenance.json}
+      blocks_kmeans_flow-still: {flags: ' --data-name still', shards: out/simulated/shards/still, row: blocks_kmeans_flow, gate: results/simulated/data/check-still.provenance.json}
+      blocks_kmeans_flow-camera: {flags: ' --data-name camera', shards: out/simulated/shards/camera, row: blocks_kmeans_flow, gate: results/simulated/data/check-camera.provenance.json}
+      blocks_kmeans_both-moving: {flags: ' --data-name moving', shards: out/simulated/shards/moving, row: blocks_kmeans_both, gate: results/simulated/data/check-moving.provenance.json}
+      blocks_kmeans_both-still: {flags: ' --data-name still', shards: out/simulated/shards/still, row: blocks_kmeans_both, gate: results/simulated/data/check-still.provenance.json}
+      blocks_kmeans_both-camera: {flags: ' --data-name camera', shards: out/simulated/shards/camera, row: blocks_kmeans_both, gate: results/simulated/data/check-camera.provenance.json}
     do:
       wdir: ../..
       cmd: >-
         savipp --stage simulated:baseline@${key}
         evaluate ${item.row} ${item.shards}/validation
-        --params studies/simulated/params.yaml ${item.flags}
+        --params studies/simulated/params.yaml${item.flags}
         --out out/simulated/runs/${key} --summary results/simulated/runs/${key}/scores.json
       deps:
         - ${item.shards}
@@ -136,51 +136,51 @@ stages:
 
   train:
     foreach:
-      box_propagation-street-0-100-0: {row: box_propagation, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savi_rgb-street-0-100-0: {row: savi_rgb, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savi_depth-street-0-100-0: {row: savi_depth, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      supervised-street-0-100-0: {row: supervised, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      unconditional-street-0-100-0: {row: unconditional, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      simone_rgb-street-0-100-0: {row: simone_rgb, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      simone_depth-street-0-100-0: {row: simone_depth, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_small_unanchored-street-0-100-0: {row: savipp_small_unanchored, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_small_unanchored-street-0-100-1: {row: savipp_small_unanchored, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_small_unanchored-street-0-100-2: {row: savipp_small_unanchored, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_small_hr-street_hr-0-100-0: {row: savipp_small_hr, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street_hr, gate: results/simulated/data/verify-street_hr.provenance.json}
-      savipp_small-street-0-100-0: {row: savipp_small, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_small-street-0-100-1: {row: savipp_small, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_small-street-0-100-2: {row: savipp_small, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_small-street-40-100-0: {row: savipp_small, flags: --noise-cm 40 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_small-street-40-100-1: {row: savipp_small, flags: --noise-cm 40 --points-percent 100 --seed 1, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_small-street-40-100-2: {row: savipp_small, flags: --noise-cm 40 --points-percent 100 --seed 2, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_small-street-10-100-0: {row: savipp_small, flags: --noise-cm 10 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_small-street-20-100-0: {row: savipp_small, flags: --noise-cm 20 --points-percent 100 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_small-street-0-50-0: {row: savipp_small, flags: --noise-cm 0 --points-percent 50 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_small-street-0-25-0: {row: savipp_small, flags: --noise-cm 0 --points-percent 25 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      savipp_small-street-0-10-0: {row: savipp_small, flags: --noise-cm 0 --points-percent 10 --seed 0, shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
-      blocks_box_propagation-moving-0-100-0: {row: blocks_box_propagation, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/moving, gate: results/simulated/data/check-moving.provenance.json}
-      blocks_box_propagation-still-0-100-0: {row: blocks_box_propagation, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/still, gate: results/simulated/data/check-still.provenance.json}
-      blocks_box_propagation-camera-0-100-0: {row: blocks_box_propagation, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
-      crw-moving-0-100-0: {row: crw, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/moving, gate: results/simulated/data/check-moving.provenance.json}
-      crw-still-0-100-0: {row: crw, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/still, gate: results/simulated/data/check-still.provenance.json}
-      crw-camera-0-100-0: {row: crw, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
-      savi-moving-0-100-0: {row: savi, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/moving, gate: results/simulated/data/check-moving.provenance.json}
-      savi-still-0-100-0: {row: savi, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/still, gate: results/simulated/data/check-still.provenance.json}
-      savi-camera-0-100-0: {row: savi, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
-      blocks_savipp_small-moving-0-100-0: {row: blocks_savipp_small, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/moving, gate: results/simulated/data/check-moving.provenance.json}
-      blocks_savipp_small-still-0-100-0: {row: blocks_savipp_small, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/still, gate: results/simulated/data/check-still.provenance.json}
-      blocks_savipp_small-camera-0-100-0: {row: blocks_savipp_small, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
-      no_transformer-camera-0-100-0: {row: no_transformer, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
-      no_transformer_crop-camera-0-100-0: {row: no_transformer_crop, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
-      no_transformer_crop_depth-camera-0-100-0: {row: no_transformer_crop_depth, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
-      no_flow-camera-0-100-0: {row: no_flow, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
-      blocks_unconditional-moving-0-100-0: {row: blocks_unconditional, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/simulated/shards/moving, gate: results/simulated/data/check-moving.provenance.json}
+      box_propagation-street-0-100-0: {row: box_propagation, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savi_rgb-street-0-100-0: {row: savi_rgb, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savi_depth-street-0-100-0: {row: savi_depth, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      supervised-street-0-100-0: {row: supervised, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      unconditional-street-0-100-0: {row: unconditional, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      simone_rgb-street-0-100-0: {row: simone_rgb, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      simone_depth-street-0-100-0: {row: simone_depth, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small_unanchored-street-0-100-0: {row: savipp_small_unanchored, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small_unanchored-street-0-100-1: {row: savipp_small_unanchored, flags: ' --noise-cm 0 --points-percent 100 --seed 1', shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small_unanchored-street-0-100-2: {row: savipp_small_unanchored, flags: ' --noise-cm 0 --points-percent 100 --seed 2', shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small_hr-street_hr-0-100-0: {row: savipp_small_hr, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/street_hr, gate: results/simulated/data/verify-street_hr.provenance.json}
+      savipp_small-street-0-100-0: {row: savipp_small, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small-street-0-100-1: {row: savipp_small, flags: ' --noise-cm 0 --points-percent 100 --seed 1', shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small-street-0-100-2: {row: savipp_small, flags: ' --noise-cm 0 --points-percent 100 --seed 2', shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small-street-40-100-0: {row: savipp_small, flags: ' --noise-cm 40 --points-percent 100 --seed 0', shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small-street-40-100-1: {row: savipp_small, flags: ' --noise-cm 40 --points-percent 100 --seed 1', shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small-street-40-100-2: {row: savipp_small, flags: ' --noise-cm 40 --points-percent 100 --seed 2', shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small-street-10-100-0: {row: savipp_small, flags: ' --noise-cm 10 --points-percent 100 --seed 0', shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small-street-20-100-0: {row: savipp_small, flags: ' --noise-cm 20 --points-percent 100 --seed 0', shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small-street-0-50-0: {row: savipp_small, flags: ' --noise-cm 0 --points-percent 50 --seed 0', shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small-street-0-25-0: {row: savipp_small, flags: ' --noise-cm 0 --points-percent 25 --seed 0', shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      savipp_small-street-0-10-0: {row: savipp_small, flags: ' --noise-cm 0 --points-percent 10 --seed 0', shards: out/simulated/shards/street, gate: results/simulated/data/verify-street.provenance.json}
+      blocks_box_propagation-moving-0-100-0: {row: blocks_box_propagation, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/moving, gate: results/simulated/data/check-moving.provenance.json}
+      blocks_box_propagation-still-0-100-0: {row: blocks_box_propagation, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/still, gate: results/simulated/data/check-still.provenance.json}
+      blocks_box_propagation-camera-0-100-0: {row: blocks_box_propagation, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
+      crw-moving-0-100-0: {row: crw, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/moving, gate: results/simulated/data/check-moving.provenance.json}
+      crw-still-0-100-0: {row: crw, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/still, gate: results/simulated/data/check-still.provenance.json}
+      crw-camera-0-100-0: {row: crw, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
+      savi-moving-0-100-0: {row: savi, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/moving, gate: results/simulated/data/check-moving.provenance.json}
+      savi-still-0-100-0: {row: savi, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/still, gate: results/simulated/data/check-still.provenance.json}
+      savi-camera-0-100-0: {row: savi, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
+      blocks_savipp_small-moving-0-100-0: {row: blocks_savipp_small, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/moving, gate: results/simulated/data/check-moving.provenance.json}
+      blocks_savipp_small-still-0-100-0: {row: blocks_savipp_small, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/still, gate: results/simulated/data/check-still.provenance.json}
+      blocks_savipp_small-camera-0-100-0: {row: blocks_savipp_small, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
+      no_transformer-camera-0-100-0: {row: no_transformer, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
+      no_transformer_crop-camera-0-100-0: {row: no_transformer_crop, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
+      no_transformer_crop_depth-camera-0-100-0: {row: no_transformer_crop_depth, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
+      no_flow-camera-0-100-0: {row: no_flow, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/camera, gate: results/simulated/data/check-camera.provenance.json}
+      blocks_unconditional-moving-0-100-0: {row: blocks_unconditional, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/simulated/shards/moving, gate: results/simulated/data/check-moving.provenance.json}
     do:
       wdir: ../..
       cmd: >-
         savipp --stage simulated:train@${key}
         train ${item.shards}/training --validation ${item.shards}/validation
-        --params studies/simulated/params.yaml --model ${item.row} ${item.flags}
+        --params studies/simulated/params.yaml --model ${item.row}${item.flags}
         --out out/simulated/runs/${key} --curves results/simulated/runs/${key}/curves --replace
       deps:
         - ${item.shards}
@@ -195,51 +195,51 @@ stages:
 
   evaluate:
     foreach:
-      box_propagation-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      savi_rgb-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      savi_depth-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      supervised-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      unconditional-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      simone_rgb-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      simone_depth-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_small_unanchored-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_small_unanchored-street-0-100-1: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_small_unanchored-street-0-100-2: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_small_hr-street_hr-0-100-0: {flags: --data-name street_hr, shards: out/simulated/shards/street_hr}
-      savipp_small-street-0-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_small-street-0-100-1: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_small-street-0-100-2: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_small-street-40-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_small-street-40-100-1: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_small-street-40-100-2: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_small-street-10-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_small-street-20-100-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_small-street-0-50-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_small-street-0-25-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      savipp_small-street-0-10-0: {flags: --data-name street, shards: out/simulated/shards/street}
-      blocks_box_propagation-moving-0-100-0: {flags: --data-name moving, shards: out/simulated/shards/moving}
-      blocks_box_propagation-still-0-100-0: {flags: --data-name still, shards: out/simulated/shards/still}
-      blocks_box_propagation-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
-      crw-moving-0-100-0: {flags: --data-name moving, shards: out/simulated/shards/moving}
-      crw-still-0-100-0: {flags: --data-name still, shards: out/simulated/shards/still}
-      crw-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
-      savi-moving-0-100-0: {flags: --data-name moving, shards: out/simulated/shards/moving}
-      savi-still-0-100-0: {flags: --data-name still, shards: out/simulated/shards/still}
-      savi-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
-      blocks_savipp_small-moving-0-100-0: {flags: --data-name moving, shards: out/simulated/shards/moving}
-      blocks_savipp_small-still-0-100-0: {flags: --data-name still, shards: out/simulated/shards/still}
-      blocks_savipp_small-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
-      no_transformer-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
-      no_transformer_crop-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
-      no_transformer_crop_depth-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
-      no_flow-camera-0-100-0: {flags: --data-name camera, shards: out/simulated/shards/camera}
-      blocks_unconditional-moving-0-100-0: {flags: --data-name moving, shards: out/simulated/shards/moving}
+      box_propagation-street-0-100-0: {flags: ' --data-name street', shards: out/simulated/shards/street}
+      savi_rgb-street-0-100-0: {flags: ' --data-name street', shards: out/simulated/shards/street}
+      savi_depth-street-0-100-0: {flags: ' --data-name street', shards: out/simulated/shards/street}
+      supervised-street-0-100-0: {flags: ' --data-name street', shards: out/simulated/shards/street}
+      unconditional-street-0-100-0: {flags: ' --data-name street', shards: out/simulated/shards/street}
+      simone_rgb-street-0-100-0: {flags: ' --data-name street', shards: out/simulated/shards/street}
+      simone_depth-street-0-100-0: {flags: ' --data-name street', shards: out/simulated/shards/street}
+      savipp_small_unanchored-street-0-100-0: {flags: ' --data-name street', shards: out/simulated/shards/street}
+      savipp_small_unanchored-street-0-100-1: {flags: ' --data-name street', shards: out/simulated/shards/street}
+      savipp_small_unanchored-street-0-100-2: {flags: ' --data-name street', shards: out/simulated/shards/street}
+      savipp_small_hr-street_hr-0-100-0: {flags: ' --data-name street_hr', shards: out/simulated/shards/street_hr}
+      savipp_small-street-0-100-0: {flags: ' --data-name street', shards: out/simulated/shards/street}
+      savipp_small-street-0-100-1: {flags: ' --data-name street', shards: out/simulated/shards/street}
+      savipp_small-street-0-100-2: {flags: ' --data-name street', shards: out/simulated/shards/street}
+      savipp_small-street-40-100-0: {flags: ' --data-name street', shards: out/simulated/shards/street}
+      savipp_small-street-40-100-1: {flags: ' --data-name street', shards: out/simulated/shards/street}
+      savipp_small-street-40-100-2: {flags: ' --data-name street', shards: out/simulated/shards/street}
+      savipp_small-street-10-100-0: {flags: ' --data-name street', shards: out/simulated/shards/street}
+      savipp_small-street-20-100-0: {flags: ' --data-name street', shards: out/simulated/shards/street}
+      savipp_small-street-0-50-0: {flags: ' --data-name street', shards: out/simulated/shards/street}
+      savipp_small-street-0-25-0: {flags: ' --data-name street', shards: out/simulated/shards/street}
+      savipp_small-street-0-10-0: {flags: ' --data-name street', shards: out/simulated/shards/street}
+      blocks_box_propagation-moving-0-100-0: {flags: ' --data-name moving', shards: out/simulated/shards/moving}
+      blocks_box_propagation-still-0-100-0: {flags: ' --data-name still', shards: out/simulated/shards/still}
+      blocks_box_propagation-camera-0-100-0: {flags: ' --data-name camera', shards: out/simulated/shards/camera}
+      crw-moving-0-100-0: {flags: ' --data-name moving', shards: out/simulated/shards/moving}
+      crw-still-0-100-0: {flags: ' --data-name still', shards: out/simulated/shards/still}
+      crw-camera-0-100-0: {flags: ' --data-name camera', shards: out/simulated/shards/camera}
+      savi-moving-0-100-0: {flags: ' --data-name moving', shards: out/simulated/shards/moving}
+      savi-still-0-100-0: {flags: ' --data-name still', shards: out/simulated/shards/still}
+      savi-camera-0-100-0: {flags: ' --data-name camera', shards: out/simulated/shards/camera}
+      blocks_savipp_small-moving-0-100-0: {flags: ' --data-name moving', shards: out/simulated/shards/moving}
+      blocks_savipp_small-still-0-100-0: {flags: ' --data-name still', shards: out/simulated/shards/still}
+      blocks_savipp_small-camera-0-100-0: {flags: ' --data-name camera', shards: out/simulated/shards/camera}
+      no_transformer-camera-0-100-0: {flags: ' --data-name camera', shards: out/simulated/shards/camera}
+      no_transformer_crop-camera-0-100-0: {flags: ' --data-name camera', shards: out/simulated/shards/camera}
+      no_transformer_crop_depth-camera-0-100-0: {flags: ' --data-name camera', shards: out/simulated/shards/camera}
+      no_flow-camera-0-100-0: {flags: ' --data-name camera', shards: out/simulated/shards/camera}
+      blocks_unconditional-moving-0-100-0: {flags: ' --data-name moving', shards: out/simulated/shards/moving}
     do:
       wdir: ../..
       cmd: >-
         savipp --stage simulated:evaluate@${key}
         evaluate out/simulated/runs/${key} ${item.shards}/validation
-        --params studies/simulated/params.yaml ${item.flags}
+        --params studies/simulated/params.yaml${item.flags}
         --out out/simulated/runs/${key} --summary results/simulated/runs/${key}/scores.json
       deps:
         - ${item.shards}

@@ -61,14 +61,14 @@ stages:
 
   train:
     foreach:
-      savipp_lite-0-0: {flags: --noise-cm 0 --seed 0}
-      savipp_lite-0-1: {flags: --noise-cm 0 --seed 1}
+      savipp_lite-0-0: {flags: ' --noise-cm 0 --seed 0'}
+      savipp_lite-0-1: {flags: ' --noise-cm 0 --seed 1'}
     do:
       wdir: ../..
       cmd: >-
         savipp --stage smoke:train@${key}
         train out/smoke/shards/training --validation out/smoke/shards/validation
-        --params studies/smoke/params.yaml --model savipp_lite ${item.flags}
+        --params studies/smoke/params.yaml --model savipp_lite${item.flags}
         --out out/smoke/runs/${key} --curves results/smoke/runs/${key}/curves --replace
       deps:
         - out/smoke/shards

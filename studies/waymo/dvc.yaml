@@ -17,15 +17,15 @@ stages:
 
   prepare:
     foreach:
-      128x192-training: {input: training, split: training, flags: --set prepare.size=128x192, shards: out/waymo/shards/128x192}
-      128x192-validation: {input: validation, split: validation, flags: --set prepare.size=128x192, shards: out/waymo/shards/128x192}
-      256x384-training: {input: training, split: training, flags: --set prepare.size=256x384, shards: out/waymo/shards/256x384}
-      256x384-validation: {input: validation, split: validation, flags: --set prepare.size=256x384, shards: out/waymo/shards/256x384}
+      128x192-training: {input: training, split: training, flags: ' --set prepare.size=128x192', shards: out/waymo/shards/128x192}
+      128x192-validation: {input: validation, split: validation, flags: ' --set prepare.size=128x192', shards: out/waymo/shards/128x192}
+      256x384-training: {input: training, split: training, flags: ' --set prepare.size=256x384', shards: out/waymo/shards/256x384}
+      256x384-validation: {input: validation, split: validation, flags: ' --set prepare.size=256x384', shards: out/waymo/shards/256x384}
     do:
       wdir: ../..
       cmd: >-
         savipp --stage waymo:prepare@${key}
-        prepare waymo ${item.input} --under-data-path --params studies/waymo/params.yaml ${item.flags}
+        prepare waymo ${item.input} --under-data-path --params studies/waymo/params.yaml${item.flags}
         --out ${item.shards}/${item.split} --replace
       deps:
         - ${data.path}
@@ -75,63 +75,63 @@ stages:
 
   train:
     foreach:
-      savipp-128x192-0-100-0: {row: savipp, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp-128x192-0-100-1: {row: savipp, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp-128x192-0-100-2: {row: savipp, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp-128x192-10-100-0: {row: savipp, flags: --noise-cm 10 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp-128x192-10-100-1: {row: savipp, flags: --noise-cm 10 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp-128x192-10-100-2: {row: savipp, flags: --noise-cm 10 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp-128x192-20-100-0: {row: savipp, flags: --noise-cm 20 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp-128x192-20-100-1: {row: savipp, flags: --noise-cm 20 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp-128x192-20-100-2: {row: savipp, flags: --noise-cm 20 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp-128x192-40-100-0: {row: savipp, flags: --noise-cm 40 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp-128x192-40-100-1: {row: savipp, flags: --noise-cm 40 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp-128x192-40-100-2: {row: savipp, flags: --noise-cm 40 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp-128x192-0-50-0: {row: savipp, flags: --noise-cm 0 --points-percent 50 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp-128x192-0-50-1: {row: savipp, flags: --noise-cm 0 --points-percent 50 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp-128x192-0-50-2: {row: savipp, flags: --noise-cm 0 --points-percent 50 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp-128x192-0-25-0: {row: savipp, flags: --noise-cm 0 --points-percent 25 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp-128x192-0-25-1: {row: savipp, flags: --noise-cm 0 --points-percent 25 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp-128x192-0-25-2: {row: savipp, flags: --noise-cm 0 --points-percent 25 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp-128x192-0-10-0: {row: savipp, flags: --noise-cm 0 --points-percent 10 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp-128x192-0-10-1: {row: savipp, flags: --noise-cm 0 --points-percent 10 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp-128x192-0-10-2: {row: savipp, flags: --noise-cm 0 --points-percent 10 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      box_propagation-128x192-0-100-0: {row: box_propagation, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      box_propagation-128x192-0-100-1: {row: box_propagation, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      box_propagation-128x192-0-100-2: {row: box_propagation, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savi_rgb-128x192-0-100-0: {row: savi_rgb, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savi_rgb-128x192-0-100-1: {row: savi_rgb, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savi_rgb-128x192-0-100-2: {row: savi_rgb, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savi_depth-128x192-0-100-0: {row: savi_depth, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savi_depth-128x192-0-100-1: {row: savi_depth, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savi_depth-128x192-0-100-2: {row: savi_depth, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      supervised-128x192-0-100-0: {row: supervised, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      supervised-128x192-0-100-1: {row: supervised, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      supervised-128x192-0-100-2: {row: supervised, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp_anchored-128x192-0-100-0: {row: savipp_anchored, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp_anchored-128x192-0-100-1: {row: savipp_anchored, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp_anchored-128x192-0-100-2: {row: savipp_anchored, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp_dino-128x192-0-100-0: {row: savipp_dino, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp_dino-128x192-0-100-1: {row: savipp_dino, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp_dino-128x192-0-100-2: {row: savipp_dino, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      unconditional-128x192-0-100-0: {row: unconditional, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      unconditional-128x192-0-100-1: {row: unconditional, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      unconditional-128x192-0-100-2: {row: unconditional, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      simone_rgb-128x192-0-100-0: {row: simone_rgb, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      simone_rgb-128x192-0-100-1: {row: simone_rgb, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      simone_rgb-128x192-0-100-2: {row: simone_rgb, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      simone_depth-128x192-0-100-0: {row: simone_depth, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      simone_depth-128x192-0-100-1: {row: simone_depth, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      simone_depth-128x192-0-100-2: {row: simone_depth, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
-      savipp_hr-256x384-0-100-0: {row: savipp_hr, flags: --noise-cm 0 --points-percent 100 --seed 0, shards: out/waymo/shards/256x384, gate: results/waymo/data/verify-256x384.provenance.json}
-      savipp_hr-256x384-0-100-1: {row: savipp_hr, flags: --noise-cm 0 --points-percent 100 --seed 1, shards: out/waymo/shards/256x384, gate: results/waymo/data/verify-256x384.provenance.json}
-      savipp_hr-256x384-0-100-2: {row: savipp_hr, flags: --noise-cm 0 --points-percent 100 --seed 2, shards: out/waymo/shards/256x384, gate: results/waymo/data/verify-256x384.provenance.json}
+      savipp-128x192-0-100-0: {row: savipp, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-100-1: {row: savipp, flags: ' --noise-cm 0 --points-percent 100 --seed 1', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-100-2: {row: savipp, flags: ' --noise-cm 0 --points-percent 100 --seed 2', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-10-100-0: {row: savipp, flags: ' --noise-cm 10 --points-percent 100 --seed 0', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-10-100-1: {row: savipp, flags: ' --noise-cm 10 --points-percent 100 --seed 1', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-10-100-2: {row: savipp, flags: ' --noise-cm 10 --points-percent 100 --seed 2', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-20-100-0: {row: savipp, flags: ' --noise-cm 20 --points-percent 100 --seed 0', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-20-100-1: {row: savipp, flags: ' --noise-cm 20 --points-percent 100 --seed 1', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-20-100-2: {row: savipp, flags: ' --noise-cm 20 --points-percent 100 --seed 2', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-40-100-0: {row: savipp, flags: ' --noise-cm 40 --points-percent 100 --seed 0', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-40-100-1: {row: savipp, flags: ' --noise-cm 40 --points-percent 100 --seed 1', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-40-100-2: {row: savipp, flags: ' --noise-cm 40 --points-percent 100 --seed 2', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-50-0: {row: savipp, flags: ' --noise-cm 0 --points-percent 50 --seed 0', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-50-1: {row: savipp, flags: ' --noise-cm 0 --points-percent 50 --seed 1', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-50-2: {row: savipp, flags: ' --noise-cm 0 --points-percent 50 --seed 2', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-25-0: {row: savipp, flags: ' --noise-cm 0 --points-percent 25 --seed 0', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-25-1: {row: savipp, flags: ' --noise-cm 0 --points-percent 25 --seed 1', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-25-2: {row: savipp, flags: ' --noise-cm 0 --points-percent 25 --seed 2', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-10-0: {row: savipp, flags: ' --noise-cm 0 --points-percent 10 --seed 0', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-10-1: {row: savipp, flags: ' --noise-cm 0 --points-percent 10 --seed 1', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp-128x192-0-10-2: {row: savipp, flags: ' --noise-cm 0 --points-percent 10 --seed 2', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      box_propagation-128x192-0-100-0: {row: box_propagation, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      box_propagation-128x192-0-100-1: {row: box_propagation, flags: ' --noise-cm 0 --points-percent 100 --seed 1', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      box_propagation-128x192-0-100-2: {row: box_propagation, flags: ' --noise-cm 0 --points-percent 100 --seed 2', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savi_rgb-128x192-0-100-0: {row: savi_rgb, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savi_rgb-128x192-0-100-1: {row: savi_rgb, flags: ' --noise-cm 0 --points-percent 100 --seed 1', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savi_rgb-128x192-0-100-2: {row: savi_rgb, flags: ' --noise-cm 0 --points-percent 100 --seed 2', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savi_depth-128x192-0-100-0: {row: savi_depth, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savi_depth-128x192-0-100-1: {row: savi_depth, flags: ' --noise-cm 0 --points-percent 100 --seed 1', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savi_depth-128x192-0-100-2: {row: savi_depth, flags: ' --noise-cm 0 --points-percent 100 --seed 2', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      supervised-128x192-0-100-0: {row: supervised, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      supervised-128x192-0-100-1: {row: supervised, flags: ' --noise-cm 0 --points-percent 100 --seed 1', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      supervised-128x192-0-100-2: {row: supervised, flags: ' --noise-cm 0 --points-percent 100 --seed 2', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp_anchored-128x192-0-100-0: {row: savipp_anchored, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp_anchored-128x192-0-100-1: {row: savipp_anchored, flags: ' --noise-cm 0 --points-percent 100 --seed 1', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp_anchored-128x192-0-100-2: {row: savipp_anchored, flags: ' --noise-cm 0 --points-percent 100 --seed 2', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp_dino-128x192-0-100-0: {row: savipp_dino, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp_dino-128x192-0-100-1: {row: savipp_dino, flags: ' --noise-cm 0 --points-percent 100 --seed 1', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp_dino-128x192-0-100-2: {row: savipp_dino, flags: ' --noise-cm 0 --points-percent 100 --seed 2', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      unconditional-128x192-0-100-0: {row: unconditional, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      unconditional-128x192-0-100-1: {row: unconditional, flags: ' --noise-cm 0 --points-percent 100 --seed 1', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      unconditional-128x192-0-100-2: {row: unconditional, flags: ' --noise-cm 0 --points-percent 100 --seed 2', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      simone_rgb-128x192-0-100-0: {row: simone_rgb, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      simone_rgb-128x192-0-100-1: {row: simone_rgb, flags: ' --noise-cm 0 --points-percent 100 --seed 1', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      simone_rgb-128x192-0-100-2: {row: simone_rgb, flags: ' --noise-cm 0 --points-percent 100 --seed 2', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      simone_depth-128x192-0-100-0: {row: simone_depth, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      simone_depth-128x192-0-100-1: {row: simone_depth, flags: ' --noise-cm 0 --points-percent 100 --seed 1', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      simone_depth-128x192-0-100-2: {row: simone_depth, flags: ' --noise-cm 0 --points-percent 100 --seed 2', shards: out/waymo/shards/128x192, gate: results/waymo/data/verify-128x192.provenance.json}
+      savipp_hr-256x384-0-100-0: {row: savipp_hr, flags: ' --noise-cm 0 --points-percent 100 --seed 0', shards: out/waymo/shards/256x384, gate: results/waymo/data/verify-256x384.provenance.json}
+      savipp_hr-256x384-0-100-1: {row: savipp_hr, flags: ' --noise-cm 0 --points-percent 100 --seed 1', shards: out/waymo/shards/256x384, gate: results/waymo/data/verify-256x384.provenance.json}
+      savipp_hr-256x384-0-100-2: {row: savipp_hr, flags: ' --noise-cm 0 --points-percent 100 --seed 2', shards: out/waymo/shards/256x384, gate: results/waymo/data/verify-256x384.provenance.json}
     do:
       wdir: ../..
       cmd: >-
         savipp --stage waymo:train@${key}
         train ${item.shards}/training --validation ${item.shards}/validation
-        --params studies/waymo/params.yaml --model ${item.row} ${item.flags}
+        --params studies/waymo/params.yaml --model ${item.row}${item.flags}
         --out out/waymo/runs/${key} --curves results/waymo/runs/${key}/curves --replace
       deps:
         - ${item.shards}
@@ -146,63 +146,63 @@ stages:
 
   evaluate:
     foreach:
-      savipp-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp-128x192-10-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp-128x192-10-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp-128x192-10-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp-128x192-20-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp-128x192-20-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp-128x192-20-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp-128x192-40-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp-128x192-40-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp-128x192-40-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp-128x192-0-50-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp-128x192-0-50-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp-128x192-0-50-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp-128x192-0-25-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp-128x192-0-25-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp-128x192-0-25-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp-128x192-0-10-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp-128x192-0-10-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp-128x192-0-10-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      box_propagation-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      box_propagation-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      box_propagation-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savi_rgb-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savi_rgb-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savi_rgb-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savi_depth-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savi_depth-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savi_depth-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      supervised-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      supervised-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      supervised-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp_anchored-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp_anchored-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp_anchored-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp_dino-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp_dino-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp_dino-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      unconditional-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      unconditional-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      unconditional-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      simone_rgb-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      simone_rgb-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      simone_rgb-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      simone_depth-128x192-0-100-0: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      simone_depth-128x192-0-100-1: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      simone_depth-128x192-0-100-2: {flags: --data-name 128x192, shards: out/waymo/shards/128x192}
-      savipp_hr-256x384-0-100-0: {flags: --data-name 256x384, shards: out/waymo/shards/256x384}
-      savipp_hr-256x384-0-100-1: {flags: --data-name 256x384, shards: out/waymo/shards/256x384}
-      savipp_hr-256x384-0-100-2: {flags: --data-name 256x384, shards: out/waymo/shards/256x384}
+      savipp-128x192-0-100-0: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp-128x192-0-100-1: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp-128x192-0-100-2: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp-128x192-10-100-0: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp-128x192-10-100-1: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp-128x192-10-100-2: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp-128x192-20-100-0: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp-128x192-20-100-1: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp-128x192-20-100-2: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp-128x192-40-100-0: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp-128x192-40-100-1: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp-128x192-40-100-2: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp-128x192-0-50-0: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp-128x192-0-50-1: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp-128x192-0-50-2: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp-128x192-0-25-0: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp-128x192-0-25-1: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp-128x192-0-25-2: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp-128x192-0-10-0: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp-128x192-0-10-1: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp-128x192-0-10-2: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      box_propagation-128x192-0-100-0: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      box_propagation-128x192-0-100-1: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      box_propagation-128x192-0-100-2: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savi_rgb-128x192-0-100-0: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savi_rgb-128x192-0-100-1: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savi_rgb-128x192-0-100-2: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savi_depth-128x192-0-100-0: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savi_depth-128x192-0-100-1: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savi_depth-128x192-0-100-2: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      supervised-128x192-0-100-0: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      supervised-128x192-0-100-1: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      supervised-128x192-0-100-2: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp_anchored-128x192-0-100-0: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp_anchored-128x192-0-100-1: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp_anchored-128x192-0-100-2: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp_dino-128x192-0-100-0: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp_dino-128x192-0-100-1: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp_dino-128x192-0-100-2: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      unconditional-128x192-0-100-0: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      unconditional-128x192-0-100-1: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      unconditional-128x192-0-100-2: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      simone_rgb-128x192-0-100-0: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      simone_rgb-128x192-0-100-1: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      simone_rgb-128x192-0-100-2: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      simone_depth-128x192-0-100-0: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      simone_depth-128x192-0-100-1: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      simone_depth-128x192-0-100-2: {flags: ' --data-name 128x192', shards: out/waymo/shards/128x192}
+      savipp_hr-256x384-0-100-0: {flags: ' --data-name 256x384', shards: out/waymo/shards/256x384}
+      savipp_hr-256x384-0-100-1: {flags: ' --data-name 256x384', shards: out/waymo/shards/256x384}
+      savipp_hr-256x384-0-100-2: {flags: ' --data-name 256x384', shards: out/waymo/shards/256x384}
     do:
       wdir: ../..
       cmd: >-
         savipp --stage waymo:evaluate@${key}
         evaluate out/waymo/runs/${key} ${item.shards}/validation
-        --params studies/waymo/params.yaml ${item.flags}
+        --params studies/waymo/params.yaml${item.flags}
         --out out/waymo/runs/${key} --summary results/waymo/runs/${key}/scores.json
       deps:
         - ${item.shards}

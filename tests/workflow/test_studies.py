@@ -39,7 +39,8 @@ def test_its_dvc_yaml_has_not_drifted_and_dvc_reads_it_as_the_plan(study, index)
     plan = Plan(Workspace(ROOT), study)
     pipeline_file.check_in_step(plan)
     path = str(pipeline_file.pipeline_path(plan))
-    read = {stage.name: stage.cmd.split() for stage in index.stages if stage.path == path}
+    # With two spaces in a row, a command would not survive dvc.lock.
+    read = {stage.name: stage.cmd.split(" ") for stage in index.stages if stage.path == path}
     del read["plan"]
     assert read == {
         stage.name: stage.fill(" ".join(pipeline_file.command_of(plan, stage))).split()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from savipp_core.code_identity import Code
 from savipp_workflow.plan.code import ENTRIES
 from savipp_workflow.plan.datasets import Data, Split
-from savipp_workflow.plan.names import as_flags, dotted, within
+from savipp_workflow.plan.names import appended, as_flags, dotted, within
 from savipp_workflow.plan.places import Places
 from savipp_workflow.plan.stage import DATA_PATH, Output, Stage
 
@@ -42,7 +42,9 @@ class DataStages:
     def _settings(self, section: str, split: Split | None = None) -> tuple[str, dict]:
         """The flags that set the dataset's own, and all of them."""
         own = within({**self.data.settings, **(split.settings if split else {})}, section)
-        return as_flags(own), dotted({section: self.places.params.varied(own).section(section)})
+        return appended(as_flags(own)), dotted(
+            {section: self.places.params.varied(own).section(section)}
+        )
 
     def _record(self, group: str, key: str) -> str:
         return f"{self.places.results}/data/{group}{'-$key' if key else ''}"
@@ -56,7 +58,7 @@ class DataStages:
         yield Stage(
             group,
             key,
-            arguments=(f"simulate {self.places.params_flag} $flags --out $raw",),
+            arguments=(f"simulate {self.places.params_flag}$flags --out $raw",),
             inputs=(),
             outputs=(Output("$raw"),),
             provenance=f"{self._record(group, key)}.provenance.json",
@@ -78,7 +80,7 @@ class DataStages:
             group,
             key,
             arguments=(
-                f"prepare $source {given} {self.places.params_flag} $flags",
+                f"prepare $source {given} {self.places.params_flag}$flags",
                 "--out $shards/$split --replace",
             ),
             inputs=("$raw",),

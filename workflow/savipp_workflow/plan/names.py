@@ -34,6 +34,14 @@ def in_name(setting: str, value: Any) -> str:
     return f"{setting.removeprefix('train.')}={short}"
 
 
+def appended(*flags: str) -> str:
+    """Each with the space before it, so that a command never has two in a row.
+
+    dvc.lock loses one where it folds a line there, and the stage is then stale for ever.
+    """
+    return "".join(f" {flag}" for flag in flags if flag)
+
+
 def as_flags(settings: Mapping[str, Any]) -> str:
     words = (shlex.quote(f"{name}={as_text(value)}") for name, value in settings.items())
     return " ".join(f"--set {word}" for word in words)

@@ -7,7 +7,7 @@ from savipp_model.runs.folder import RECORD, WEIGHTS
 from savipp_model.runs.job import code_for
 from savipp_workflow.plan.code import ENTRIES
 from savipp_workflow.plan.data_stages import DataStages
-from savipp_workflow.plan.names import as_flags, as_text, dotted, within
+from savipp_workflow.plan.names import appended, as_flags, as_text, dotted, within
 from savipp_workflow.plan.places import RUNS, Places
 from savipp_workflow.plan.stage import Output, Stage
 from savipp_workflow.plan.sweeps import SHORT_KEYS, PlannedRun
@@ -30,7 +30,7 @@ def train_stage(places: Places, run: PlannedRun, data: DataStages, gate: Stage) 
         run.training_name,
         arguments=(
             f"train $shards/{splits[0].name} --validation $shards/{splits[1].name}",
-            f"{places.params_flag} --model $row $flags",
+            f"{places.params_flag} --model $row$flags",
             f"--out {out} --curves {results}/curves --replace",
         ),
         inputs=("$shards",),
@@ -44,7 +44,7 @@ def train_stage(places: Places, run: PlannedRun, data: DataStages, gate: Stage) 
         settings={"name": run.training.name} | run.training_settings(),
         values={
             "row": run.row,
-            "flags": " ".join([*flags, as_flags(swept)]).strip(),
+            "flags": appended(*flags, as_flags(swept)),
             "shards": data.shards,
             "gate": gate.fill(gate.provenance),
         },
@@ -57,7 +57,7 @@ def evaluate_stage(
 ) -> Stage:
     out, results = f"{places.out}/{RUNS}/$key", f"{places.results}/{RUNS}/$key"
     flags = [f"--data-name {run.data}"] * bool(run.data) + [as_flags(within(run.swept, "evaluate"))]
-    values = {"flags": " ".join(flags).strip(), "shards": data.shards}
+    values = {"flags": appended(*flags), "shards": data.shards}
     settings = dotted({"evaluate": run.evaluation.model_dump()})
     if training and run.training:
         values["run"] = training.key
@@ -80,7 +80,7 @@ def evaluate_stage(
         run.name,
         arguments=(
             f"evaluate {subject} $shards/{data.data.splits[-1].name}",
-            f"{places.params_flag} $flags",
+            f"{places.params_flag}$flags",
             f"--out {out} --summary {results}/{SCORES}",
         ),
         inputs=("$shards", *(f"$file{number}" for number in range(len(files)))),
