@@ -27,6 +27,8 @@ from savipp_evaluation.tables.study import Run, Study
 from savipp_evaluation.tables.table import Table
 from savipp_model.runs.trained import TrainedModel
 
+_METRICS = "curves/plots/metrics"
+
 
 def write_report(
     study: Study,
@@ -66,6 +68,7 @@ def write_report(
     elif picture:
         files[picture] = stills.animation(shown, model.fps)
 
+    with_curves = [each for each in study.runs if (each.folder / _METRICS).is_dir()]
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     page = templates.get_template("page.html").render(
@@ -73,7 +76,7 @@ def write_report(
         origin=dataset.manifest.origin,
         tables=[_table(table) for table in tables],
         figures={name: data_url(png) for name, png in figures.draw_figures(tables).items()},
-        curves=data_url(_curves(study.runs)),
+        curves=data_url(_curves(with_curves)) if with_curves else None,
         featured=first.name,
         player={
             "fps": protocol.fps,
@@ -135,12 +138,11 @@ def _table(table: Table) -> dict[str, Any]:
     }
 
 
-def _curves(runs: Sequence[Run]) -> bytes:
+def _curves(learned: Sequence[Run]) -> bytes:
     """A panel for each row of the study, with a line for each of its runs."""
-    learned = [run for run in runs if run.scores.learning]
     rows = list(dict.fromkeys(run.scores.variant.row for run in learned))
-    columns = min(max(len(rows), 1), 4)
-    lines = max(-(-len(rows) // columns), 1)
+    columns = min(len(rows), 4)
+    lines = -(-len(rows) // columns)
     figure = Figure((max(3 * columns, 6), max(2.4 * lines, 3.2)), layout="constrained")
     for number, row in enumerate(rows, 1):
         axes = figure.add_subplot(
@@ -148,7 +150,7 @@ def _curves(runs: Sequence[Run]) -> bytes:
         )
         for run in (run for run in learned if run.scores.variant.row == row):
             for name, style in (("loss", "-"), ("validation_loss", ":")):
-                if (path := run.folder / "curves/plots/metrics" / f"{name}.tsv").is_file():
+                if (path := run.folder / _METRICS / f"{name}.tsv").is_file():
                     curve = pd.read_csv(path, sep="\t")
                     label = figures.plain(run.folder.name) if name == "loss" else None
                     axes.plot(curve["step"], curve[name], style, linewidth=1, label=label)

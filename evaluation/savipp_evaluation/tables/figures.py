@@ -16,7 +16,7 @@ def draw_figures(tables: Sequence[Table]) -> dict[str, bytes]:
     """PNG files by name."""
     named = {table.name.rpartition("/")[2]: table for table in tables}
     figures = {}
-    if "tracking" in named:
+    if "tracking" in named and named["tracking"].frame["noise_cm"].nunique() > 1:
         figures["noise"] = _sweep(named["tracking"], "noise_cm", named["tracking"])
     if "sparsity" in named:
         figures["sparsity"] = _sweep(named["sparsity"], "points_percent", named.get("tracking"))
@@ -60,9 +60,11 @@ def _sweep(table: Table, setting: str, tracking: Table | None) -> Figure:
     learned = frame[frame["learns"]]
     swept = learned[learned.duplicated("model", keep=False)]
     baselines = _series(tracking, "noise_cm").query("not learns") if tracking else frame[:0]
-    metrics = ["com", "box_miou", *["mask_iou"] * int(frame["mask_iou"].notna().any())]
+    metrics = [name for name in ("com", "box_miou", "mask_iou") if frame[name].notna().any()]
     figure = Figure((4 * len(metrics), 3.6), layout="constrained")
-    for axes, metric in zip(figure.subplots(1, len(metrics)), metrics, strict=True):
+    for axes, metric in zip(
+        figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True
+    ):
         for model, line in (learned if swept.empty else swept).groupby("model", sort=False):
             errors = line[f"{metric}_se"].fillna(0)
             axes.errorbar(
