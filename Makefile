@@ -10,7 +10,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
 PYTEST := $(BIN)/pytest --dist=loadfile --no-loadscope-reorder
 # The tests that train no model, and start no DVC.
-QUICK := tests/pipelines/test_{waymo,clocks}.py
+QUICK := tests/pipelines/test_waymo.py
 
 .PHONY: demo setup test check lint lock proto
 

@@ -16,7 +16,7 @@ import simplejpeg
 from savipp_core import pictures
 from savipp_pipelines.formats import tfrecord, waymo_pb2
 
-_FRONT, _MATRIX_BYTES = 1, 3 << 20
+_FRONT, _TOP, _MATRIX_BYTES = 1, 1, 3 << 20
 
 
 def files_under(folder: Path, pattern: str = "*") -> list[Path]:
@@ -41,17 +41,18 @@ def decode_video(video: Path) -> None:
 
 
 def decode_waymo(segment: Path) -> None:
-    """Of every second frame: the front JPEG at an eighth, and the matrices that its depth needs."""
+    """Of every second frame: the front JPEG at an eighth, every projection, and the top ranges."""
     with segment.open("rb") as stream:
         records = tfrecord.read_records(stream, 0, segment.stat().st_size)
         for _, payload in itertools.islice(records, 0, None, 2):
             frame = waymo_pb2.Frame.FromString(payload)
             (front,) = (image for image in frame.images if image.name == _FRONT)
             simplejpeg.decode_jpeg(front.image, min_height=160, min_width=240)
-            for echo in (e for laser in frame.lasers for e in (laser.ri_return1, laser.ri_return2)):
-                pixels = deflate.zlib_decompress(echo.camera_projection_compressed, _MATRIX_BYTES)
-                if bytes([0, _FRONT]) in pixels:
-                    deflate.zlib_decompress(echo.range_image_compressed, _MATRIX_BYTES)
+            for laser in frame.lasers:
+                for echo in (laser.ri_return1, laser.ri_return2):
+                    deflate.zlib_decompress(echo.camera_projection_compressed, _MATRIX_BYTES)
+                    if laser.name == _TOP:
+                        deflate.zlib_decompress(echo.range_image_compressed, _MATRIX_BYTES)
 
 
 def transcode(video: Path) -> None:
