@@ -59,7 +59,9 @@ class Forecaster(nnx.Module):
         shares, stride = self._shares(past), self.config.stride
         truth = future[..., stride // 2 :: stride, stride // 2 :: stride].astype(jnp.int32)
         steps = self._roll_out(shares, future.shape[1])
-        warp = jax.vmap(lambda step, last: Warp.of(*step, last, stride))(steps, past[:, -1])
+        warp = jax.vmap(lambda step, last: Warp.of(step.shift, step.mixture, last, stride))(
+            steps, past[:, -1]
+        )
         chance = jax.vmap(Sources.chance)(self._sources(past, shares), warp, truth)
         rarity = (shares[:, -1].mean(axis=(-2, -1)) + 0.002) ** -0.5
         weight = jax.vmap(lambda each, wanted: each.take(wanted, fill_value=0))(rarity, truth)
@@ -83,7 +85,9 @@ class Forecaster(nnx.Module):
 
         def clip(given: tuple[Sources, _Step]) -> Array:
             last, steps = given
-            return jax.lax.map(lambda step: read(last, Warp.of(*step, last.sharp, 1)), steps)
+            return jax.lax.map(
+                lambda step: read(last, Warp.of(step.shift, step.mixture, last.sharp, 1)), steps
+            )
 
         return jax.lax.map(clip, (self._sources(past, shares), self._roll_out(shares, horizon)))
 

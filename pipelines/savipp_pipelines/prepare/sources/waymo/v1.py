@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -123,7 +123,7 @@ def _returns(
     frame: waymo_pb2.Frame, lasers: Sequence[memoryview], camera: int
 ) -> Iterator[lidar.Returns]:
     try:
-        parsed = [waymo_pb2.Laser.FromString(laser) for laser in lasers]
+        parsed = [waymo_pb2.Laser.FromString(cast(bytes, laser)) for laser in lasers]  # any buffer
     except DecodeError:
         raise SavippError("a laser cannot be parsed") from None
     for laser in sorted(parsed, key=lambda laser: laser.name):
