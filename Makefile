@@ -12,7 +12,7 @@ PYTEST := $(BIN)/pytest --dist=loadfile --no-loadscope-reorder
 # The tests that train no model, and start no DVC.
 QUICK := tests/pipelines/test_waymo.py
 
-.PHONY: demo setup test check lint lock proto
+.PHONY: demo setup test test-long check lint lock proto
 
 demo: setup
 	$(BIN)/dvc repro
@@ -38,7 +38,10 @@ lint: setup
 
 # One worker more than cores, since many tests wait on a lock, a queue or a download.
 test: lint
-	$(PYTEST) --numprocesses=3
+	$(PYTEST) --numprocesses=3 -m "not long"
+
+test-long: setup
+	$(PYTEST) --numprocesses=2 -m long
 
 check: lint
 	$(PYTEST) --numprocesses=2 $(QUICK)

@@ -23,6 +23,8 @@ if "SAVIPP_TEST_CACHE" not in os.environ:  # pytest's workers inherit it, and sh
     os.environ["SAVIPP_TEST_CACHE"] = _cache.name
 os.environ["XDG_CACHE_HOME"] = os.environ["SAVIPP_TEST_CACHE"]
 
+# Importing it closes the log handlers made before, and absl's would close pytest's own stream.
+import submitit  # noqa: F401
 from hypothesis import settings
 
 from savipp_core import storage

@@ -30,6 +30,7 @@ PAGES = [
     "studies",
     "audit",
 ]
+RUN_STUDIES = ["../README", "forecasting", "studies"]
 IN_A_CLOUD = ["dataflow", "tpu"]
 FROM_A_WHEEL = ["tutorial"]  # in test_installed.py
 SETTING_UP = re.compile(r"^(make|source|xdg-open)\b.*\n", re.M)  # CI starts with these
@@ -106,7 +107,9 @@ def test_every_page_with_commands_is_run():
     assert with_commands == {*PAGES[1:], *IN_A_CLOUD, *FROM_A_WHEEL}
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize(
+    "page", [pytest.param(page, marks=[pytest.mark.long] * (page in RUN_STUDIES)) for page in PAGES]
+)
 def test_its_commands_run(workspace, page):
     text = (ROOT / "docs" / f"{page}.md").read_text()
     scripts = [SETTING_UP.sub("", block) for block in blocks(page, "sh")]

@@ -34,7 +34,7 @@ def wheel(source, tmp_path_factory):
     return next(folder.glob("*.whl")).as_uri()
 
 
-@pytest.mark.parametrize("kind", ["wheel", "git"])
+@pytest.mark.parametrize("kind", [pytest.param("wheel", marks=pytest.mark.long), "git"])
 def test_init(source, wheel, tmp_path, kind):
     """The study is run in full from the wheel, and as far as shards from git."""
     package = wheel if kind == "wheel" else f"git+file://{source}"

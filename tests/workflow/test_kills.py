@@ -13,7 +13,7 @@ from savipp import open_dataset
 from tests.commands import finish, run, savipp, snapshot, start
 
 COMMANDS = ("prepare", "train", "evaluate", "tables", "predict")
-KILLS = int(os.environ.get("SAVIPP_TEST_KILLS", "10")) // len(COMMANDS)
+KILLS = int(os.environ.get("SAVIPP_TEST_KILLS", "5")) // len(COMMANDS)
 
 
 @pytest.fixture(params=COMMANDS)

@@ -123,7 +123,7 @@ def test_slurm_jobs_that_are_requeued_or_cancelled_or_lose_their_launcher(slurm,
     assert audit(study)["complete"]
 
 
-@pytest.mark.parametrize("on", ["local", "slurm"])
+@pytest.mark.parametrize("on", [pytest.param("local", marks=pytest.mark.long), "slurm"])
 def test_a_detached_launch_is_seen_and_cancelled(on, request, streets, tmp_path):
     beside = request.getfixturevalue("slurm") if on == "slurm" else ()
     study = make_study(tmp_path / "study", streets, ["tiny"], train={"steps": 10**6})

@@ -61,6 +61,7 @@ def test_a_second_repro_does_nothing_and_dvc_sees_the_results(finished):
     assert f"commit {head}." in (finished / "results/smoke/tracking.md").read_text()
 
 
+@pytest.mark.long
 def test_another_noise_level_runs_only_its_own_stages_and_survives_a_kill(copy):
     edit(copy / PARAMS, "noise_cm: [0]", "noise_cm: [0, 10]")
     savipp_in(copy, "sync", "smoke")

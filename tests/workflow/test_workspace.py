@@ -83,6 +83,7 @@ def test_sweeps_of_the_data_and_of_the_protocol_train_no_more_than_they_must(cop
     assert "Not comparable" in (copy / "results/smoke/tracking.md").read_text()
 
 
+@pytest.mark.long
 def test_experiments_run_in_a_copy_and_from_a_queue_and_show_few_columns(copy):
     run("dvc", "exp", "run", "--temp", "--name=temp", "-S", "evaluate.objects=1", cwd=copy)
     run("dvc", "exp", "run", "--queue", "--name=queued", "-S", "evaluate.objects=2", cwd=copy)
