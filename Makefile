@@ -9,8 +9,13 @@ export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
 PYTEST := $(BIN)/pytest --dist=loadfile --no-loadscope-reorder
-# The tests that train no model, and start no DVC.
-QUICK := tests/pipelines/test_waymo.py
+# The tests that take seconds.
+QUICK := $(addprefix tests/,$(addsuffix .py, \
+	$(addprefix core/test_,dataset frame_files geometry machine params) \
+	$(addprefix pipelines/test_,frames label_maps movi waymo) \
+	$(addprefix model/test_,loader losses muon region_tracker regions) \
+	$(addprefix evaluation/test_,metrics parity tables user_tracker) \
+	workflow/test_plan released/test_formats))
 
 .PHONY: demo setup test test-long check lint lock proto
 

@@ -134,7 +134,8 @@ def test_it_is_evaluated_and_tracks_any_number_of_objects(finished, streets, tmp
     ]
 
 
-def test_the_waymo_rows_step_lowers_for_a_tpu(streets):
+def test_the_waymo_rows_step_lowers_for_a_tpu(streets, monkeypatch):
+    monkeypatch.setattr("savipp_model.nn.dinov2.model._cpu_has_bfloat16", lambda: True)  # as a TPU
     settings = load_settings(read_params(ROOT / "studies/waymo/params.yaml"), "savipp_dino")
     trainer = make_trainer(settings, RuntimeParams(rematerialise=True))
     pool = ChainPool(open_dataset(streets / "training"), trainer.architecture, settings.train, {})
@@ -143,6 +144,7 @@ def test_the_waymo_rows_step_lowers_for_a_tpu(streets):
     assert "xbf16>" in traced.lower(lowering_platforms=("tpu",)).as_text()
 
 
+@pytest.mark.long
 def test_the_lite_model_learns_masks_that_beat_optical_flow_on_unseen_streets(tmp_path):
     savipp(
         "simulate", "--out", tmp_path, "--training-scenes=30", "--validation-scenes=12", "--masks"

@@ -88,6 +88,9 @@ def test_the_player_works_offline_and_names_stay_text(streets, tiny_run, tmp_pat
         assert worst["video"].lstrip("'") in page.locator("#clip option:checked").inner_text()
         assert screen("right") != before
         page.click("#play")
-        page.locator("#position", has_text="frame 9").wait_for()
+        # Checked at every paint: a locator polls too seldom to see a frame go by.
+        page.wait_for_function(
+            "() => document.querySelector('#position').innerText.includes('frame 9')"
+        )
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
         assert trouble == []

@@ -45,6 +45,7 @@ def copy(finished, tmp_path):
     return shutil.copytree(finished, tmp_path / "copy", symlinks=True)
 
 
+@pytest.mark.long
 def test_a_sweep_of_any_setting_needs_a_sync_and_becomes_a_column(copy):
     before = stage_names(copy)
     edit(copy / "params.yaml", "  baselines:", f"{RATE}  baselines:")

@@ -166,8 +166,7 @@ def _store(segment: Segment, unit: Unit, inputs: tuple[InputFile, ...], job: Job
         counts, size, marks = write_shard(segment, job.parameters.fps, local)
         sha256 = file_digest(local)
         shard = f"shards/{readable}-{sha256[:12]}.array_record"
-        storage.copy(str(local), storage.join(job.out, shard))
-        return VideoEntry(
+        entry = VideoEntry(
             name=segment.name,
             shard=shard,
             bytes=local.stat().st_size,
@@ -178,3 +177,6 @@ def _store(segment: Segment, unit: Unit, inputs: tuple[InputFile, ...], job: Job
             inputs=inputs,
             marks=(*marks, *file_marks),
         )
+        if not _intact(entry, job):  # as it is when a runner retries a finished unit
+            storage.copy(str(local), storage.join(job.out, shard))
+        return entry
