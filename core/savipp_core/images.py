@@ -13,6 +13,7 @@ from jaxtyping import Float32, Integer, Real, UInt8, UInt16
 from savipp_core.errors import SavippError
 
 Image = UInt8[np.ndarray, "height width 3"]
+Size = tuple[int, int]  # height, width
 MAX_IMAGE_PIXELS = 1 << 26
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "PPM", "GIF")
 
@@ -46,7 +47,7 @@ def _in_8_bits(values: Real[np.ndarray, "height width"]) -> UInt8[np.ndarray, "h
     return np.rint(values * (255 / white)).astype(np.uint8)
 
 
-def resize(image: Image, size: tuple[int, int]) -> Image:
+def resize(image: Image, size: Size) -> Image:
     """Resize by averaging over each output pixel's area, so that fine detail does not alias."""
     height, width = size
     if (image.shape[0] < height) != (image.shape[1] < width):
@@ -56,7 +57,7 @@ def resize(image: Image, size: tuple[int, int]) -> Image:
 
 
 def resize_bilinear(
-    frames: Real[np.ndarray, "time height width *channels"], size: tuple[int, int]
+    frames: Real[np.ndarray, "time height width *channels"], size: Size
 ) -> Float32[np.ndarray, "time new_height new_width *channels"]:
     """SAVi's resize: half-pixel centres, clamped edges and no antialiasing."""
     time, height, width, *channels = frames.shape
@@ -69,7 +70,7 @@ def resize_bilinear(
 
 
 def resize_flow(
-    flow: Float32[np.ndarray, "time height width 2"], size: tuple[int, int]
+    flow: Float32[np.ndarray, "time height width 2"], size: Size
 ) -> Float32[np.ndarray, "time new_height new_width 2"]:
     """Flow is in pixels, so it stretches with the image."""
     return resize_bilinear(flow, size) * np.divide(size, flow.shape[1:3]).astype(np.float32)
@@ -94,7 +95,7 @@ def _blend(first: np.ndarray, second: np.ndarray, share: np.ndarray) -> np.ndarr
 
 
 def resize_labels(
-    labels: Integer[np.ndarray, "*time height width"], size: tuple[int, int]
+    labels: Integer[np.ndarray, "*time height width"], size: Size
 ) -> Integer[np.ndarray, "*time new_height new_width"]:
     """Each output pixel takes the label under its centre."""
     rows, columns = (
@@ -105,7 +106,7 @@ def resize_labels(
 
 
 def resize_instances(
-    ids: Integer[np.ndarray, "height width"], size: tuple[int, int]
+    ids: Integer[np.ndarray, "height width"], size: Size
 ) -> UInt16[np.ndarray, "new_height new_width"]:
     """A pixel is an object's if over half of its area is. Id 0 is the background."""
     if ids.shape == size:

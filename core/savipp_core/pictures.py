@@ -14,7 +14,7 @@ import PIL.PngImagePlugin
 from jaxtyping import Bool, Float, Integer, UInt8, UInt16
 
 from savipp_core import boxes
-from savipp_core.images import Image, resize_labels
+from savipp_core.images import Image, Size, resize_labels
 from savipp_core.shard import IGNORED
 
 Layer = UInt8[np.ndarray, "*time height width 4"]
@@ -62,7 +62,7 @@ def blend(image: Image, layer: Layer) -> Image:
     return ((image * (255 - alpha) + layer[..., :3] * alpha) // 255).astype(np.uint8)
 
 
-def enlarge(image: Image, size: tuple[int, int]) -> Image:
+def enlarge(image: Image, size: Size) -> Image:
     """Without smoothing, so that the picture shows the pixels that the model has."""
     return np.ascontiguousarray(np.moveaxis(resize_labels(np.moveaxis(image, -1, 0), size), 0, -1))
 

@@ -16,7 +16,7 @@ from array_record.python.array_record_module import ArrayRecordReader, ArrayReco
 from jaxtyping import Bool, Float32, Int64, UInt8, UInt16
 
 from savipp_core.errors import SavippError, check_format, gist
-from savipp_core.images import Image
+from savipp_core.images import Image, Size
 from savipp_core.points import Points, rasterise
 
 FORMAT_VERSION = 1  # of a shard
@@ -40,7 +40,7 @@ class VideoIndex:
     """Everything about a video but its pixels and points."""
 
     name: str
-    camera_size: tuple[int, int]
+    camera_size: Size
     track_ids: tuple[str, ...]
     classes: tuple[str, ...]
     masks_follow_tracks: bool  # whether mask id i + 1 is track i
@@ -119,7 +119,7 @@ def stack(frames: Sequence[StoredFrame], part: str, missing: int = 0) -> np.ndar
 
 
 def stack_depth(
-    frames: Sequence[StoredFrame], camera_size: tuple[int, int], size: tuple[int, int]
+    frames: Sequence[StoredFrame], camera_size: Size, size: Size
 ) -> Float32[np.ndarray, "time height width"]:
     """Points as images, or the dense depth. It is 0 where there is neither."""
     depth = np.zeros((len(frames), *size), np.float32)

@@ -9,7 +9,7 @@ import typer
 from savipp.cli import data, launch, models, results, studies
 from savipp.cli.failures import reporting_failures
 from savipp.cli.options import option
-from savipp_core.allocator import keep_freed_memory
+from savipp_core.allocator import collect_less_often, keep_freed_memory
 from savipp_workflow.work import Work
 
 if TYPE_CHECKING:
@@ -64,5 +64,6 @@ def main() -> None:
         ("TF_ENABLE_ONEDNN_OPTS", "0"),
     ):
         os.environ.setdefault(name, value)
+    collect_less_often()
     with reporting_failures():
         app()

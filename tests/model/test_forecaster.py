@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from savipp_core.label_maps import CLASS_SETS
-from savipp_model.data.class_order import reordered
+from savipp_model.forecasting.class_order import reordered
 from savipp_model.nn.forecaster import motion, warping
 from savipp_model.nn.forecaster.config import ForecasterConfig
 from savipp_model.nn.models import Architecture

@@ -135,9 +135,9 @@ def test_a_bucket_gets_the_same_shards_and_a_local_manifest_watches_them(
     savipp("check", "local")
 
 
-def test_two_folders_never_share_a_prefix_of_the_bucket(bucket, streets, tmp_path, monkeypatch):
+def test_two_folders_never_share_a_prefix_of_the_bucket(streets, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    params, inputs = PrepareParams(bucket=f"{bucket}/shards"), [str(streets / "raw/training")]
+    params, inputs = PrepareParams(bucket="gs://test/shards"), [str(streets / "raw/training")]
     outs = "train", "../train", ".train", "../../train", "train."
     assert len({launcher.plan("waymo", inputs, out, params)[0].out for out in outs}) == len(outs)
 

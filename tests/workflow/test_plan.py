@@ -68,7 +68,7 @@ def test_the_data_sections_of_0_2_0_need_no_source(plan, data, prepared):
         ("sweeps: {a: {rows: [savipp], seeds: 1}}", "as a list"),
         ("sweeps: {a: {rows: [nope]}}", "'nope' is neither"),
         ("sweeps: {a: {rows: ['a; touch MARK']}}", "may have only letters"),
-        ("sweeps: {a: {rows: [savipp], class_order: ['$(ls)']}}", "may have only letters"),
+        ("sweeps: {a: {rows: [savipp], class_order: ['$(ls)']}}", "should be 'original'"),
         ("sweeps: {a: {rows: [savipp], data: [night]}}", "data must be left out"),
         (
             "sweeps: {a: {rows: [savipp], seeds: [9]}, b: {rows: [savipp], noise_cm: [9]}}",

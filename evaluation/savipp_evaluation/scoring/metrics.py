@@ -29,7 +29,7 @@ def box_scores(
     distance = _distances(
         _centroids(masks, has_return, ids)[:, 1 : objects + 1], truth, masks.shape
     )
-    found = _sums(masks, ids)[:, 1 : objects + 1] > 0
+    found = _counts(masks, ids)[:, 1 : objects + 1] > 0
     overlap = np.full(objects, np.nan)
     if predicted is not None:
         # As in TAO, a frame with neither box is skipped, and a frame with one of them scores 0.
@@ -60,8 +60,8 @@ def matched_com(
 def mask_iou(true: Masks, predicted: Masks, objects: int) -> Float[np.ndarray, "objects time"]:
     """For ids 1 to `objects`. As in DAVIS, it is 1 where both masks are empty."""
     ids = max(objects, int(true.max()), int(predicted.max())) + 1
-    shared = _sums(true, ids, true == predicted)
-    union = _sums(true, ids) + _sums(predicted, ids) - shared
+    shared = _counts(true, ids, true == predicted)
+    union = _counts(true, ids) + _counts(predicted, ids) - shared
     return np.divide(shared, union, out=np.ones_like(shared), where=union > 0).T[1 : objects + 1]
 
 
@@ -71,7 +71,7 @@ def track_mask_iou(true: Masks, predicted: Masks, objects: int) -> Float[np.ndar
     It is undefined for an object that has no true mask in any frame.
     """
     ids = max(objects, int(true.max()), int(predicted.max())) + 1
-    in_truth, in_prediction = (_sums(m, ids)[:, 1 : objects + 1] > 0 for m in (true, predicted))
+    in_truth, in_prediction = (_counts(m, ids)[:, 1 : objects + 1] > 0 for m in (true, predicted))
     counted = (in_truth | in_prediction) & in_truth.any(axis=0)
     return _mean(mask_iou(true, predicted, objects).T, counted)
 
@@ -101,23 +101,22 @@ def foreground_ari(
     )
 
 
-def _sums(
-    masks: Masks, ids: int, values: np.ndarray | None = None
+def _counts(
+    masks: Masks, ids: int, where: np.ndarray | None = None
 ) -> Float[np.ndarray, "time ids"]:
-    """The sum of `values`, or else the count, over each id's pixels in each frame."""
-    bins = masks + ids * np.arange(len(masks))[:, None, None]
-    weights = None if values is None else np.broadcast_to(values, masks.shape).ravel()
-    return (
-        np.bincount(bins.ravel(), weights, len(masks) * ids).reshape(len(masks), ids).astype(float)
-    )
+    """The number of each id's pixels in each frame, among those `where` it is true."""
+    pixels = masks if where is None else map(np.extract, where, masks)
+    return np.array([np.bincount(each.ravel(), minlength=ids) for each in pixels], float)
 
 
 def _centroids(masks: Masks, has_return: np.ndarray, ids: int) -> Float[np.ndarray, "time ids 2"]:
     """In pixels, from those with a LiDAR return; NaN for a segment that has none."""
-    centres = np.indices(masks.shape[1:]) + 0.5
-    moments = np.stack([_sums(masks, ids, axis * has_return) for axis in centres], axis=-1)
+    places = np.flatnonzero(has_return)
+    time, *pixel = np.unravel_index(places, masks.shape)
+    bins = time * ids + masks.take(places)
+    count, *moments = (np.bincount(bins, axis, len(masks) * ids) for axis in (None, *pixel))
     with np.errstate(invalid="ignore"):
-        return moments / _sums(masks, ids, has_return)[..., None]
+        return (np.stack(moments, axis=-1) / count[:, None] + 0.5).reshape(len(masks), ids, 2)
 
 
 def _distances(centroids: np.ndarray, truth: boxes.Boxes, shape: tuple[int, ...]) -> np.ndarray:

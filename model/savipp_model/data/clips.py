@@ -1,5 +1,7 @@
 """One training clip: a window of a video, cropped, with its targets."""
 
+from typing import Any
+
 import grain
 import numpy as np
 
@@ -8,7 +10,6 @@ from savipp_core.dataset import Dataset, Video
 from savipp_core.errors import SavippError, some_of
 from savipp_core.points import Crop, rasterise
 from savipp_core.progress import say
-from savipp_model.data.class_order import renumbering
 from savipp_model.data.crop import crop_boxes, crop_frames, crop_images, sample_crop
 from savipp_model.data.flow import flow_to_rgb
 from savipp_model.data.params import ClipParams
@@ -32,7 +33,6 @@ class Clips:
         self.targets = [each for each in model.targets if each not in params.without_targets]
         self._forecasts = isinstance(model, ForecasterConfig)
         self._sensor = Sensor(params.seed, params.noise_cm, params.points_percent)
-        self._numbers = renumbering(dataset.manifest.parameters.map_classes, params.class_order)
         self._small = dataset.manifest.total("frames") * np.prod(dataset.size) < IN_MEMORY_PIXELS
         self._memory: dict[str, list[shard.StoredFrame]] = {}
         self._check_settings()
@@ -52,16 +52,13 @@ class Clips:
         video, start = self.windows[self.order()[number]]
         return f"{self.dataset[video].name} from frame {start}"
 
-    def draw(self, number: int, rng: np.random.Generator) -> Batch:
+    def draw(self, number: int, rng: np.random.Generator) -> Any:
         """A clip, without the batch axis."""
         position, start = self.windows[number]
         video, params = self.dataset[position], self.params
         frames = self.read(video, start, start + params.frames)
         mirror = params.flip and rng.random() < 0.5
         across = slice(None, None, -1 if mirror else 1)
-        if self._forecasts:
-            return Batch(class_maps=self._numbers[shard.stack(frames, "class_map")][..., across])
-
         whole = params.crop_cover == 1
         crop = Crop(0, 0, *video.size) if whole else sample_crop(rng, video.size, params.crop_cover)
         images = shard.stack(frames, "image")

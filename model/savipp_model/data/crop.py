@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float32, UInt8
 
 from savipp_core import boxes
-from savipp_core.images import resize_bilinear, resize_flow
+from savipp_core.images import Size, resize_bilinear, resize_flow
 from savipp_core.points import Crop
 
 _ASPECTS = (3 / 4, 4 / 3)
@@ -16,7 +16,7 @@ _TRIES = 100
 _ROOM = 0.099  # by which the largest crop must exceed the least, for most clips to get one
 
 
-def sample_crop(rng: np.random.Generator, size: tuple[int, int], cover: float) -> Crop:
+def sample_crop(rng: np.random.Generator, size: Size, cover: float) -> Crop:
     """Drawn as TensorFlow's `sample_distorted_bounding_box` draws it, which SAVi++ used."""
     rows, columns = size
     frame_aspect = columns / rows
@@ -36,7 +36,7 @@ def sample_crop(rng: np.random.Generator, size: tuple[int, int], cover: float) -
     return Crop(0, 0, rows, columns)
 
 
-def _crop_like_frame(rng: np.random.Generator, size: tuple[int, int], cover: float) -> Crop:
+def _crop_like_frame(rng: np.random.Generator, size: Size, cover: float) -> Crop:
     """Where TensorFlow's nearly square crops would seldom fit, as in KITTI's wide frames."""
     share = rng.uniform(cover, 1)
     of_height = share ** rng.random()
@@ -72,7 +72,7 @@ def _window(frames: np.ndarray, crop: Crop) -> np.ndarray:
     return frames[:, crop.top : crop.top + crop.height, crop.left : crop.left + crop.width]
 
 
-def crop_boxes(corners: boxes.Boxes, crop: Crop, size: tuple[int, int]) -> boxes.Boxes:
+def crop_boxes(corners: boxes.Boxes, crop: Crop, size: Size) -> boxes.Boxes:
     """Boxes are cut by the crop, and not refitted to what is left of their object."""
     origin, extent = np.tile(crop[:2], 2), np.tile(crop[2:], 2)
     return boxes.clip_to_frame((corners * np.tile(size, 2) - origin) / extent)

@@ -1,5 +1,7 @@
 """How training clips are drawn."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from savipp_core.params import Record
@@ -20,7 +22,7 @@ class ClipParams(Record, frozen=True):
     shuffle_colours: bool = False  # put each clip's colour channels in a random order
     noise_cm: float = Field(default=0, ge=0)
     points_percent: float = Field(default=100, gt=0, le=100)
-    class_order: str = "original"
+    class_order: Literal["original", "first", "second"] = "original"
     skip_unusable: bool = False  # leave out videos that give no clip, instead of refusing them
     without_targets: tuple[Target, ...] = ()  # their losses are not fed
     # For region models: how many episodes are held at a time, and how often each is drawn from.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Float, Int, Key, PRNGKeyArray, UInt8
+    from jaxtyping import Array, Float, Int, Key, PRNGKeyArray
 
     AnyArray = Any  # NumPy's on the host, and JAX's on a device
 
@@ -17,7 +17,6 @@ class Batch(NamedTuple):
     boxes: Float[AnyArray, "batch time objects 4"] | None = None
     depth: Float[AnyArray, "batch time height width"] | None = None  # metres; 0 for no return
     flow: Float[AnyArray, "batch time height width 3"] | None = None  # as colours
-    class_maps: UInt8[AnyArray, "batch time height width"] | None = None
 
 
 class Keys(NamedTuple):
@@ -55,7 +54,8 @@ class Readings(NamedTuple):
 
 
 class Trainable(Protocol):
-    def losses(self, batch: Batch, keys: Keys) -> Losses: ...
+    def losses(self, batch: Any, keys: Keys) -> Losses:
+        """The batch is a `Batch`, unless this kind of model has examples of its own."""
 
 
 class Tracking(Protocol):

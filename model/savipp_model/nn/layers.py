@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -37,6 +37,14 @@ def _halving(x: Array, kernel: Array, *_: Any, **__: Any) -> Array:
 
 
 @dataclass(frozen=True)
+class _NoKeys:
+    """Flax's layers ask for a key for each weight. Ours need none, and real ones are slow."""
+
+    def params(self) -> None:
+        pass
+
+
+@dataclass(frozen=True)
 class Builder:
     """Makes layers that share a random stream and compute in one type. Weights stay float32.
 
@@ -45,7 +53,7 @@ class Builder:
 
     random: np.random.Generator | None  # None where only the shapes matter
     dtype: Any = jnp.float32
-    rngs: nnx.Rngs = field(default_factory=lambda: nnx.Rngs(0))  # Flax asks for it; it is unused
+    rngs: Any = _NoKeys()
 
     @property
     def precise(self) -> Builder:

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from savipp_core.errors import SavippError
-from savipp_core.images import resize
+from savipp_core.images import Size, resize
 from savipp_model.predict.shots import Shot
 from savipp_model.predict.slot_follower import SlotFollower
-from savipp_model.runs.following import Follower, Seen, Size
+from savipp_model.runs.following import Follower, Seen
 from savipp_model.runs.trained import TrainedModel
 
 _LEAST_PIXELS = 192 * 640  # of the frames that a model of any size works on, if the input has them

@@ -11,10 +11,10 @@ import numpy as np
 from jaxtyping import Float, Float32, Int32
 
 from savipp_core import boxes
-from savipp_core.images import Image
+from savipp_core.images import Image, Size
 from savipp_model.nn.interface import Tracks
 from savipp_model.runs import programs
-from savipp_model.runs.following import Enlarged, Entering, Seen, Size
+from savipp_model.runs.following import Enlarged, Entering, Seen
 from savipp_model.runs.trained import TrainedModel
 
 Logits = Float32[np.ndarray, "slots height width"]

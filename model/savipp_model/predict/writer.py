@@ -11,16 +11,14 @@ import numpy as np
 from jaxtyping import Float32
 
 from savipp_core import pictures
-from savipp_core.images import Image
+from savipp_core.images import Image, Size
 from savipp_model.predict.found import Found
 
 DEPTH_STEPS_A_METRE = 256  # as in KITTI's depth maps
 
 
 class PictureWriter(ExitStack):
-    def __init__(
-        self, folder: Path, size: tuple[int, int], fps: float, values: Mapping[int, int]
-    ) -> None:
+    def __init__(self, folder: Path, size: Size, fps: float, values: Mapping[int, int]) -> None:
         """`values` has each id's value in the masks."""
         super().__init__()
         self._folder, self._size, self._values = folder, size, values

@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float, Int32
 from scipy.special import expit
 
 from savipp_core import boxes
-from savipp_core.images import Image
+from savipp_core.images import Image, Size
 from savipp_model.nn.interface import Tracks
 from savipp_model.nn.models import Architecture, Weights, true_float32
 from savipp_model.nn.region_slots.config import RegionSlotsConfig
@@ -23,7 +23,7 @@ from savipp_model.regions.cutting import Box, clipped, cut, from_region, sides
 from savipp_model.regions.mask_motion import Blob, overruled
 from savipp_model.regions.motion import STILL, FramePair, Grey, Motion
 from savipp_model.regions.views import view_of
-from savipp_model.runs.following import Enlarged, Entering, Seen, Size
+from savipp_model.runs.following import Enlarged, Entering, Seen
 
 Masks = Int32[np.ndarray, "height width"]
 

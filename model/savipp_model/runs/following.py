@@ -6,10 +6,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from jaxtyping import Float, Float32, Integer
 
-from savipp_core.images import Image
+from savipp_core.images import Image, Size
 from savipp_model.nn.interface import Tracks
 
-Size = tuple[int, int]
 Entering = Mapping[int, Float[np.ndarray, "4"]]  # by slot, from 1: a box in fractions of the frame
 
 

@@ -26,9 +26,3 @@ def advance(
     model: Tracking = architecture.with_weights(weights)
     readings, state = model.advance(frames / 255, state)
     return tracks_of(readings), readings.logits if with_logits else None, state
-
-
-@functools.partial(jax.jit, static_argnums=(0, 3))
-@true_float32()
-def forecast(architecture: Architecture, weights: Weights, past: Any, horizon: int) -> Any:
-    return architecture.with_weights(weights)(past, horizon)

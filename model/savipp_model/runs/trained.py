@@ -13,10 +13,10 @@ from jaxtyping import Float, UInt8
 from numpy.typing import ArrayLike
 
 from savipp_core.errors import SavippError
-from savipp_core.images import resize
+from savipp_core.images import Size, resize
 from savipp_core.registry import Registry
-from savipp_model.data.class_order import renumbering
 from savipp_model.data.stacking import stack
+from savipp_model.forecasting.forecast import forecast_maps
 from savipp_model.nn.forecaster.config import ForecasterConfig
 from savipp_model.nn.interface import Tracks
 from savipp_model.nn.models import Architecture, Weights
@@ -30,6 +30,7 @@ from savipp_model.runs.pretrained import pretrained_weights
 CHUNK = 6  # frames decoded at once
 # For the kinds of model whose loop over frames runs on the host.
 _TRACKERS: Registry[type, Any] = {RegionSlotsConfig: RegionTracker}
+_FORECASTERS: Registry[type, Any] = {ForecasterConfig: forecast_maps}
 
 
 class TrainedModel:
@@ -111,19 +112,9 @@ class TrainedModel:
 
         No weight depends on either. `classes` defaults to those that the model was trained on.
         """
-        if not isinstance(self.config, ForecasterConfig):
+        if type(self.config) not in _FORECASTERS:
             raise SavippError(f"{self.record.name} is a tracker, and does not forecast")
-        if len(past) < self.config.context:
-            raise SavippError(f"This model needs {self.config.context} maps, and got {len(past)}")
-        classes = classes or self.record.data.parameters.map_classes
-        # The grid of cells stays about as fine as it was in training.
-        stride = max(round(self.config.stride * past.shape[1] / self.size[0]), 1)
-        config = dataclasses.replace(self.config, classes=len(classes), stride=stride)
-        table = renumbering(classes, self.record.train.class_order)
-        future = programs.forecast(
-            Architecture(config), self.weights, table[past[None, -config.context :]], horizon
-        )
-        return np.argsort(table).astype(np.uint8)[np.asarray(future)[0]]
+        return _FORECASTERS[type(self.config)](self.record, self.weights, past, horizon, classes)
 
     @functools.cached_property
     def streams(self) -> bool:
@@ -131,7 +122,7 @@ class TrainedModel:
             raise SavippError(f"{self.record.name} forecasts class maps. Use `savipp forecast`.")
         return bool(self.architecture.without_weights().streams)
 
-    def host_tracker(self, size: tuple[int, int]) -> Any:
+    def host_tracker(self, size: Size) -> Any:
         """For frames of this size. Most kinds of model have none."""
         kind = _TRACKERS.get(type(self.config))
         return kind and kind(self.architecture, self.weights, size)
@@ -174,7 +165,7 @@ class TrainedModel:
         architecture: Architecture,
         chunks: Iterable[np.ndarray],
         boxes: np.ndarray,
-        size: tuple[int, int],
+        size: Size,
         length: int,
     ) -> Iterator[Tracks]:
         state = programs.start(architecture, self.weights, boxes, size)

@@ -18,6 +18,8 @@ from savipp_model.data.clips import Clips
 from savipp_model.data.loader import Examples
 from savipp_model.data.params import ClipParams
 from savipp_model.data.targets import describe_losses
+from savipp_model.forecasting.examples import MapClips
+from savipp_model.nn.forecaster.config import ForecasterConfig
 from savipp_model.nn.models import Architecture, Weights
 from savipp_model.nn.region_slots.config import RegionSlotsConfig
 from savipp_model.nn.savi.config import SaviConfig
@@ -41,7 +43,7 @@ Watch = Callable[[run.RunRecord, Weights], Preview]  # scores a few clips, with 
 _UNAUGMENTED = {"crop_cover": 1, "flip": False, "shuffle_colours": False}
 _TRUE_SENSOR = {"noise_cm": 0, "points_percent": 100}
 # For the kinds of model that do not train on whole clips.
-_EXAMPLES: Registry[type, Any] = {RegionSlotsConfig: ChainPool}
+_EXAMPLES: Registry[type, Any] = {RegionSlotsConfig: ChainPool, ForecasterConfig: MapClips}
 
 
 def train(

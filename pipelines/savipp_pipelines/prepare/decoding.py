@@ -7,10 +7,10 @@ import PIL.Image
 import simplejpeg
 
 from savipp_core.errors import SavippError
-from savipp_core.images import Image, check_pixels, resize
+from savipp_core.images import Image, Size, check_pixels, resize
 
 
-def decode_jpeg(data: bytes, size: tuple[int, int]) -> tuple[Image, tuple[int, int]]:
+def decode_jpeg(data: bytes, size: Size) -> tuple[Image, tuple[int, int]]:
     """The image at `size`, and the size that it had."""
     try:
         height, width, _, _ = simplejpeg.decode_jpeg_header(data)
@@ -22,7 +22,7 @@ def decode_jpeg(data: bytes, size: tuple[int, int]) -> tuple[Image, tuple[int, i
     return resize(reduced, size), (height, width)
 
 
-def jpeg_ratio(camera_size: tuple[int, int], size: tuple[int, int]) -> int:
+def jpeg_ratio(camera_size: Size, size: Size) -> int:
     """By how much the decoder itself may shrink an image, which saves most of its work.
 
     The ratio must divide both sides, or padding would shift the image against its points.

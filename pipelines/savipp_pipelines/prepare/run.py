@@ -1,5 +1,6 @@
 """The launcher: list the work, have Beam do it, and write the manifest last."""
 
+import dataclasses
 import importlib.metadata
 import os
 import shutil
@@ -56,12 +57,14 @@ def prepare(
         if on_dataflow := dataflow.is_dataflow(settings):
             staging = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             settings = dataflow.with_our_code(settings, [job.out, *inputs], staging)
-        graph = pipeline.build(units, job, settings)
         if settings.get("dry_run") or settings.get("template_location"):
+            graph = pipeline.build(units, job, settings)
             if on_dataflow:  # every other runner ignores these flags, and would really run
                 graph.run()
             return None
 
+        job = dataclasses.replace(job, earlier_requests=requests_in(job.out))
+        graph = pipeline.build(units, job, settings)
         still_ours = [stack.enter_context(one_writer(folder)) for folder in folders]
         found = {folder: replacement.finished_dataset(folder) for folder in folders}
         protected = {folder: old for folder, old in found.items() if old and not replace}
@@ -110,8 +113,7 @@ def plan(
     relocatable = not any(storage.is_remote(p) for p in (shards, *inputs)) and not any(
         map(os.path.isabs, inputs)
     )
-    folder = storage.absolute(shards)
-    return Job(folder, parameters, code, relocatable, requests_in(folder)), units
+    return Job(storage.absolute(shards), parameters, code, relocatable), units
 
 
 @contextmanager

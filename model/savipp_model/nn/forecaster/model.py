@@ -18,7 +18,7 @@ from flax import nnx
 from savipp_model.nn.forecaster import motion
 from savipp_model.nn.forecaster.config import ForecasterConfig
 from savipp_model.nn.forecaster.warping import Sources, Warp
-from savipp_model.nn.interface import Batch, Keys, Losses
+from savipp_model.nn.interface import Keys, Losses
 from savipp_model.nn.layers import Builder, position_grid
 
 if TYPE_CHECKING:
@@ -52,10 +52,9 @@ class Forecaster(nnx.Module):
         self.recur = make.dense(2 * width + 2, 2 * width)
         self.out = make.dense(width, _GUESSES + 2 + 4, kernel_init=nnx.initializers.zeros)
 
-    def losses(self, batch: Batch, keys: Keys) -> Losses:
+    def losses(self, batch: Maps, keys: Keys) -> Losses:
         """Cross-entropy at one pixel a cell. Rare classes weigh more, as they do in mIoU."""
-        assert batch.class_maps is not None
-        past, future = jnp.split(batch.class_maps, [self.config.context], axis=1)
+        past, future = jnp.split(batch, [self.config.context], axis=1)
         shares, stride = self._shares(past), self.config.stride
         truth = future[..., stride // 2 :: stride, stride // 2 :: stride].astype(jnp.int32)
         steps = self._roll_out(shares, future.shape[1])

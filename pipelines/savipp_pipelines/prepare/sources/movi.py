@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 
 from savipp_core import boxes, storage
 from savipp_core.errors import SavippError, some_of
-from savipp_core.images import resize, resize_bilinear, resize_flow, resize_labels
+from savipp_core.images import Size, resize, resize_bilinear, resize_flow, resize_labels
 from savipp_core.manifest import Parameters
 from savipp_core.shard import StoredFrame
 from savipp_pipelines.formats import example_pb2, tfrecord, varints
@@ -97,7 +97,7 @@ def _shard_lengths(path: str, split: str) -> dict[int, int]:
     return dict(enumerate(map(int, splits.get(split, ()))))
 
 
-def _segment(features: Features, stem: str, size: tuple[int, int]) -> Segment:
+def _segment(features: Features, stem: str, size: Size) -> Segment:
     images, masks, depths = (
         np.stack([decode_png(png) for png in features[key].bytes_list.value])
         for key in ("video", "segmentations", "depth")

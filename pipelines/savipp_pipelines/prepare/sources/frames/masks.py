@@ -8,7 +8,7 @@ from jaxtyping import Integer, UInt16
 
 from savipp_core import boxes, storage
 from savipp_core.errors import SavippError
-from savipp_core.images import resize_instances
+from savipp_core.images import Size, resize_instances
 from savipp_pipelines.prepare.decoding import decode_png
 from savipp_pipelines.prepare.source import Label
 
@@ -26,7 +26,7 @@ class Masks:
         return frame in self._paths
 
     def read(
-        self, frame: int, camera_size: tuple[int, int], size: tuple[int, int]
+        self, frame: int, camera_size: Size, size: Size
     ) -> tuple[UInt16[np.ndarray, "height width"] | None, list[Label] | None]:
         if not self.has(frame):
             return None, None

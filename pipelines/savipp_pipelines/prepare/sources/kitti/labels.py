@@ -9,7 +9,7 @@ from jaxtyping import Integer, UInt16
 
 from savipp_core import storage
 from savipp_core.errors import SavippError
-from savipp_core.images import resize_instances
+from savipp_core.images import Size, resize_instances
 from savipp_pipelines.prepare.decoding import decode_png
 from savipp_pipelines.prepare.sources.kitti.layout import by_number
 from savipp_pipelines.prepare.sources.text import fields_by_line
@@ -56,14 +56,12 @@ class Masks:
         """In the text form, a frame with no line has nothing in it."""
         return self._text is not None or frame in self._pictures
 
-    def read(
-        self, frame: int, camera_size: tuple[int, int], size: tuple[int, int]
-    ) -> UInt16[np.ndarray, "height width"]:
+    def read(self, frame: int, camera_size: Size, size: Size) -> UInt16[np.ndarray, "height width"]:
         """MOTS's own ids."""
         ids = self._whole(frame, camera_size)
         return resize_instances(ids * (ids < _IGNORED_REGION), size)
 
-    def _whole(self, frame: int, size: tuple[int, int]) -> Integer[np.ndarray, "height width"]:
+    def _whole(self, frame: int, size: Size) -> Integer[np.ndarray, "height width"]:
         misfit = f"{self._text or self._pictures[frame]}: a mask of frame {frame} is damaged, "
         misfit += "or differs in size from its image"
         if frame in self._pictures:

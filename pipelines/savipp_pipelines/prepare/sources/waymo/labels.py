@@ -7,7 +7,7 @@ from jaxtyping import UInt8, UInt16
 
 from savipp_core import boxes
 from savipp_core.errors import SavippError
-from savipp_core.images import resize_labels
+from savipp_core.images import Size, resize_labels
 from savipp_core.label_maps import CLASS_SETS
 from savipp_pipelines.formats import waymo_pb2
 from savipp_pipelines.formats.waymo_sensors import CLASSES
@@ -15,7 +15,7 @@ from savipp_pipelines.prepare.decoding import decode_png
 from savipp_pipelines.prepare.source import Label
 
 
-def box_labels(labels: Iterable[waymo_pb2.Label], camera_size: tuple[int, int]) -> list[Label]:
+def box_labels(labels: Iterable[waymo_pb2.Label], camera_size: Size) -> list[Label]:
     listed = list(labels)
     # `length` is the horizontal extent, and `width` the vertical one.
     rows = [(b.center_x, b.center_y, b.length, b.width) for b in (label.box for label in listed)]
@@ -30,7 +30,7 @@ def box_labels(labels: Iterable[waymo_pb2.Label], camera_size: tuple[int, int]) 
 class PanopticReader:
     """Gives each object of a segment one id, whatever it is called in each image."""
 
-    def __init__(self, size: tuple[int, int]) -> None:
+    def __init__(self, size: Size) -> None:
         self._size = size
         self._ids: dict[tuple[object, ...], int] = {}
         self._images = 0

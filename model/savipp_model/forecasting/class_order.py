@@ -3,7 +3,6 @@
 import numpy as np
 from jaxtyping import UInt8
 
-from savipp_core.errors import SavippError
 from savipp_core.label_maps import CLASS_SETS
 
 ORDERS = ("original", "first", "second")
@@ -16,8 +15,6 @@ _PUBLISHED = {
 
 def reordered(classes: tuple[str, ...], order: str) -> list[int]:
     """For each new class number, the original one."""
-    if order not in ORDERS:
-        raise SavippError(f"class_order must be one of {', '.join(ORDERS)}. Got '{order}'.")
     if order == "original":
         return list(range(len(classes)))
     if classes == CLASS_SETS["cityscapes"].names:

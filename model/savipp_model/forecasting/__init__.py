@@ -1,0 +1,1 @@
+"""What a forecaster does on the host: measuring motion, and making examples."""
