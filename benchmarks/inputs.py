@@ -127,7 +127,7 @@ def tracker(folder: Path) -> None:
 def forecaster(folder: Path) -> None:
     maps = class_maps(48, 96, 60)
     run("savipp", "prepare", "labelmaps", maps, "--classes=19", "--out", folder / "maps")
-    run("savipp", "train", folder / "maps", "--model=forecaster", "--steps=100", "--out", folder)
+    run("savipp", "train", folder / "maps", "--model=forecaster", "--steps=20", "--out", folder)
 
 
 @kept

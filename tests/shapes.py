@@ -21,7 +21,8 @@ from jaxtyping import AbstractArray, Array, Shaped, jaxtyped
 
 def check_in(*packages):
     modules = [module for package in packages for module in _modules(package)]
-    for module in modules:
+    # Other modules' blocks import from the interface's.
+    for module in sorted(modules, key=lambda module: not module.__name__.endswith(".interface")):
         _run_type_checking_blocks(module)
     wrapped = {}
     for module in modules:

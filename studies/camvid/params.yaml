@@ -18,7 +18,9 @@ prepare:
   truth: CamVid's annotations, by Brostow, Fauqueur and Cipolla's team
 
 train:
-  steps: 300
+  steps: 100  # 47 clips of one street are soon learned by heart
+  learning_rate: 0.005
+  warmup_steps: 20
 
 runtime:
   validation_batches: 0  # that loss would cost more to compile than it tells
@@ -27,6 +29,7 @@ runtime:
 evaluate:
   context: 4
   horizons: [1, 2, 5, 10]
+  untrained: true
 
 launch:
   all: {expect: 20s}

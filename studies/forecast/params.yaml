@@ -18,7 +18,7 @@ prepare:
   fps: 10
 
 train:
-  steps: 400
+  steps: 250
 
 runtime:
   validation_batches: 0  # that loss would cost more to compile than it tells
@@ -27,6 +27,7 @@ runtime:
 evaluate:
   context: 4
   horizons: [1, 2, 5, 10]
+  untrained: true
 
 launch:
   all: {expect: 20s}

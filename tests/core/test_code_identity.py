@@ -32,7 +32,7 @@ def stages():
         (f"{REGIONS}/model", "A slot remembers its own masks", "Reworded", set()),
         (f"{REGIONS}/losses", "(axis=(1, 2))", "(\n        axis=((1, 2)),\n    )", set()),
         (f"{REGIONS}/losses", "def _total", "def unused():\n    pass\n\n\ndef _total", set()),
-        ("model/nn/forecaster/model", "jnp.", "jax.numpy.", set()),
+        ("model/nn/forecaster/layered", "jnp.", "jax.numpy.", set()),
         ("model/nn/forecaster/config", "width: int = 24", "width: int = 25", set()),
         ("model/nn/savi/model", "jnp.", "jax.numpy.", set()),
         ("model/nn/dinov2/model", "jnp.", "jax.numpy.", set()),

@@ -4,13 +4,15 @@ import pandas as pd
 import pytest
 
 from savipp_evaluation.report.page import _table
-from savipp_evaluation.scoring.scores import Scores, TrackingScores, Variant
+from savipp_evaluation.scoring.scores import Learning, Scores, TrackingScores, Variant
 from savipp_evaluation.tables.build import build_tables
 from savipp_workflow.results import open_results
 from tests.commands import run, savipp
 
 
-def add_run(results, com, model="savipp", origin="simulated", digest="0", spread=1, **variant):
+def add_run(
+    results, com, model="savipp", origin="simulated", digest="0", spread=1, learning=None, **variant
+):
     """Two segments with one object each, whose CoM lie `spread` either side of `com`."""
     values = {"objects": 2, "com": com, "box_miou": 50, "box_recall": None, "miou": None}
     tracking = TrackingScores(
@@ -30,7 +32,7 @@ def add_run(results, com, model="savipp", origin="simulated", digest="0", spread
         source="waymo",
         data_digest=digest,
         seen_in_training=0,
-        learning=None,
+        learning=learning,
         tracking=tracking,
     )
     folder = results / "runs" / "-".join(map(str, ["run", *variant.values()]))
@@ -57,6 +59,23 @@ def test_means_errors_and_paired_differences_on_paper(tmp_path):
     one_seed = pd.read_csv(tmp_path / "details/differences.csv").loc[0]
     assert one_seed["difference"] == 0.5
     assert one_seed[["low", "high"]].isna().all()
+
+
+def test_a_row_that_training_did_not_help_says_so(tmp_path):
+    same = {
+        "weights_sha256": "",
+        "training_digest": "",
+        "steps": 1,
+        "first_loss": 2,
+        "last_loss": 1,
+    }
+    for noise, (com, box_miou) in enumerate([(5, 40), (3, 50), (3, None)]):
+        learning = Learning(**same, untrained={"com": com, "box_miou": box_miou})
+        add_run(tmp_path, 4, learning=learning, noise_cm=noise)
+    savipp("tables", tmp_path)
+    heading, _, *lines = (tmp_path / "tracking.md").read_text().splitlines()[2:]
+    assert heading.endswith("| No better than untrained |")
+    assert [line.split("|")[-2].strip() for line in lines] == ["", "CoM, B. mIoU", "CoM"]
 
 
 def test_an_interval_covers_both_seeds_and_segments(tmp_path):

@@ -1,58 +1,81 @@
+from types import SimpleNamespace
+
 import jax
 import numpy as np
 import pytest
 
 from savipp_core.label_maps import CLASS_SETS
 from savipp_model.forecasting.class_order import reordered
-from savipp_model.nn.forecaster import motion, warping
+from savipp_model.forecasting.forecast import forecast_maps
+from savipp_model.forecasting.measuring import classes_by_size, measure_layers
 from savipp_model.nn.forecaster.config import ForecasterConfig
+from savipp_model.nn.forecaster.layered import UNKNOWN, Example
 from savipp_model.nn.models import Architecture
 
-ARCHITECTURE = Architecture(ForecasterConfig(classes=5, stride=2, width=8))
+CONFIG = ForecasterConfig(stride=2, width=8, layers=4)
+ARCHITECTURE = Architecture(CONFIG)
+UNTRAINED = ARCHITECTURE.initial_weights(0)
 
 
-def sliding_blobs(down=0, across=1):
-    blobs = (
-        np.random.default_rng(0).integers(5, size=(4, 6), dtype=np.uint8).repeat(8, 0).repeat(8, 1)
-    )
-    return np.array([[np.roll(blobs, (t * down, t * across), (0, 1)) for t in range(4)]])
+def street(times):
+    """Sky over road. Two squares of one size pass each other, at 1 and at 2 pixels a frame."""
+    maps = np.zeros((len(times), 64, 96), np.uint8)
+    maps[:, 32:] = 1
+    for frame, time in zip(maps, times, strict=True):
+        frame[6:22, 10 + time : 26 + time] = 2
+        frame[40:56, 70 - 2 * time : 86 - 2 * time] = 3
+    return maps
 
 
-@pytest.fixture(scope="module")
-def random_model():
-    rng, shapes = np.random.default_rng(1), ARCHITECTURE.weight_shapes()
-    return ARCHITECTURE.with_weights(
-        {name: 0.3 * rng.standard_normal(w.shape, np.float32) for name, w in shapes.items()}
-    )
+def forecast(past, horizon, weights=UNTRAINED):
+    data, train = SimpleNamespace(size=(64, 96)), SimpleNamespace(class_order="original")
+    record = SimpleNamespace(config=CONFIG, data=data, train=train)
+    return forecast_maps(record, weights, past, horizon, tuple("abcde"))
 
 
-def test_a_forecast_is_the_likeliest_class_of_every_pixel(random_model, monkeypatch):
-    monkeypatch.setattr(warping, "_AT_ONCE", 100)
-    past = sliding_blobs()
-    past[..., 8:12, :20] = 255  # ignored
-    found, scores = jax.jit(lambda past: (random_model(past, 3), random_model.scores(past, 3)))(
-        past
-    )
-    assert (scores.max(axis=2) < 0.5).sum() > 200  # more than one part
-    assert (found == scores.argmax(axis=2)).all()
+def test_untrained_each_class_keeps_its_own_motion_and_leaves_no_trail():
+    """Both head for the middle, so they are taken to recede, by 0.0175 and 0.039 a frame. Their
+    steps of 1 and 2 pixels shrink by 1.5 times that, for each of 3, 4, 5 and 6 frames."""
+    said = forecast(street(range(4)), 4)[-1]
+    for square, centre in ((2, (13.5, 20.5 + 3.53)), (3, (47.5, 71.5 - 5.89))):
+        pixels = np.argwhere(said == square)
+        assert pixels.mean(axis=0) == pytest.approx(centre, abs=0.5)
+        assert len(pixels) == pytest.approx(16 * 16, rel=0.1)
 
 
-def test_reordering_the_classes_only_reorders_the_output(random_model):
-    scores = jax.jit(lambda past: random_model.scores(past, 3))
-    past, numbers = sliding_blobs(), np.uint8([3, 0, 4, 1, 2])
-    original = scores(past)
-    np.testing.assert_allclose(scores(numbers[past])[:, :, numbers], original, atol=1e-4)
-    assert np.mean(original.argmax(axis=2) != past[:, -1:]) > 0.05
+def test_a_still_scene_stays_to_any_horizon_and_ignored_pixels_get_a_class():
+    still = street([0] * 4)
+    past = still.copy()
+    past[:, 60:, :4] = 255
+    assert np.mean(forecast(past, 40) != still[-1]) < 0.004  # the squares' corners
+    assert (forecast(np.full_like(past, 255), 2) == 255).all()
 
 
-def test_untrained_it_copies_the_last_map_to_any_horizon():
-    model, past = ARCHITECTURE.with_weights(ARCHITECTURE.initial_weights(0)), sliding_blobs()
-    assert (jax.jit(lambda past: model(past, 25))(past) == past[:, -1:]).all()
+def test_a_larger_map_gives_the_same_forecast_at_its_size():
+    past = street(range(4))
+    large = forecast(past.repeat(10, axis=1).repeat(10, axis=2), 3)
+    assert np.mean(large[:, 5::10, 5::10] != forecast(past, 3)) < 0.01
 
 
-def test_measured_motion_is_the_true_one():
-    velocity, _ = jax.jit(motion.measure)(jax.nn.one_hot(sliding_blobs(-1, 1), 5, axis=2))
-    assert np.median(velocity[0, 2], axis=(1, 2)) == pytest.approx([-1, 1], abs=0.25)
+def test_reordering_the_classes_only_reorders_the_output():
+    rng, past, numbers = np.random.default_rng(1), street(range(4)), np.uint8([3, 0, 4, 1, 2])
+    weights = {name: rng.standard_normal(w.shape, np.float32) / 3 for name, w in UNTRAINED.items()}
+    original = forecast(past, 3, weights)
+    np.testing.assert_array_equal(forecast(numbers[past], 3, weights), numbers[original])
+    assert (original != forecast(past, 3)).any()
+
+
+def test_the_loss_is_least_for_the_true_future_and_skips_what_is_unknown():
+    past = street(range(4))
+    classes = classes_by_size(past[-1])
+    layers = measure_layers(past, classes, CONFIG, 5)
+    futures = [np.argsort(classes)[street(times)[:, 1::2, 1::2]] for times in ([4, 5, 6], [3] * 3)]
+    truths = np.uint8([*futures, np.full_like(futures[0], UNKNOWN)])
+    batch = Example(jax.tree.map(lambda x: np.stack([x] * 3), layers), truths)
+    losses = jax.jit(lambda batch: ARCHITECTURE.with_weights(UNTRAINED).losses(batch, None))
+    true, still, unknown = losses(batch).terms["classes"]
+    assert 0 < true < still / 2
+    assert unknown == pytest.approx(0)
 
 
 def test_the_supplements_reorderings():

@@ -246,7 +246,8 @@ def test_forecast_writes_maps_of_the_users_size_and_ids(streets, tmp_path):
     )
     (maps := tmp_path / "maps").mkdir()
     for t in range(7, 12):
-        last = np.where(np.arange(45) < 2 * t, 26, 7).astype(np.uint8)[None].repeat(31, 0)
+        last = np.full((31, 45), 7, np.uint8)
+        last[10:20, 2 * t : 2 * t + 10] = 26
         PIL.Image.fromarray(last).save(maps / f"{t}.png")
     savipp(
         "forecast",
@@ -257,9 +258,12 @@ def test_forecast_writes_maps_of_the_users_size_and_ids(streets, tmp_path):
         "--out",
         tmp_path / "out",
     )
-    # With no training, the forecast is the last map.
+    # With no training, the block keeps about its speed of 2 pixels a frame.
     written = [np.array(PIL.Image.open(path)) for path in tmp_path.glob("out/*.png")]
-    np.testing.assert_array_equal(written, [last] * 3)
+    assert {(each.shape, *np.unique(each)) for each in written} == {((31, 45), 7, 26)}
+    middles = sorted(np.nonzero(each == 26)[1].mean() for each in written)
+    assert middles[0] == pytest.approx(28.5, abs=1.5)
+    assert 2 <= np.diff(middles).min() < 5
     again = (
         "forecast",
         tmp_path / "run",

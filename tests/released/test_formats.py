@@ -1,7 +1,7 @@
 """What a release stored must open in every later one.
 
 0.1.0-run/ and 0.2.0/ hold what those versions made of simulated streets with a tiny model. Their
-own readings of it are in tracks.safetensors, video.safetensors and the tables.
+own readings of it are in the other .safetensors files and the tables.
 """
 
 import json
@@ -31,6 +31,16 @@ def test_a_run_tracks_as_it_did_whatever_its_preset_has_become(run, monkeypatch)
     for name in ("masks", "boxes", "depth", "slots"):
         values = getattr(tracks, name)
         np.testing.assert_allclose(values, stored[name], rtol=1e-4, atol=1e-5, err_msg=name)
+
+
+def test_a_forecaster_forecasts_as_it_did_and_can_be_fine_tuned(streets, tmp_path):
+    run = RELEASE_2 / "forecaster"
+    stored = safetensors.numpy.load_file(run / "maps.safetensors")
+    assert np.mean(stored["future"] != stored["past"][-1]) > 0.01
+    np.testing.assert_array_equal(load_model(run).forecast(stored["past"], 3), stored["future"])
+    flags = "--start-from", run, "--steps=0", "--set=train.frames=5"
+    savipp("train", streets / "training", "--out", tmp_path, *flags)
+    assert load_model(tmp_path).config == load_model(run).config
 
 
 def test_a_run_of_format_1_is_fine_tuned_with_the_changelogs_settings(streets, tiny, tmp_path):

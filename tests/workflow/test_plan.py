@@ -1,5 +1,6 @@
 """From params to stages, without running any."""
 
+import json
 import shlex
 
 import pytest
@@ -96,7 +97,9 @@ def test_a_users_text_reaches_its_command_as_text(tmp_path):
     savipp_in(tmp_path, "sync")
     with Repo(str(tmp_path)) as repo:
         words = [word for stage in repo.index.stages for word in shlex.split(stage.cmd)]
-    assert f'prepare.truth="{text}"' in words
+    given = [word.partition("=")[2] for word in words if word.startswith('prepare.truth="')]
+    assert {json.loads(value) for value in given} == {text}
+    assert not any("  " in word for word in words)  # which dvc.lock can lose
 
 
 def test_shards_in_a_bucket_are_checked_every_time_and_may_be_shared_on_request(plan):

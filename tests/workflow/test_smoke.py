@@ -80,9 +80,9 @@ def test_a_comment_and_an_edit_to_another_model_redo_nothing(copy):
         copy / "model/savipp_model/nn/region_slots/model.py", "class Reg", "# A comment.\nclass Reg"
     )
     edit(
-        copy / "model/savipp_model/nn/forecaster/model.py",
-        "class Forecaster",
-        "A = 1\nclass Forecaster",
+        copy / "model/savipp_model/nn/forecaster/layered.py",
+        "class LayeredForecaster",
+        "A = 1\nclass LayeredForecaster",
     )
     assert audit(copy)["complete"]
     assert repro(copy) == []

@@ -133,7 +133,7 @@ def _table(table: Table) -> dict[str, Any]:
     return {
         "name": table.name,
         "caption": render.caption(table),
-        "rows": render.cells(table.frame),
+        "rows": render.cells(table),
         "published": published,
     }
 

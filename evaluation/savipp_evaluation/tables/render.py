@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from savipp_evaluation.tables.table import Table
+from savipp_evaluation.tables.table import HEADLINES, Table
+from savipp_evaluation.tables.untrained import unimproved
 
 HEADINGS = {
     "noise_cm": "Noise (cm)",
@@ -32,17 +33,22 @@ _LATEX |= {"~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textba
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}"}
 
 
-def cells(frame: pd.DataFrame) -> list[list[str]]:
+def cells(table: Table) -> list[list[str]]:
     """The headings and then the lines, with each standard error joined to its mean."""
+    frame = table.frame
     columns = [str(name) for name in frame.columns if not name.endswith("_se")]
     rows = [[_heading(name) for name in columns]]
     for line in frame.to_dict("records"):
-        rows.append(
-            [
-                " ± ".join(filter(None, (_text(line[c]), _text(line.get(f"{c}_se")))))
-                for c in columns
-            ]
-        )
+        with_errors = ((_text(line[name]), _text(line.get(f"{name}_se"))) for name in columns)
+        rows.append([" ± ".join(filter(None, pair)) for pair in with_errors])
+    notes = [
+        ", ".join(map(_heading, unimproved(line)))
+        for line in table.lines
+        if table.name in HEADLINES
+    ]
+    if any(notes):
+        for row, note in zip(rows, ["No better than untrained", *notes], strict=True):
+            row.append(note)
     return rows
 
 
@@ -89,14 +95,14 @@ def _heading(column: str) -> str:
 
 
 def markdown(table: Table) -> str:
-    heading, *lines = ([_in_markdown(cell) for cell in row] for row in cells(table.frame))
+    heading, *lines = ([_in_markdown(cell) for cell in row] for row in cells(table))
     rows = [f"| {' | '.join(row)} |" for row in (heading, ["---"] * len(heading), *lines)]
     return "\n".join([_in_markdown(caption(table)), "", *rows, ""])
 
 
 def latex(table: Table) -> str:
-    heading, *lines = (" & ".join(map(_in_latex, row)) + r" \\" for row in cells(table.frame))
-    alignment = "l" * len(table.keys) + "r" * (len(cells(table.frame)[0]) - len(table.keys))
+    heading, *lines = (" & ".join(map(_in_latex, row)) + r" \\" for row in cells(table))
+    alignment = "l" * len(table.keys) + "r" * (len(cells(table)[0]) - len(table.keys))
     return "\n".join(
         [
             r"\begin{table}",

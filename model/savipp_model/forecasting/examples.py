@@ -4,21 +4,45 @@ import numpy as np
 
 from savipp_core import shard
 from savipp_core.dataset import Dataset
+from savipp_core.images import resize_labels
 from savipp_model.data.clips import Clips
 from savipp_model.data.params import ClipParams
 from savipp_model.forecasting.class_order import renumbering
+from savipp_model.forecasting.measuring import Maps, classes_by_size, coarser, measure_layers
+from savipp_model.nn.forecaster.config import ForecasterConfig
+from savipp_model.nn.forecaster.layered import NO_LAYER, UNKNOWN, Example
 from savipp_model.nn.models import Architecture, Weights
+
+_FEW = 100  # windows, each of which is then drawn so often that its flow is worth keeping
 
 
 class MapClips(Clips):
     def __init__(
         self, dataset: Dataset, architecture: Architecture, params: ClipParams, frozen: Weights
     ) -> None:
+        assert isinstance(architecture.config, ForecasterConfig)
         super().__init__(dataset, architecture.config, params)
+        self._config = architecture.config
         self._numbers = renumbering(dataset.manifest.parameters.map_classes, params.class_order)
+        self._made: dict[tuple[int, bool], Example | Maps] = {}
 
-    def draw(self, number: int, rng: np.random.Generator) -> np.ndarray:
-        position, start = self.windows[number]
+    def draw(self, number: int, rng: np.random.Generator) -> Example | Maps:
+        choice = number, self.params.flip and rng.random() < 0.5
+        if len(self) > _FEW:
+            return self._example(*choice)
+        if choice not in self._made:
+            self._made[choice] = self._example(*choice)
+        return self._made[choice]
+
+    def _example(self, number: int, mirror: bool) -> Example | Maps:
+        (position, start), config = self.windows[number], self._config
         frames = self.read(self.dataset[position], start, start + self.params.frames)
-        maps = self._numbers[shard.stack(frames, "class_map")]
-        return maps[..., ::-1] if self.params.flip and rng.random() < 0.5 else maps
+        maps = self._numbers[shard.stack(frames, "class_map")][..., :: -1 if mirror else 1]
+        if not config.layers:
+            return maps
+        past, future = np.split(maps, [config.context])
+        classes = classes_by_size(past[-1])[: config.layers]
+        layer_of = np.full(256, NO_LAYER, np.uint8)
+        layer_of[classes], layer_of[shard.IGNORED] = range(len(classes)), UNKNOWN
+        truth = layer_of[resize_labels(future, coarser(past.shape[1:], config.stride))]
+        return Example(measure_layers(past, classes, config, config.layers), truth)

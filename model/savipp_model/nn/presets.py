@@ -127,5 +127,15 @@ PRESETS: Registry[str, Preset] = {
     "simone_lite": Preset(_SIMONE_LITE, _QUICK | {"learning_rate": 0.005}),
     "crw": Preset(RandomWalkConfig()),
     "crw_lite": Preset(_CRW_LITE, _QUICK | {"learning_rate": 0.003}),
-    "forecaster": Preset(ForecasterConfig(), _QUICK | {"frames": 14, "max_gradient_norm": 1.0}),
+    "forecaster": Preset(
+        ForecasterConfig(width=16, layers=12),
+        _MUON
+        | {
+            "steps": 250,
+            "batch_size": 2,
+            "learning_rate": 0.02,
+            "frames": 14,
+            "max_gradient_norm": 1.0,
+        },
+    ),
 }

@@ -21,9 +21,9 @@ def stale_stages(plan: Plan, jobs: Mapping[str, Job]) -> list[str]:
     pipeline_file.write_identities(plan, plan.stages)
     # DVC would hash a new stage's inputs, only to say that it has never run.
     locked = [name for name in read_lock(plan.params_file.with_name("dvc.lock")) if name in jobs]
-    changed = (
-        json.loads(_dvc("status", "--json", *(_address(plan, n) for n in locked))) if locked else {}
-    )
+    # It also takes a quarter of a second for each name, and none for a whole file.
+    targets = [_file(plan)] if len(locked) == len(jobs) else [_address(plan, n) for n in locked]
+    changed = json.loads(_dvc("status", "--json", *targets)) if locked else {}
     stale = (jobs.keys() - locked) | {address.rpartition(":")[2] for address in changed}
     for name, job in jobs.items():
         if job.reads_from & stale:
@@ -36,8 +36,12 @@ def record(plan: Plan, names: Collection[str]) -> None:
         _dvc("commit", "--force", *(_address(plan, name) for name in names))
 
 
+def _file(plan: Plan) -> str:
+    return str(pipeline_file.pipeline_path(plan).relative_to(plan.workspace.root))
+
+
 def _address(plan: Plan, stage: str) -> str:
-    return f"{pipeline_file.pipeline_path(plan).relative_to(plan.workspace.root)}:{stage}"
+    return f"{_file(plan)}:{stage}"
 
 
 def _dvc(*arguments: str) -> str:

@@ -24,7 +24,7 @@ def as_text(value: Any) -> str:
     """What YAML reads back as this value."""
     if isinstance(value, str) and _PLAIN.fullmatch(value) and parse_yaml(value, value) == value:
         return value
-    return json.dumps(value, default=str)
+    return json.dumps(value, default=str).replace("  ", r" \u0020")  # see `appended`
 
 
 def in_name(setting: str, value: Any) -> str:

@@ -1,1 +1,1 @@
-"""The forecaster of class maps."""
+"""Networks that forecast class maps. No weight of theirs belongs to a class."""

@@ -11,7 +11,8 @@ from savipp_model.nn.config import (
 )
 
 if TYPE_CHECKING:
-    from savipp_model.nn.forecaster.model import Forecaster
+    from savipp_model.nn.forecaster.layered import LayeredForecaster
+    from savipp_model.nn.forecaster.whole_map import WholeMapForecaster
     from savipp_model.nn.layers import Builder
 
 
@@ -21,6 +22,9 @@ class ForecasterConfig(ModelConfig):
     context: int = 4  # maps seen
     stride: int = 1  # pixels to a cell of the grid on which motion is measured
     width: int = 24
+    # How many classes of a training example get a layer, from the largest. With 0, the whole map
+    # is warped at once, by another network.
+    layers: int = 0
 
     slots = 1
     conditional = False
@@ -31,8 +35,17 @@ class ForecasterConfig(ModelConfig):
         require_positive(self, "classes", "stride", "width")
         if self.context < 2:
             raise ValueError("motion needs a context of 2 maps or more")
+        if not 0 <= self.layers < 255:
+            raise ValueError(f"layers must be from 0 to 254, got {self.layers}")
 
-    def build(self, make: Builder, rematerialise: bool) -> Forecaster:
-        from savipp_model.nn.forecaster.model import Forecaster
+    def build(self, make: Builder, rematerialise: bool) -> LayeredForecaster | WholeMapForecaster:
+        from savipp_model.nn.forecaster.layered import LayeredForecaster
+        from savipp_model.nn.forecaster.whole_map import WholeMapForecaster
 
-        return Forecaster(self, make, rematerialise)
+        return (LayeredForecaster if self.layers else WholeMapForecaster)(self, make)
+
+    @property
+    def lags(self) -> tuple[int, int, int]:
+        """How many maps back a layer's flow is measured. A short lag follows what is fast, and a
+        long one averages out the labels' noise."""
+        return 1, self.context // 2, self.context - 1

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
+from savipp_model.nn.forecaster.sampling import blur, pool, resize
+
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
-
-    Planes = Float[Array, "*batch rows columns"]
-    Resampled = Float[Array, "*batch new_rows new_columns"]
 
 SCALES = 3  # each half as fine as the one before
 LAGS = 2  # the map before the last, and the first map
@@ -52,21 +50,3 @@ def measure(shares: Float[Array, "batch time classes rows columns"]) -> Motion:
         evidence += [4 * jnp.sqrt(yy), 4 * jnp.sqrt(xx)]
         shares = pool(shares, 2)
     return Motion(jnp.stack(velocities, axis=1), jnp.stack(evidence, axis=1))
-
-
-def blur(x: Planes) -> Planes:
-    padded = jnp.pad(x, [(0, 0)] * (x.ndim - 2) + [(1, 1), (1, 1)], mode="edge")
-    rows = padded[..., :-2, :] + 2 * padded[..., 1:-1, :] + padded[..., 2:, :]
-    # Without the barrier XLA fuses chains of blurs, and computes each pixel many times over.
-    return jax.lax.optimization_barrier((rows[..., :-2] + 2 * rows[..., 1:-1] + rows[..., 2:]) / 16)
-
-
-def pool(x: Planes, side: int) -> Resampled:
-    """Means over squares. The last row and column are repeated to fill theirs."""
-    x = jnp.pad(x, [(0, 0)] * (x.ndim - 2) + [(0, -n % side) for n in x.shape[-2:]], mode="edge")
-    *batch, rows, columns = x.shape
-    return x.reshape(*batch, rows // side, side, columns // side, side).mean(axis=(-3, -1))
-
-
-def resize(x: Planes, size: tuple[int, ...]) -> Resampled:
-    return jax.image.resize(x, (*x.shape[:-2], *size), "linear")

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 
-from savipp_model.nn.forecaster import motion
+from savipp_model.nn.forecaster.sampling import bilinear, blur, pool, resize, take_at
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float, Integer, UInt8
@@ -35,8 +34,8 @@ class Warp(NamedTuple):
         """At every `spacing`-th pixel."""
         unmoved = last[spacing // 2 :: spacing, spacing // 2 :: spacing]
         pixels = jnp.indices(unmoved.shape, jnp.float32) * spacing + spacing // 2
-        origin = pixels - motion.resize(shift, unmoved.shape)
-        mixture = motion.resize(jax.nn.softmax(logits, axis=-3), unmoved.shape)
+        origin = pixels - resize(shift, unmoved.shape)
+        mixture = resize(jax.nn.softmax(logits, axis=-3), unmoved.shape)
         return Warp(jnp.moveaxis(origin, -3, 0), jnp.moveaxis(mixture, -3, 0), unmoved)
 
 
@@ -55,9 +54,7 @@ class Sources:
         shares: Float[Array, "*batch classes rows columns"],
         stride: int,
     ) -> Sources:
-        return Sources(
-            last, motion.blur(shares), motion.blur(motion.pool(shares, _COARSER)), stride
-        )
+        return Sources(last, blur(shares), blur(pool(shares, _COARSER)), stride)
 
     def chance(self, warp: Warp, wanted: Integer[Array, "..."]) -> Float[Array, "..."]:
         """Of the `wanted` classes, which are broadcast against the pixels."""
@@ -65,11 +62,11 @@ class Sources:
 
         def blurred(planes: Array, side: int) -> Array:
             cells = (warp.origin + 0.5) / side - 0.5
-            return _bilinear(lambda *cell: _at(planes, known, *cell), cells, planes.shape[1:])
+            return bilinear(lambda *cell: take_at(planes, known, *cell), cells, planes.shape[1:])
 
         sources = [
-            _bilinear(
-                lambda *pixel: _at(self.sharp, *pixel) == wanted, warp.origin, self.sharp.shape
+            bilinear(
+                lambda *pixel: take_at(self.sharp, *pixel) == wanted, warp.origin, self.sharp.shape
             ),
             blurred(self.soft, self.stride),
             blurred(self.softer, _COARSER * self.stride),
@@ -87,7 +84,7 @@ class Sources:
             jnp.clip(jnp.rint(x).astype(int), 0, n - 1)
             for x, n in zip(warp.origin, size, strict=True)
         )
-        first = _at(self.sharp, *nearest)
+        first = take_at(self.sharp, *nearest)
         is_open = (self.chance(warp, first) <= 0.5) | (first >= len(self.soft))
         # The open pixels come first. Weighing a few others after them changes nothing.
         at_once = min(_AT_ONCE, len(first))
@@ -99,24 +96,3 @@ class Sources:
             return found.at[pixels].set(jnp.argmax(chances, axis=0).astype(found.dtype))
 
         return jax.lax.fori_loop(0, -(-is_open.sum() // at_once), settle, first).reshape(size)
-
-
-def _at(array: Array, *place: Array) -> Array:
-    """By one flat index, which is in bounds. XLA gathers far more slowly by several."""
-    flat = place[0].astype(int)
-    for index, side in zip(place[1:], array.shape[1:], strict=True):
-        flat = flat * side + index
-    return array.ravel().at[flat].get(mode="promise_in_bounds", wrap_negative_indices=False)
-
-
-def _bilinear(
-    value_at: Callable[[Array, Array], Array], at: Float[Array, "2 *pixels"], size: tuple[int, ...]
-) -> Float[Array, "..."]:
-    """Interpolate between whole positions. What comes in from outside continues the edge."""
-    row, column = (jnp.clip(at[axis], 0, size[axis] - 1) for axis in (0, 1))
-    top, left = row.astype(jnp.int32), column.astype(jnp.int32)
-    bottom, right = jnp.minimum(top + 1, size[0] - 1), jnp.minimum(left + 1, size[1] - 1)
-    down, across = row - top, column - left
-    upper = value_at(top, left) * (1 - across) + value_at(top, right) * across
-    lower = value_at(bottom, left) * (1 - across) + value_at(bottom, right) * across
-    return upper * (1 - down) + lower * down

@@ -1,4 +1,4 @@
-"""Future class maps: predict motion, warp the last map, and correct it.
+"""The forecaster with no layers: predict one motion, warp the last map, and correct it.
 
 No weight belongs to a class. The network sees only sums over classes, and its output mixes
 per-class maps with weights that all classes share. Reordering the classes therefore reorders the
@@ -17,6 +17,7 @@ from flax import nnx
 
 from savipp_model.nn.forecaster import motion
 from savipp_model.nn.forecaster.config import ForecasterConfig
+from savipp_model.nn.forecaster.sampling import pool
 from savipp_model.nn.forecaster.warping import Sources, Warp
 from savipp_model.nn.interface import Keys, Losses
 from savipp_model.nn.layers import Builder, position_grid
@@ -39,10 +40,8 @@ class _Step(NamedTuple):
     mixture: Float[Array, "batch 4 rows columns"]  # logits
 
 
-class Forecaster(nnx.Module):
-    def __init__(
-        self, config: ForecasterConfig, make: Builder, rematerialise: bool = False
-    ) -> None:
+class WholeMapForecaster(nnx.Module):
+    def __init__(self, config: ForecasterConfig, make: Builder) -> None:
         self.config = config
         width, make = config.width, make.precise
         self.embed = make.dense(_FEATURES, width)
@@ -92,7 +91,7 @@ class Forecaster(nnx.Module):
 
     def _shares(self, maps: Maps) -> Float[Array, "batch time classes rows columns"]:
         def share(number: Array) -> Array:  # one at a time, since a full-size map is large
-            return motion.pool(maps == number, self.config.stride)
+            return pool(maps == number, self.config.stride)
 
         return jnp.moveaxis(
             jax.lax.map(share, jnp.arange(self.config.classes, dtype=maps.dtype)), 0, 2
@@ -126,7 +125,7 @@ class Forecaster(nnx.Module):
         batch, _, rows, columns = evidence.shape
         grid = jnp.moveaxis(position_grid(rows, columns), -1, 0)
         # What kind of thing is here is told by its class's size and place, never by its number.
-        here = motion.pool(last, 2)
+        here = pool(last, 2)
         area = here.mean(axis=(2, 3)) + 1e-4
         height = (here * grid[0]).mean(axis=(2, 3)) / area
         spread = (here * jnp.abs(grid[1])).mean(axis=(2, 3)) / area
@@ -137,7 +136,7 @@ class Forecaster(nnx.Module):
         features = [speeds, evidence, traits, jnp.broadcast_to(grid, (batch, *grid.shape))]
         x = nnx.relu(self.embed(jnp.moveaxis(jnp.concatenate(features, axis=1), 1, -1)))
         x += nnx.relu(self.local(x))
-        wide = jnp.moveaxis(motion.pool(jnp.moveaxis(x, -1, 1), 3), 1, -1)
+        wide = jnp.moveaxis(pool(jnp.moveaxis(x, -1, 1), 3), 1, -1)
         for conv in self.wide:
             wide += nnx.relu(conv(wide))
         # The camera's own motion shows only in the whole frame.

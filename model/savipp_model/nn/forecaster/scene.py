@@ -1,0 +1,79 @@
+"""The past as layers, one a class, and what the network is told of each.
+
+There are three grids: the sharp masks' pixels, cells, and a motion grid half as fine as the cells.
+Motion is in fractions of the map a frame, as (row, column).
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from savipp_model.nn.forecaster.sampling import blur, centres, pool, resize
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Float, UInt8
+
+    from savipp_model.nn.interface import AnyArray
+
+LAGS = 3
+OWN_GUESSES = 2 * LAGS  # a layer's own flow at each lag, averaged nearby and far around
+GUESSES = OWN_GUESSES + LAGS + 1  # also the whole map's flow, and motion out from the middle
+CUES = 9 + LAGS
+_LOOMING = (-0.1, 0.15)  # the least and the most, a frame
+
+
+class Layers(NamedTuple):
+    """What is measured of the past maps. A layer may be empty."""
+
+    last: UInt8[AnyArray, "*layers height width"]  # 255 where the class is
+    earlier: UInt8[AnyArray, "*layers height width"]  # its earlier masks, carried on to the last
+    shares: Float[AnyArray, "*layers cell_rows cell_columns"]
+    flows: Float[AnyArray, "*layers flows 2 rows columns"]  # its own guesses, then the map's
+    misfits: Float[AnyArray, "*layers lags rows columns"]  # what its flows leave unexplained
+    edges: Float[AnyArray, "*layers rows columns"]  # the share of pixels on its outline
+
+
+class Scene(NamedTuple):
+    """What follows from the layers, for every future frame alike."""
+
+    layers: Layers
+    area: Float[Array, " layers"]
+    soft: Float[Array, "layers cell_rows cell_columns"]
+    softer: Float[Array, "layers few_rows few_columns"]
+    guesses: Float[Array, "layers rows columns guesses 2"]
+    looming: Float[Array, "layers rows columns"]  # the inverse of the frames until it is reached
+    cues: Float[Array, "layers rows columns cues"]  # each roughly within -1 and 1
+
+
+def scene_of(layers: Layers) -> Scene:
+    grid = layers.edges.shape[1:]
+    outward = centres(grid) - 0.5
+    radius = np.linalg.norm(outward, axis=0)
+    own = layers.flows[:, :OWN_GUESSES].mean(axis=1)
+    of_the_map = layers.flows[:, OWN_GUESSES:].mean(axis=1)
+    # A camera that drives on sees things spread from the middle, and ever faster as they near.
+    looming = jnp.clip(jnp.sum(own * outward, axis=1) / (radius**2 + 0.01), *_LOOMING)
+    change = layers.flows[:, 0] - layers.flows[:, LAGS - 1]
+    speeding = jnp.sum(change * own, axis=1) / (jnp.linalg.norm(own, axis=1) + 1e-3)
+
+    # What kind of thing a layer is, is told by its size and its thinness.
+    area = layers.shares.mean(axis=(1, 2)) + 1e-4
+    thinness = layers.edges.mean(axis=(1, 2)) / area
+    softer = blur(blur(pool(layers.shares, 3)))
+    speeds = (jnp.linalg.norm(each, axis=1) for each in (own, change, own - of_the_map))
+    cues = jnp.broadcast_arrays(
+        *(jnp.log1p(100 * speed) for speed in speeds),
+        jnp.arcsinh(100 * speeding),
+        *jnp.unstack(jnp.tanh(2 * layers.misfits), axis=1),
+        jnp.log(area)[:, None, None] / 3 + 1,
+        jnp.log(thinness + 0.01)[:, None, None] / 2,
+        2 * resize(softer, grid),
+        jnp.sqrt(blur(blur(blur(layers.edges)))),
+        2 * radius,
+    )
+    guesses = jnp.concatenate([layers.flows, looming[:, None, None] * outward], axis=1)
+    guesses = guesses.transpose(0, 3, 4, 1, 2)
+    return Scene(layers, area, blur(layers.shares), softer, guesses, looming, jnp.stack(cues, -1))
