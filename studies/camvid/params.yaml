@@ -18,9 +18,7 @@ prepare:
   truth: CamVid's annotations, by Brostow, Fauqueur and Cipolla's team
 
 train:
-  steps: 100  # 47 clips of one street are soon learned by heart
-  learning_rate: 0.005
-  warmup_steps: 20
+  steps: 120
 
 runtime:
   validation_batches: 0  # that loss would cost more to compile than it tells

@@ -19,6 +19,9 @@ prepare:
 
 train:
   steps: 250
+  optimiser: muon
+  learning_rate: 0.02
+  warmup_steps: 50
 
 runtime:
   validation_batches: 0  # that loss would cost more to compile than it tells
@@ -35,7 +38,7 @@ launch:
 
 rows:
   forecaster:
-    model: {preset: forecaster}
+    model: {preset: forecaster, sway: 0}  # the simulator's camera never nods
   copy_last:
     model: {baseline: copy_last}
   flow_warp:

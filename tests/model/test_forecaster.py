@@ -8,6 +8,7 @@ from savipp_core.label_maps import CLASS_SETS
 from savipp_model.forecasting.class_order import reordered
 from savipp_model.forecasting.forecast import forecast_maps
 from savipp_model.forecasting.measuring import classes_by_size, measure_layers
+from savipp_model.forecasting.sway import swayed
 from savipp_model.nn.forecaster.config import ForecasterConfig
 from savipp_model.nn.forecaster.layered import UNKNOWN, Example
 from savipp_model.nn.models import Architecture
@@ -41,6 +42,25 @@ def test_untrained_each_class_keeps_its_own_motion_and_leaves_no_trail():
         pixels = np.argwhere(said == square)
         assert pixels.mean(axis=0) == pytest.approx(centre, abs=0.5)
         assert len(pixels) == pytest.approx(16 * 16, rel=0.1)
+
+
+def test_untrained_it_expects_a_nod_to_end_and_a_turn_to_go_on():
+    """Of a pitch of a pixel a frame, 0.7 + 0.49 + ... is to come: 2.2 pixels in 8 frames."""
+    blobs = np.random.default_rng(0).integers(4, size=(12, 16), dtype=np.uint8)
+    wide = blobs.repeat(8, axis=0).repeat(8, axis=1)
+    seen = np.lib.stride_tricks.sliding_window_view(wide, (64, 96))
+    for past, futures, expected in ((seen[:4, 0], seen[3:, 0], 2), (seen[0, :4], seen[0, 3:], 8)):
+        agreement = np.mean(forecast(past.copy(), 8)[-1] == futures, axis=(1, 2))
+        assert agreement.argmax() == pytest.approx(expected, abs=1)
+
+
+def test_sway_shifts_whole_maps_smoothly_and_within_its_reach():
+    maps = np.zeros((14, 100, 100), np.uint8)
+    maps[:, 50, 50] = 1
+    rngs = map(np.random.default_rng, range(50))
+    shifts = np.array([np.argwhere(swayed(maps, 0.05, rng))[:, 1:] - 50 for rng in rngs])
+    assert np.abs(shifts).max(axis=(0, 1)) == pytest.approx([5, 14], abs=1)
+    assert np.abs(np.diff(shifts, axis=1)).max() <= 4
 
 
 def test_a_still_scene_stays_to_any_horizon_and_ignored_pixels_get_a_class():

@@ -9,11 +9,10 @@ from savipp_model.data.clips import Clips
 from savipp_model.data.params import ClipParams
 from savipp_model.forecasting.class_order import renumbering
 from savipp_model.forecasting.measuring import Maps, classes_by_size, coarser, measure_layers
+from savipp_model.forecasting.sway import swayed
 from savipp_model.nn.forecaster.config import ForecasterConfig
 from savipp_model.nn.forecaster.layered import NO_LAYER, UNKNOWN, Example
 from savipp_model.nn.models import Architecture, Weights
-
-_FEW = 100  # windows, each of which is then drawn so often that its flow is worth keeping
 
 
 class MapClips(Clips):
@@ -24,20 +23,14 @@ class MapClips(Clips):
         super().__init__(dataset, architecture.config, params)
         self._config = architecture.config
         self._numbers = renumbering(dataset.manifest.parameters.map_classes, params.class_order)
-        self._made: dict[tuple[int, bool], Example | Maps] = {}
 
     def draw(self, number: int, rng: np.random.Generator) -> Example | Maps:
-        choice = number, self.params.flip and rng.random() < 0.5
-        if len(self) > _FEW:
-            return self._example(*choice)
-        if choice not in self._made:
-            self._made[choice] = self._example(*choice)
-        return self._made[choice]
-
-    def _example(self, number: int, mirror: bool) -> Example | Maps:
         (position, start), config = self.windows[number], self._config
         frames = self.read(self.dataset[position], start, start + self.params.frames)
+        mirror = self.params.flip and rng.random() < 0.5
         maps = self._numbers[shard.stack(frames, "class_map")][..., :: -1 if mirror else 1]
+        if config.sway:
+            maps = swayed(maps, config.sway, rng)
         if not config.layers:
             return maps
         past, future = np.split(maps, [config.context])

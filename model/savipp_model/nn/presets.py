@@ -128,14 +128,16 @@ PRESETS: Registry[str, Preset] = {
     "crw": Preset(RandomWalkConfig()),
     "crw_lite": Preset(_CRW_LITE, _QUICK | {"learning_rate": 0.003}),
     "forecaster": Preset(
-        ForecasterConfig(width=16, layers=12),
-        _MUON
-        | {
-            "steps": 250,
+        ForecasterConfig(width=16, layers=12, sway=0.05),
+        {
+            "steps": 120,
             "batch_size": 2,
-            "learning_rate": 0.02,
-            "frames": 14,
+            "learning_rate": 0.004,
+            "warmup_steps": 20,
             "max_gradient_norm": 1.0,
+            "frames": 14,
+            "crop_cover": 1,
+            "flip": True,
         },
     ),
 }

@@ -25,6 +25,7 @@ class ForecasterConfig(ModelConfig):
     # How many classes of a training example get a layer, from the largest. With 0, the whole map
     # is warped at once, by another network.
     layers: int = 0
+    sway: float = 0  # of the map's height: how far training's camera is made to nod, at most
 
     slots = 1
     conditional = False
@@ -35,6 +36,8 @@ class ForecasterConfig(ModelConfig):
         require_positive(self, "classes", "stride", "width")
         if self.context < 2:
             raise ValueError("motion needs a context of 2 maps or more")
+        if not 0 <= self.sway <= 0.2:
+            raise ValueError(f"sway must be from 0 to 0.2, got {self.sway}")
         if not 0 <= self.layers < 255:
             raise ValueError(f"layers must be from 0 to 254, got {self.layers}")
 

@@ -32,7 +32,8 @@ NO_LAYER, UNKNOWN = 254, 255  # in an example's truth
 # Where training starts from.
 _TRUST = np.array([1 / OWN_GUESSES] * OWN_GUESSES + [0] * (GUESSES - OWN_GUESSES), np.float32)
 _LOG_WEIGHTS = {"last": 0, "earlier": -1, "soft": -3, "softer": -2, "unmoved": -5}
-_SMALL_IN_FRONT = 0.2  # the power of its area by which a layer's scores are divided
+_SMALL_IN_FRONT = 0.2  # the power of its area by which a layer's sharp scores are divided
+_PITCH_KEPT = 0.7  # from one frame to the next: a car that nods comes back up
 _HASTE = 1.5  # how much looming speeds a layer up
 
 _CUES_OF_A_FRAME = 5
@@ -76,10 +77,10 @@ class LayeredForecaster(nnx.Module):
         trust, changes, in_front = said[..., :GUESSES], said[..., GUESSES:-1], said[..., -1]
 
         velocity = jnp.sum(guesses * (_TRUST + trust / 4)[..., None], axis=-2)
+        velocity -= scene.pitch * (1 - _PITCH_KEPT**frames)
         # A flow is a mean over the past, so it is already two frames old.
         velocity *= 1 + _HASTE * looming[..., None] * (frames + 2)
         shift = ahead.shift + jnp.moveaxis(velocity, -1, 1)
-        in_front -= _SMALL_IN_FRONT * jnp.log(scene.area + 0.002)[:, None, None]
         weights = {
             name: jnp.exp(first + changes[..., number] + in_front)
             for number, (name, first) in enumerate(_LOG_WEIGHTS.items())
@@ -124,7 +125,9 @@ def _scores(
     coarse = moved("softer", scene.softer, grid) + weights["unmoved"] * resize(scene.softer, grid)
     blurred = moved("soft", scene.soft, cells) + resize(coarse, cells)
     sharp = moved("last", scene.layers.last, size) + moved("earlier", scene.layers.earlier, size)
-    return sharp / 255 + resize(blurred, size)
+    # Blurred copies fill what comes into view, and there the small have no such claim.
+    sharp *= (scene.area[:, None, None] + 0.002) ** -_SMALL_IN_FRONT / 255
+    return sharp + resize(blurred, size)
 
 
 def _nearest(fields: tuple[Array, ...], places: Shift) -> list[Array]:

@@ -20,8 +20,10 @@ if TYPE_CHECKING:
 
 LAGS = 3
 OWN_GUESSES = 2 * LAGS  # a layer's own flow at each lag, averaged nearby and far around
-GUESSES = OWN_GUESSES + LAGS + 1  # also the whole map's flow, and motion out from the middle
-CUES = 9 + LAGS
+# Also the whole map's flow, motion out from the middle, and the camera's pitch and yaw at two lags.
+GUESSES = OWN_GUESSES + LAGS + 1 + 4
+CUES = 12 + LAGS
+_TURN_COUNTS = 3  # times as much as another guess, since it may have to be undone altogether
 _LOOMING = (-0.1, 0.15)  # the least and the most, a frame
 
 
@@ -46,6 +48,7 @@ class Scene(NamedTuple):
     guesses: Float[Array, "layers rows columns guesses 2"]
     looming: Float[Array, "layers rows columns"]  # the inverse of the frames until it is reached
     cues: Float[Array, "layers rows columns cues"]  # each roughly within -1 and 1
+    pitch: Float[Array, "2"]  # the motion that the camera's nodding gave to everything
 
 
 def scene_of(layers: Layers) -> Scene:
@@ -54,6 +57,7 @@ def scene_of(layers: Layers) -> Scene:
     radius = np.linalg.norm(outward, axis=0)
     own = layers.flows[:, :OWN_GUESSES].mean(axis=1)
     of_the_map = layers.flows[:, OWN_GUESSES:].mean(axis=1)
+    turns = _turns(layers)
     # A camera that drives on sees things spread from the middle, and ever faster as they near.
     looming = jnp.clip(jnp.sum(own * outward, axis=1) / (radius**2 + 0.01), *_LOOMING)
     change = layers.flows[:, 0] - layers.flows[:, LAGS - 1]
@@ -73,7 +77,31 @@ def scene_of(layers: Layers) -> Scene:
         2 * resize(softer, grid),
         jnp.sqrt(blur(blur(blur(layers.edges)))),
         2 * radius,
+        *jnp.log1p(200 * jnp.abs(turns.mean(axis=0))),
+        jnp.log1p(200 * jnp.linalg.norm(turns[0] - turns[-1])),
     )
-    guesses = jnp.concatenate([layers.flows, looming[:, None, None] * outward], axis=1)
+    by_axis = (turns[:: LAGS - 1, None] * np.eye(2)).reshape(4, 2, 1, 1)
+    turning = jnp.broadcast_to(_TURN_COUNTS * by_axis, (len(area), 4, 2, *grid))
+    guesses = jnp.concatenate([layers.flows, looming[:, None, None] * outward, turning], axis=1)
     guesses = guesses.transpose(0, 3, 4, 1, 2)
-    return Scene(layers, area, blur(layers.shares), softer, guesses, looming, jnp.stack(cues, -1))
+    return Scene(
+        layers,
+        area,
+        blur(layers.shares),
+        softer,
+        guesses,
+        looming,
+        jnp.stack(cues, -1),
+        by_axis[2].ravel(),
+    )
+
+
+def _turns(layers: Layers) -> Float[Array, "lags 2"]:
+    """How the camera's turning shifts the map. Driving on moves things along rays from the middle,
+    so this is fitted to the flow across those rays."""
+    down, right = centres(layers.edges.shape[1:]) - 0.5
+    across = np.stack([right, -down]) / np.sqrt(down**2 + right**2 + 1e-3)
+    weighted = across * layers.edges.sum(axis=0)
+    flows = jnp.sum(layers.flows[0, OWN_GUESSES:] * across, axis=1)
+    normal = jnp.einsum("ahw,bhw->ab", weighted, across) + 1e-3 * np.eye(2)
+    return jnp.linalg.solve(normal, jnp.einsum("ahw,lhw->al", weighted, flows)).T
