@@ -46,6 +46,10 @@ class Pipeline:
     def outputs(self, stage: Stage) -> list[str]:
         return [self.plan.path(stage, output.path) for output in outputs_of(stage)]
 
+    @functools.cached_property
+    def every_output(self) -> list[str]:
+        return [path for stage in self.plan.stages for path in self.outputs(stage)]
+
     def short(self, path: Path | str) -> str:
         return str(path).replace(f"{self.root}{os.sep}", "")
 

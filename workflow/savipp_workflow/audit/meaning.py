@@ -50,7 +50,7 @@ def _shards(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
     if dataset := dataset_at(folder):
         yield from dataset.damage()
         # The splits of one dataset lie side by side.
-        made = {pipeline.root / p for s in pipeline.plan.stages for p in pipeline.outputs(s)}
+        made = {pipeline.root / path for path in pipeline.every_output}
         for sibling in sorted(made.intersection(folder.parent.iterdir()) - {folder}):
             other = dataset_at(sibling)
             if other and (shared := dataset.manifest.videos_among(other.manifest.marks)):

@@ -21,8 +21,9 @@ class Cluster:
     poll_s = 1.0
     keeps_order = False  # whether it takes a job before those that it waits for have ended
 
-    def __init__(self, jobs: Mapping[str, Job]) -> None:
-        self.jobs = jobs
+    def __init__(self, jobs: Mapping[str, Job], at_once: int | None = None) -> None:
+        """`at_once` limits the jobs that run on this machine."""
+        self.jobs, self.at_once = jobs, at_once
 
     def check(self, jobs: Sequence[Job]) -> None:
         """Refuse jobs that could not run here, before any is started."""

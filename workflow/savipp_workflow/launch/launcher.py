@@ -24,7 +24,7 @@ from savipp_workflow.launch.tpu import Tpus
 from savipp_workflow.plan.study import Plan
 
 State = Literal["waiting", "submitted", "done", "failed", "blocked"]
-CLUSTERS = ("local", "slurm", "tpu")
+CLUSTERS: dict[str, type[Cluster]] = {"local": Local, "slurm": Slurm, "tpu": Tpus}
 _PATIENCE_S = 1800  # with a queue that cannot be read
 
 
@@ -173,9 +173,7 @@ class Launcher:
     def _cluster(self, name: str) -> Cluster:
         if name not in CLUSTERS:
             raise SavippError(f"--on must be one of {', '.join(CLUSTERS)}. Got '{name}'.")
-        if name == "slurm":
-            return Slurm(self.jobs)
-        return (Tpus if name == "tpu" else Local)(self.jobs, self._at_once)
+        return CLUSTERS[name](self.jobs, self._at_once)
 
     @contextmanager
     def _alone(self) -> Iterator[None]:

@@ -27,8 +27,8 @@ class Local(Cluster):
     poll_s = 0.2
 
     def __init__(self, jobs: Mapping[str, Job], at_once: int | None = None) -> None:
-        super().__init__(jobs)
-        self._at_once, self._gpus = at_once, _gpus_here()
+        super().__init__(jobs, at_once)
+        self._gpus = _gpus_here()
         self._submitted: list[submitit.Job] = []
 
     def queue(self) -> dict[str, Entry]:
@@ -75,8 +75,8 @@ class Local(Cluster):
         return min(usual if job.resources.gpus is None else job.resources.gpus, len(self._gpus))
 
     def _has_room(self, names: Sequence[str]) -> bool:
-        if self._at_once:
-            return len(names) <= self._at_once
+        if self.at_once:
+            return len(names) <= self.at_once
         wanted = [self.jobs[name].resources for name in names]
         memory_gb = sum(each.memory_gb or _USUAL_MEMORY_GB for each in wanted)
         fits_memory = memory_gb * 2**30 <= psutil.virtual_memory().total

@@ -20,8 +20,8 @@ _WARNING_S = 180  # before the time limit, to save a checkpoint in
 class Slurm(Cluster):
     keeps_order = True
 
-    def __init__(self, jobs: Mapping[str, Job]) -> None:
-        super().__init__(jobs)
+    def __init__(self, jobs: Mapping[str, Job], at_once: int | None = None) -> None:
+        super().__init__(jobs, at_once)
         self.poll_s = 0.5
         if "SLURM_JOB_ID" in os.environ:  # the launcher's own allocation must not shape its jobs
             for name in [n for n in os.environ if n.startswith("SLURM_") and n != "SLURM_CONF"]:
