@@ -1,5 +1,5 @@
 # The demo: `dvc repro`. savipp_lite against the baselines, on simulated streets, at four noise
-# levels. It needs no download and no accelerator. The README has its time and its table.
+# levels. It needs no download and no accelerator. docs/results.md has its figures.
 
 study:
   name: demo

@@ -22,6 +22,7 @@ PAGES = [
     "../README",
     "data",
     "kitti",
+    "paper",
     "training",
     "evaluation",
     "predict",
@@ -30,7 +31,7 @@ PAGES = [
     "studies",
     "audit",
 ]
-RUN_STUDIES = ["../README", "forecasting", "studies"]
+RUN_STUDIES = ["../README", "paper", "forecasting", "studies"]
 IN_A_CLOUD = ["dataflow", "tpu"]
 FROM_A_WHEEL = ["tutorial"]  # in test_installed.py
 SETTING_UP = re.compile(r"^(make|source|xdg-open)\b.*\n", re.M)  # CI starts with these
