@@ -35,7 +35,7 @@ launch:
 
 rows:
   forecaster:
-    model: {preset: forecaster, stride: 6}
+    model: {preset: forecaster}
   copy_last:
     model: {baseline: copy_last}
   flow_warp:

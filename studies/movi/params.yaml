@@ -1,7 +1,6 @@
 # The paper's Table 1 and Figure 4b: `dvc repro studies/movi/dvc.yaml`. Set data.path.
 # The paper took about two days on 8 TPU v4 chips for one SAVi++ run, and has it at mIoU 45.2, 48.3
-# and 47.1 on C, D and E. To run a subset, shorten the lists under `sweeps`,
-# and run `savipp sync`.
+# and 47.1 on C, D and E. To run a subset, shorten the lists under `sweeps`, and run `savipp sync`.
 
 data:
   source: movi

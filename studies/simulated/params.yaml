@@ -1,7 +1,6 @@
 # Every kind of row of the paper, small, on simulated scenes: `dvc repro studies/simulated/dvc.yaml`.
 # Each learned row is a narrow stand-in for the paper's model of that name. docs/results.md has the
-# time and the tables. To run a subset, shorten the lists under `sweeps`,
-# and run `savipp sync`.
+# time and the tables. To run a subset, shorten the lists under `sweeps`, and run `savipp sync`.
 
 study:
   name: simulated

@@ -1,7 +1,6 @@
 # The paper's Waymo experiments: `dvc repro studies/waymo/dvc.yaml`. Set data.path, and nothing else.
-# Each learned run takes days on 8 TPU chips (docs/tpu.md). The paper has SAVi++ at CoM 4.4 and
-# B. mIoU 49.7. To run a subset, shorten the lists under `sweeps`,
-# and run `savipp sync`.
+# Each learned run takes days on 8 TPU chips (docs/tpu.md). The paper has SAVi++ at CoM 4.4 and B.
+# mIoU 49.7. To run a subset, shorten the lists under `sweeps`, and run `savipp sync`.
 
 data:
   source: waymo

@@ -12,6 +12,7 @@ from savipp_model.forecasting.sway import swayed
 from savipp_model.nn.forecaster.config import ForecasterConfig
 from savipp_model.nn.forecaster.layered import UNKNOWN, Example
 from savipp_model.nn.models import Architecture
+from savipp_model.nn.presets import PRESETS
 
 CONFIG = ForecasterConfig(stride=2, width=8, layers=4)
 ARCHITECTURE = Architecture(CONFIG)
@@ -75,6 +76,12 @@ def test_a_larger_map_gives_the_same_forecast_at_its_size():
     past = street(range(4))
     large = forecast(past.repeat(10, axis=1).repeat(10, axis=2), 3)
     assert np.mean(large[:, 5::10, 5::10] != forecast(past, 3)) < 0.01
+
+
+def test_by_default_the_work_of_a_step_does_not_grow_with_the_maps():
+    preset = PRESETS["forecaster"].model
+    assert [preset.for_height(h, h).stride for h in (8, 48, 360, 1024)] == [1, 1, 6, 17]
+    assert preset.for_height(720, 360).stride == 12
 
 
 def test_reordering_the_classes_only_reorders_the_output():

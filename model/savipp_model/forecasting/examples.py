@@ -21,7 +21,7 @@ class MapClips(Clips):
     ) -> None:
         assert isinstance(architecture.config, ForecasterConfig)
         super().__init__(dataset, architecture.config, params)
-        self._config = architecture.config
+        self._config = architecture.config.for_height(dataset.size[0], dataset.size[0])
         self._numbers = renumbering(dataset.manifest.parameters.map_classes, params.class_order)
 
     def draw(self, number: int, rng: np.random.Generator) -> Example | Maps:

@@ -31,9 +31,8 @@ def forecast_maps(
     if len(past) < config.context:
         raise SavippError(f"This model needs {config.context} maps, and got {len(past)}")
     classes = classes or record.data.parameters.map_classes
-    # The grid of cells stays about as fine as it was in training.
-    stride = max(round(config.stride * past.shape[1] / record.data.size[0]), 1)
-    architecture = Architecture(dataclasses.replace(config, classes=len(classes), stride=stride))
+    config = config.for_height(past.shape[1], record.data.size[0])
+    architecture = Architecture(dataclasses.replace(config, classes=len(classes)))
     table = renumbering(classes, record.train.class_order)
     forecast = _in_layers if config.layers else _as_a_whole
     future = forecast(architecture, weights, table[past[-config.context :]], horizon)

@@ -128,7 +128,7 @@ PRESETS: Registry[str, Preset] = {
     "crw": Preset(RandomWalkConfig()),
     "crw_lite": Preset(_CRW_LITE, _QUICK | {"learning_rate": 0.003}),
     "forecaster": Preset(
-        ForecasterConfig(width=16, layers=12, sway=0.05),
+        ForecasterConfig(stride=0, width=16, layers=12, sway=0.05),
         {
             "steps": 120,
             "batch_size": 2,

@@ -115,7 +115,9 @@ def _altered_files(pipeline: Pipeline, stage: Stage, locked: Locked) -> Iterator
         recorded, file = locked.inputs.get(path), pipeline.root / path
         if made.get(path, recorded) != recorded:  # this needs no files, so it holds in a clone too
             yield f"it read another {path} than the one that dvc.lock says was made"
-        parts = [pipeline.root / part for part in pipeline.every_output if part.startswith(f"{path}/")]
+        parts = [
+            pipeline.root / part for part in pipeline.every_output if part.startswith(f"{path}/")
+        ]
         # The runs' folder may also hold runs that the study no longer has. Each is checked apart.
         is_whole = all(each.exists() for each in (file, *parts)) and not path.endswith(f"/{RUNS}")
         if is_whole and pipeline.hash_now(file) != recorded:

@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from savipp_model.nn.config import (
-    ModelConfig,
-    require_positive,
-)
+from savipp_model.nn.config import ModelConfig, require_positive
 
 if TYPE_CHECKING:
     from savipp_model.nn.forecaster.layered import LayeredForecaster
     from savipp_model.nn.forecaster.whole_map import WholeMapForecaster
     from savipp_model.nn.layers import Builder
 
+_CELLS_HIGH = 60
+
 
 @dataclass(frozen=True, kw_only=True)
 class ForecasterConfig(ModelConfig):
     classes: int = 2  # set from the dataset; no weight depends on it
     context: int = 4  # maps seen
-    stride: int = 1  # pixels to a cell of the grid on which motion is measured
+    stride: int = 1  # pixels to a cell of the grid on which motion is measured; 0 chooses
     width: int = 24
     # How many classes of a training example get a layer, from the largest. With 0, the whole map
     # is warped at once, by another network.
@@ -33,7 +32,9 @@ class ForecasterConfig(ModelConfig):
     size_multiple = 1
 
     def __post_init__(self) -> None:
-        require_positive(self, "classes", "stride", "width")
+        require_positive(self, "classes", "width")
+        if self.stride < (0 if self.layers else 1):
+            raise ValueError(f"stride must be above 0, or 0 if there are layers, got {self.stride}")
         if self.context < 2:
             raise ValueError("motion needs a context of 2 maps or more")
         if not 0 <= self.sway <= 0.2:
@@ -46,6 +47,11 @@ class ForecasterConfig(ModelConfig):
         from savipp_model.nn.forecaster.whole_map import WholeMapForecaster
 
         return (LayeredForecaster if self.layers else WholeMapForecaster)(self, make)
+
+    def for_height(self, height: int, trained_at: int) -> ForecasterConfig:
+        """With the stride that keeps the grid of cells about as fine as it was in training."""
+        in_training = self.stride or max(round(trained_at / _CELLS_HIGH), 1)
+        return replace(self, stride=max(round(in_training * height / trained_at), 1))
 
     @property
     def lags(self) -> tuple[int, int, int]:
