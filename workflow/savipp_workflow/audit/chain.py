@@ -110,10 +110,10 @@ def _other_identity(pipeline: Pipeline, stage: Stage, locked: Locked) -> Iterato
 
 
 def _altered_files(pipeline: Pipeline, stage: Stage, locked: Locked) -> Iterator[str]:
-    made = {path: md5 for other in pipeline.locked.values() for path, md5 in other.outputs.items()}
     for path in pipeline.inputs(stage):
         recorded, file = locked.inputs.get(path), pipeline.root / path
-        if made.get(path, recorded) != recorded:  # this needs no files, so it holds in a clone too
+        # This needs no files, so it holds in a clone too.
+        if pipeline.made.get(path, recorded) != recorded:
             yield f"it read another {path} than the one that dvc.lock says was made"
         parts = [
             pipeline.root / part for part in pipeline.every_output if part.startswith(f"{path}/")

@@ -33,6 +33,7 @@ class Pipeline:
         self.plan, self.root = plan, plan.workspace.root
         self.results = Results(self.root / plan.places.results, plan.places.params, plan.sources)
         self.locked = read_lock(plan.params_file.with_name("dvc.lock"))
+        self.made = {p: md5 for each in self.locked.values() for p, md5 in each.outputs.items()}
         self._md5 = functools.cache(_md5)
         ignore = self.root / ".dvcignore"
         lines = ignore.read_text("utf-8").splitlines() if ignore.is_file() else []
