@@ -27,6 +27,11 @@ def clip_to_frame(boxes: Boxes) -> Boxes:
     return np.where(is_present(clipped)[..., None], clipped, 0).astype(np.float32)
 
 
+def mirrored(boxes: Boxes) -> Boxes:
+    """Returns the boxes of a frame that is flipped from left to right."""
+    return (boxes[..., [0, 3, 2, 1]] * (1, -1, 1, -1) + (0, 1, 0, 1)).astype(np.float32)
+
+
 def from_pixels(corners: Boxes, size: tuple[int, int]) -> Boxes:
     """Boxes from (left, top, right, bottom) in the pixels of a (height, width) frame."""
     return clip_to_frame(np.asarray(corners, float)[..., [1, 0, 3, 2]] / np.tile(size, 2))

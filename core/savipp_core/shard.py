@@ -17,7 +17,7 @@ from jaxtyping import Bool, Float32, Int64, UInt8, UInt16
 
 from savipp_core.errors import SavippError, check_format, gist
 from savipp_core.images import Image, Size
-from savipp_core.points import Points, rasterise
+from savipp_core.points import Crop, Points, rasterise
 
 FORMAT_VERSION = 1  # of a shard
 IGNORED = 255
@@ -119,13 +119,13 @@ def stack(frames: Sequence[StoredFrame], part: str, missing: int = 0) -> np.ndar
 
 
 def stack_depth(
-    frames: Sequence[StoredFrame], camera_size: Size, size: Size
+    frames: Sequence[StoredFrame], camera_size: Size, size: Size, crop: Crop | None = None
 ) -> Float32[np.ndarray, "time height width"]:
-    """Points as images, or the dense depth. It is 0 where there is neither."""
+    """Returns the points in `crop` as images, or the dense depth, or else zeros."""
     depth = np.zeros((len(frames), *size), np.float32)
     for time, frame in enumerate(frames):
         if frame.points is not None:
-            depth[time] = rasterise(frame.points, camera_size, size)
+            depth[time] = rasterise(frame.points, camera_size, size, crop)
         elif frame.dense_depth is not None:
             depth[time] = frame.dense_depth
     return depth

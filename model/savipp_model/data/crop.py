@@ -51,6 +51,8 @@ def crop_frames(
 ) -> Float32[np.ndarray, "time height width *channels"]:
     """The crop of each frame, enlarged to the frame's size."""
     size, window = (frames.shape[1], frames.shape[2]), _window(frames, crop)
+    if window.shape == frames.shape:
+        return frames
     return resize_flow(window, size) if is_flow else resize_bilinear(window, size)
 
 
@@ -62,8 +64,11 @@ def crop_images(
     OpenCV and TensorFlow round the positions of samples differently. Colours stay within 0.01 of a
     grey level, but flow would miss its parity with the official code.
     """
+    window = _window(images, crop) / np.float32(255)
+    if window.shape == images.shape:
+        return window
     enlarged = np.empty(images.shape, np.float32)
-    for image, target in zip(_window(images, crop) / np.float32(255), enlarged, strict=True):
+    for image, target in zip(window, enlarged, strict=True):
         cv2.resize(image, target.shape[1::-1], target, interpolation=cv2.INTER_LINEAR)
     return enlarged
 

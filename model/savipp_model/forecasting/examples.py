@@ -1,12 +1,14 @@
 """A forecaster's training examples."""
 
 import numpy as np
+from jaxtyping import Bool
 
 from savipp_core import shard
-from savipp_core.dataset import Dataset
+from savipp_core.dataset import Dataset, Video
+from savipp_core.errors import SavippError
 from savipp_core.images import resize_labels
-from savipp_model.data.clips import Clips
 from savipp_model.data.params import ClipParams
+from savipp_model.data.training_windows import TrainingWindows
 from savipp_model.forecasting.class_order import renumbering
 from savipp_model.forecasting.measuring import Maps, classes_by_size, coarser, measure_layers
 from savipp_model.forecasting.sway import swayed
@@ -15,14 +17,25 @@ from savipp_model.nn.forecaster.layered import NO_LAYER, UNKNOWN, Example
 from savipp_model.nn.models import Architecture, Weights
 
 
-class MapClips(Clips):
+class MapClips(TrainingWindows):
     def __init__(
         self, dataset: Dataset, architecture: Architecture, params: ClipParams, frozen: Weights
     ) -> None:
         assert isinstance(architecture.config, ForecasterConfig)
-        super().__init__(dataset, architecture.config, params)
         self._config = architecture.config.for_height(dataset.size[0], dataset.size[0])
+        super().__init__(dataset, architecture.config, params)
         self._numbers = renumbering(dataset.manifest.parameters.map_classes, params.class_order)
+
+    def check_dataset(self) -> None:
+        if self.params.frames <= self._config.context:
+            raise SavippError(
+                f"frames must be more than the {self._config.context} maps of context"
+            )
+
+    def usable_frames(self, video: Video) -> Bool[np.ndarray, " time"]:
+        if not (video.entry.counts.masked_frames and self.dataset.manifest.parameters.map_classes):
+            raise SavippError("it has no class maps")
+        return video.index.masked
 
     def draw(self, number: int, rng: np.random.Generator) -> Example | Maps:
         (position, start), config = self.windows[number], self._config

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
+import jax.numpy as jnp
 from flax import nnx
 
 from savipp_model.nn.config import BackboneConfig
@@ -24,7 +26,8 @@ class Backbone(nnx.Module):
         if config.kind == "resnet":
             self.root_conv = make.conv(3, config.widths[0], 3, config.root_stride, use_bias=False)
             self.root_norm = GroupNorm(config.widths[0], make)
-        stage = {"resnet": _resnet_stage, "cnn": _cnn_stage, "patches": _patch_stage}[config.kind]
+        patches = partial(_patch_stage, overlap=config.overlap)
+        stage: Any = {"resnet": _resnet_stage, "cnn": _cnn_stage, "patches": patches}[config.kind]
         inputs = (config.widths[0] if config.kind == "resnet" else 3, *config.widths[:-1])
         sizes = zip(inputs, config.widths, config.strides, config.blocks, strict=True)
         self.stages = nnx.List([nnx.List(stage(*size, make)) for size in sizes])
@@ -65,14 +68,22 @@ class ConvLayer(nnx.Module):
 
 
 class PatchLayer(nnx.Module):
-    """A convolution whose patches do not overlap, which is one matrix product."""
+    """A strided convolution, computed as one matrix product of its patches."""
 
-    def __init__(self, inputs: int, width: int, side: int, make: Builder) -> None:
-        self.side = side
-        self.dense = make.dense(side * side * inputs, width)
+    def __init__(self, inputs: int, width: int, stride: int, overlap: bool, make: Builder) -> None:
+        self.stride, self.overlap = stride, overlap
+        self.dense = make.dense((stride * (1 + overlap)) ** 2 * inputs, width)
 
     def __call__(self, x: Maps) -> Features:
-        patches = to_patches(x, self.side)
+        if self.overlap:
+            margin = self.stride // 2, self.stride - self.stride // 2
+            tiles = to_patches(jnp.pad(x, ((0, 0), margin, margin, (0, 0)), "edge"), self.stride)
+            ends = slice(None, -1), slice(1, None)
+            patches = jnp.concatenate(
+                [tiles[:, down, across] for down in ends for across in ends], -1
+            )
+        else:
+            patches = to_patches(x, self.stride)
         features = nnx.relu(self.dense(patches.reshape(-1, patches.shape[-1])))
         return features.reshape(*patches.shape[:-1], -1)
 
@@ -97,8 +108,10 @@ def _cnn_stage(inputs: int, width: int, stride: int, blocks: int, make: Builder)
     return [ConvLayer(inputs, width, 5, stride, make)]
 
 
-def _patch_stage(inputs: int, width: int, stride: int, blocks: int, make: Builder) -> list:
+def _patch_stage(
+    inputs: int, width: int, stride: int, blocks: int, make: Builder, overlap: bool
+) -> list:
     return [
-        PatchLayer(inputs, width, stride, make),
+        PatchLayer(inputs, width, stride, overlap, make),
         *(LightBlock(width, make) for _ in range(blocks)),
     ]

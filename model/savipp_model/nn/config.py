@@ -25,6 +25,7 @@ class BackboneConfig:
     strides: tuple[int, ...] = (1, 2, 2, 2)
     blocks: tuple[int, ...] = (3, 4, 6, 3)  # residual blocks at each width; a CNN has none
     root_stride: int = 1  # of a ResNet's first convolution
+    overlap: bool = False  # patches are twice as wide as their stride
 
     def __post_init__(self) -> None:
         require_positive(self, "widths", "strides", "root_stride")
@@ -83,6 +84,10 @@ class ModelConfig:
             """What the frame's height and width must be multiples of."""
 
     takes_any_size = False  # of frames, whatever it was trained at
+
+    def input_size(self, size: tuple[int, int]) -> tuple[int, int]:
+        """Returns the size at which the network sees the frames of a dataset of this size."""
+        return size
 
     @property
     def losses(self) -> dict[str, Target | None]:

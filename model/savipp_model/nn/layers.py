@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -67,8 +68,10 @@ class Builder:
             values[outside] = self.random.standard_normal(outside.sum(), np.float32)
         return values
 
-    def lecun_normal(self, key: Any, shape: Sequence[int], dtype: Any = None) -> Array:
-        scale = math.prod(shape[:-1]) ** -0.5 / _DEVIATION_WITHIN_TWO
+    def lecun_normal(
+        self, key: Any, shape: Sequence[int], dtype: Any = None, gain: float = 1
+    ) -> Array:
+        scale = gain * math.prod(shape[:-1]) ** -0.5 / _DEVIATION_WITHIN_TWO
         return jnp.asarray(self.normal(shape, limit=2) * scale)
 
     def orthogonal(self, key: Any, shape: Sequence[int], dtype: Any = None) -> Array:
@@ -79,8 +82,10 @@ class Builder:
     def options(self) -> dict[str, Any]:
         return {"kernel_init": self.lecun_normal, "dtype": self.dtype, "rngs": self.rngs}
 
-    def dense(self, inputs: int, outputs: int, **options: Any) -> nnx.Linear:
-        return nnx.Linear(inputs, outputs, **self.options | options)
+    def dense(self, inputs: int, outputs: int, gain: float = 1, **options: Any) -> nnx.Linear:
+        """Returns a dense layer, whose initial weights are `gain` times the usual ones."""
+        scaled = {"kernel_init": partial(self.lecun_normal, gain=gain)}
+        return nnx.Linear(inputs, outputs, **self.options | scaled | options)
 
     def conv(
         self, inputs: int, outputs: int, size: int, stride: int = 1, **options: Any

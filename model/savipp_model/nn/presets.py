@@ -58,6 +58,27 @@ _SMALL = SaviConfig(
     anchored=True,
 )
 
+_MINI = SaviConfig(
+    slots=7,
+    slot_width=64,
+    init_hidden=128,
+    encoder=EncoderConfig(
+        backbone=BackboneConfig(
+            kind="patches", widths=(32,), strides=(2,), blocks=(0,), overlap=True
+        ),
+        mlp=32,
+        transformer=replace(_NO_TRANSFORMER, qkv=32, mlp=64),
+    ),
+    corrector=CorrectorConfig(qkv=64, geometry=True),
+    predictor=TransformerConfig(layers=1, heads=2, qkv=64, mlp=128),
+    decoder=DecoderConfig(kind="bilinear", widths=(128, 64), strides=(1, 1), first_depth=20),
+    readout=ReadoutConfig(hidden=128, layers=2, loss="l1", presence=True),
+    height=32,
+    frequencies=8,
+    background_slots=4,
+    lidar_top="auto",
+)
+
 _LITE = RegionSlotsConfig(
     encoder=SmallCnnConfig(),
     cells=8,
@@ -112,6 +133,19 @@ PRESETS: Registry[str, Preset] = {
     "savi_s": Preset(_savi(_cnn(32, 1), strides=(2, 2, 2, 1))),
     "savi_m": Preset(_savi(_cnn(64, 2))),
     "savi_l": Preset(_savi(BackboneConfig())),
+    "savipp_mini": Preset(
+        _MINI,
+        _MUON
+        | {
+            "steps": 18_000,
+            "batch_size": 8,
+            "learning_rate": 0.01,
+            "decay": "linear",
+            "warmup_steps": 100,
+            "weight_decay": 0.1,
+            "shuffle_colours": True,
+        },
+    ),
     "savipp_small": Preset(
         _SMALL,
         _QUICK | {"steps": 600, "learning_rate": 0.02, "warmup_steps": 80, "shuffle_colours": True},

@@ -14,8 +14,8 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int64, UInt8
 
 from savipp_core.dataset import Dataset
-from savipp_model.data.clips import Clips
 from savipp_model.data.params import ClipParams
+from savipp_model.data.training_windows import TrainingWindows
 from savipp_model.nn.models import Architecture, Weights, true_float32
 from savipp_model.nn.region_slots.config import RegionSlotsConfig
 from savipp_model.nn.region_slots.regions import Chains
@@ -35,7 +35,10 @@ class ChainPool:
     ) -> None:
         config = architecture.config
         assert isinstance(config, RegionSlotsConfig)
-        self.params, self._episodes = params, Episodes(Clips(dataset, config, params), config)
+        self.params, self._episodes = (
+            params,
+            Episodes(TrainingWindows(dataset, config, params), config),
+        )
         self._encode: Callable[..., jax.Array] | None = None
         encoder = {name for name in architecture.weight_shapes() if name.startswith("encoder/")}
         if encoder <= frozen.keys():

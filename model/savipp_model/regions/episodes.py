@@ -13,8 +13,8 @@ from savipp_core import boxes
 from savipp_core.errors import SavippError
 from savipp_core.images import Image
 from savipp_core.shard import StoredFrame
-from savipp_model.data.clips import Clips
 from savipp_model.data.stacking import stack
+from savipp_model.data.training_windows import TrainingWindows
 from savipp_model.nn.region_slots.config import RegionSlotsConfig
 from savipp_model.nn.region_slots.regions import Chains, Labels
 from savipp_model.regions import priors
@@ -42,7 +42,7 @@ class Sighting(NamedTuple):
 class Episodes:
     """Views at even places are easy, and a slot can start from them. Those between are hard."""
 
-    def __init__(self, clips: Clips, config: RegionSlotsConfig) -> None:
+    def __init__(self, clips: TrainingWindows, config: RegionSlotsConfig) -> None:
         self.clips, self.dataset, self.config = clips, clips.dataset, config
         self._uses_depth = "depth" in clips.targets
         self._scale = np.tile(self.dataset.size, 2).astype(float)
@@ -211,7 +211,7 @@ def _recolouring(random: np.random.Generator, shuffle: bool) -> Callable[[Image]
 def _mirrored(episode: Chains) -> Chains:
     def mirror(part: np.ndarray) -> np.ndarray:
         if part.ndim == 2:  # a box for each view
-            return (part[:, [0, 3, 2, 1]] * (1, -1, 1, -1) + (0, 1, 0, 1)).astype(np.float32)
+            return boxes.mirrored(part)
         return part[:, :, ::-1] if part.ndim > 2 else part
 
     return jax.tree.map(mirror, episode)

@@ -11,6 +11,7 @@ from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError
 from savipp_core.hashing import json_digest
 from savipp_core.progress import say
+from savipp_model.data.lidar_top import lidar_top
 from savipp_model.data.targets import missing_targets
 from savipp_model.nn.config import ModelConfig
 from savipp_model.nn.forecaster.config import ForecasterConfig
@@ -54,6 +55,9 @@ class TrainingJob:
         if isinstance(settings.model, ForecasterConfig):
             classes = max(len(dataset.manifest.parameters.map_classes), 1)
             settings = settings._replace(model=dataclasses.replace(settings.model, classes=classes))
+        if getattr(settings.model, "lidar_top", 0) == "auto":
+            model = dataclasses.replace(settings.model, lidar_top=lidar_top(dataset))
+            settings = settings._replace(model=model)
         if start_from:  # what the model has learned from a target carries over to data without it
             without = {*settings.train.without_targets, *missing_targets(settings.model, dataset)}
             train = settings.train.model_copy(update={"without_targets": tuple(sorted(without))})

@@ -18,7 +18,8 @@ class TrainParams(ClipParams, frozen=True):
     optimiser: Literal["adam", "muon"] = "adam"
     learning_rate: float = Field(default=2e-4, gt=0)
     warmup_steps: int = Field(default=2500, ge=0)
-    decay: Literal["cosine", "step"] = "cosine"
+    decay: Literal["cosine", "step", "linear"] = "cosine"
+    weight_decay: float = Field(default=0, ge=0)  # decoupled, as in AdamW
     max_gradient_norm: float | None = Field(default=0.05, gt=0)
     frozen: tuple[str, ...] = ()  # patterns of the weights that are not trained, as `encoder/*`
     precision: Literal["auto", "float32", "bfloat16"] = "auto"  # auto: bfloat16 on accelerators

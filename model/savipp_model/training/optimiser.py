@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
 _THINNEST_MATRIX = 12
+_FALLING = 0.6  # of the steps, with linear decay
 
 
 def global_norm(gradients: dict[str, Array]) -> Float[Array, ""]:
@@ -46,14 +47,23 @@ class Recipe:
     learning_rate: float
     warmup_steps: int
     max_gradient_norm: float | None
-    decay: Literal["cosine", "step"] = "cosine"
+    decay: Literal["cosine", "step", "linear"] = "cosine"
     method: Literal["adam", "muon"] = "adam"
+    weight_decay: float = 0
 
     def schedule(self) -> optax.Schedule:
         if self.decay == "step":  # CRW's: 0.3 of the rate for the last fifth
             return optax.piecewise_constant_schedule(self.learning_rate, {self.steps * 4 // 5: 0.3})
         # A run shorter than the warm-up ends inside it.
         steps = max(self.steps, self.warmup_steps + 1)
+        if self.decay == "linear":  # the full rate, and then a straight fall to 0
+            falling = _FALLING * steps
+            return lambda step: (
+                self.learning_rate
+                * jnp.minimum(
+                    jnp.minimum(step / max(self.warmup_steps, 1), 1), (steps - step) / falling
+                )
+            )
         return optax.warmup_cosine_decay_schedule(0, self.learning_rate, self.warmup_steps, steps)
 
     def optimiser(self) -> optax.GradientTransformation:
@@ -61,10 +71,13 @@ class Recipe:
             update = optax.contrib.muon(
                 self.schedule(),
                 beta=0.9,
+                weight_decay=self.weight_decay,
                 adam_b2=0.95,
                 muon_weight_dimension_numbers=_matrix_axes,
                 consistent_rms=0.2,  # about the size of Adam's updates
             )
+        elif self.weight_decay:
+            update = optax.flatten(optax.adamw(self.schedule(), weight_decay=self.weight_decay))
         else:  # on one flat vector, it is a few kernels to compile rather than a few a weight
             update = optax.flatten(optax.adam(self.schedule()))
         return optax.chain(optax.stateless(self._clip), update)

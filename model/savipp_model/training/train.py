@@ -128,6 +128,7 @@ def make_trainer(settings: Settings, runtime: RuntimeParams) -> Trainer:
         params.max_gradient_norm,
         params.decay,
         params.optimiser,
+        params.weight_decay,
     )
     return Trainer(
         Architecture(settings.model, dtype, runtime.rematerialise), recipe, runtime.accumulate

@@ -31,6 +31,8 @@ class CorrectorConfig:
     qkv: int = 256
     iterations: int = 1
     mlp: int = 0
+    # Keys and values also hold each token's position features, and a slot is told the area it won.
+    geometry: bool = False
 
     def __post_init__(self) -> None:
         require_positive(self, "qkv", "iterations")
@@ -38,10 +40,14 @@ class CorrectorConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class DecoderConfig:
-    """With "conv", stride 2 is an up layer. With "patches", layers are dense and each cell of the
-    grid gives a square patch, whose side is the product of the strides."""
+    """The decoder's layers.
 
-    kind: Literal["conv", "patches"] = "conv"
+    With "conv", stride 2 is an up layer. With "patches", layers are dense and each cell of the
+    grid gives a square patch, whose side is the product of the strides. With "bilinear", the two
+    widths are those of the slot's hidden layer and of the position's.
+    """
+
+    kind: Literal["conv", "patches", "bilinear"] = "conv"
     widths: tuple[int, ...] = (64, 64, 64, 64)
     strides: tuple[Literal[1, 2], ...] = (2, 2, 2, 2)
     targets: tuple[Target, ...] = ("depth",)
@@ -51,6 +57,8 @@ class DecoderConfig:
         require_positive(self, "widths")
         if len(self.widths) != len(self.strides) or not self.targets:
             raise ValueError("a decoder needs a stride for each width, and a target")
+        if self.kind == "bilinear" and self.strides != (1, 1):
+            raise ValueError("a bilinear decoder has two widths, and the strides [1, 1]")
 
     @property
     def stride(self) -> int:
@@ -60,7 +68,12 @@ class DecoderConfig:
 @dataclass(frozen=True, kw_only=True)
 class ReadoutConfig:
     hidden: int = 256
+    layers: int = 1  # hidden ones
     loss: Literal["huber", "l1"] = "huber"
+    presence: bool = False  # say whether the object is there by a logit, and not by a zero box
+
+    def __post_init__(self) -> None:
+        require_positive(self, "hidden", "layers")
 
 
 class Falloff(NamedTuple):
@@ -98,7 +111,13 @@ class SaviConfig(ModelConfig):
     predictor: TransformerConfig = field(default=TransformerConfig(layers=1, qkv=256))
     decoder: DecoderConfig | None = field(default_factory=DecoderConfig)
     readout: ReadoutConfig | None = field(default_factory=ReadoutConfig)
-    # Our additions, both off in the paper's rows.
+    # Our additions, all off in the paper's full-size rows.
+    height: int | None = None  # taller frames are shrunk to this, and their masks enlarged again
+    frequencies: int = 0  # of the Fourier features of positions and boxes; 0 is the plain values
+    background_slots: int = 0  # learned slots besides `slots`, whose masks count as slot 0's
+    # The share of the frame, from its top, that no LiDAR reaches. The model neither sees nor
+    # segments it. "auto" measures it on the training data.
+    lidar_top: float | Literal["auto"] = 0
     anchored: bool = False
     anchors: AnchorConfig = field(default_factory=AnchorConfig)
     contrast: float = 0  # the weight of the slot-contrast loss
@@ -113,6 +132,14 @@ class SaviConfig(ModelConfig):
             raise ValueError("learned slots have no boxes to read out: set readout: null")
         if self.predictor.layers != 1:
             raise ValueError("the predictor has one layer")
+        if self.height is not None and self.height < self.size_multiple:
+            raise ValueError(f"height must be at least {self.size_multiple}, got {self.height}")
+        if min(self.frequencies, self.background_slots) < 0:
+            raise ValueError("frequencies and background_slots cannot be negative")
+        if self.lidar_top != "auto" and not 0 <= self.lidar_top < 1:
+            raise ValueError(f"lidar_top must be at least 0 and below 1, got {self.lidar_top}")
+        if self.anchored and (self.lidar_top or self.background_slots):
+            raise ValueError("anchored slots need lidar_top: 0 and background_slots: 0")
 
     @property
     def conditional(self) -> bool:
@@ -131,6 +158,13 @@ class SaviConfig(ModelConfig):
     def size_multiple(self) -> int:
         encoder = self.encoder.backbone.stride if self.encoder else 1
         return math.lcm(encoder, self.decoder.stride if self.decoder else 1)
+
+    def input_size(self, size: tuple[int, int]) -> tuple[int, int]:
+        if self.height is None:
+            return size
+        scale, multiple = min(self.height / size[0], 1), self.size_multiple
+        height, width = (max(round(side * scale / multiple), 1) * multiple for side in size)
+        return height, width
 
     def build(self, make: Builder, rematerialise: bool) -> Savi:
         from savipp_model.nn.savi.model import Savi

@@ -10,6 +10,7 @@ from flax import nnx
 from savipp_model.nn.layers import Builder, Mlp
 from savipp_model.nn.savi.anchors import Anchors
 from savipp_model.nn.savi.config import SaviConfig
+from savipp_model.nn.savi.positions import position_width
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
@@ -50,8 +51,9 @@ class Corrector(nnx.Module):
         self.input_norm = make.layer_norm(channels)
         self.slot_norm = make.layer_norm(width)
         self.query = make.dense(width, config.qkv, use_bias=False)
-        self.key = make.dense(channels, config.qkv, use_bias=False)
-        self.value = make.dense(channels, config.qkv, use_bias=False)
+        keyed = channels + position_width(model.frequencies) * config.geometry
+        self.key = make.dense(keyed, config.qkv, use_bias=False)
+        self.value = make.dense(keyed + config.geometry, config.qkv, use_bias=False)
         self.gru = Gru(config.qkv, width, make)
         self.mlp = Mlp(width, config.mlp, width, make, norm=True) if config.mlp else None
         # At zero, so that matching is learned from the targets like everything else.
@@ -59,24 +61,38 @@ class Corrector(nnx.Module):
         self.look_gain = nnx.Param(jnp.zeros(channels)) if matches else None
 
     def __call__(
-        self, slots: Slots, tokens: Tokens
+        self,
+        slots: Slots,
+        tokens: Tokens,
+        positions: Float[Array, "rows columns features"] | None = None,
     ) -> tuple[Slots, Float[Array, "batch slots rows columns"]]:
-        """The corrected slots and their last attention. `tokens` have passed `input_norm`."""
-        vectors, anchors = slots
+        """Returns the corrected slots and their last attention.
+
+        `tokens` have passed `input_norm`. `positions` are further channels of the tokens, which
+        every clip shares.
+        """
+        (vectors, anchors), channels = slots, tokens.shape[-1]
         for _ in range(self.iterations):
             # Keys and values are linear in the tokens, so their matrices are applied on the side
             # of the slots, which are far fewer.
             queries = self.query(self.slot_norm(vectors)) @ self.key.kernel[...].T
             queries *= self.key.out_features**-0.5
+            queries, position_queries = jnp.split(queries, [channels], axis=-1)
             if anchors and self.look_gain is not None:
                 queries += 2 * self.look_gain[...] * anchors.look
             logits = jnp.einsum("bkc,bhwc->bkhw", queries, tokens)
+            if positions is not None:
+                logits += jnp.einsum("bkc,hwc->bkhw", position_queries, positions)
             if anchors:
                 logits += anchors.attention_bias(self.anchors, *tokens.shape[1:3])
             attention = nnx.softmax(logits, axis=1)
-            weights = attention / (attention.sum(axis=(2, 3), keepdims=True) + 1e-8)
-            seen = jnp.einsum("bkhw,bhwc->bkc", weights, tokens)
-            vectors = self.gru(self.value(seen), vectors)
+            area = attention.sum(axis=(2, 3))[..., None]
+            weights = attention / (area[..., None] + 1e-8)
+            seen = values = jnp.einsum("bkhw,bhwc->bkc", weights, tokens)
+            if positions is not None:
+                where = jnp.einsum("bkhw,hwc->bkc", weights, positions)
+                values = jnp.concatenate([seen, where, jnp.log(area + 0.1) - 1], axis=-1)
+            vectors = self.gru(self.value(values), vectors)
             if self.mlp:
                 vectors += self.mlp(vectors)
             anchors = anchors and anchors.corrected(weights, seen)

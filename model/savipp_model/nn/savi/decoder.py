@@ -9,9 +9,10 @@ import jax.numpy as jnp
 from flax import nnx
 
 from savipp_model.nn.config import CHANNELS, Target
-from savipp_model.nn.layers import Builder, UpConv, interleave, position_grid
-from savipp_model.nn.savi.config import DecoderConfig, Falloff
+from savipp_model.nn.layers import Builder, UpConv, interleave
+from savipp_model.nn.savi.config import DecoderConfig, SaviConfig
 from savipp_model.nn.savi.corrector import Slots
+from savipp_model.nn.savi.positions import position_features, position_width
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
@@ -23,12 +24,11 @@ class Decoded(NamedTuple):
 
 
 class Decoder(nnx.Module):
-    def __init__(
-        self, slot_width: int, config: DecoderConfig, falloff: Falloff, make: Builder
-    ) -> None:
-        self.config, self.falloff = config, falloff
+    def __init__(self, config: DecoderConfig, model: SaviConfig, make: Builder) -> None:
+        self.config, self.falloff, slot_width = config, model.anchors.masks, model.slot_width
+        self.frequencies = model.frequencies
         self.dtype = make.dtype
-        self.pos_proj = make.dense(2, slot_width)
+        self.pos_proj = make.dense(position_width(model.frequencies), slot_width)
         sizes = zip((slot_width, *config.widths), config.widths, config.strides, strict=False)
         self.layers = nnx.List([self._layer(*size, make) for size in sizes])
         pixels = config.stride**2 if config.kind == "patches" else 1
@@ -39,10 +39,11 @@ class Decoder(nnx.Module):
         if "depth" in config.targets:
             self.heads["depth"].bias[...] += math.log1p(config.first_depth)
 
-    def __call__(self, slots: Slots, size: tuple[int, int]) -> Decoded:
+    def __call__(self, slots: Slots, size: tuple[int, int], top: float = 0) -> Decoded:
         frames, count, _ = slots.vectors.shape
         vectors = slots.vectors.reshape(frames * count, -1).astype(self.dtype)
-        grid = self.pos_proj(position_grid(*(side // self.config.stride for side in size)))
+        rows, columns = (side // self.config.stride for side in size)
+        grid = self.pos_proj(position_features(rows, columns, self.frequencies, top))
         decode = self._patches if self.config.kind == "patches" else self._convolutions
         logits, *channels = (plane.reshape(frames, count, *size) for plane in decode(vectors, grid))
         if slots.anchors:

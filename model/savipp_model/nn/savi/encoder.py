@@ -8,19 +8,21 @@ import jax.numpy as jnp
 from flax import nnx
 
 from savipp_model.nn.backbones import Backbone
-from savipp_model.nn.layers import Builder, Mlp, TransformerLayer, position_grid
+from savipp_model.nn.layers import Builder, Mlp, TransformerLayer
 from savipp_model.nn.savi.config import EncoderConfig
+from savipp_model.nn.savi.positions import position_features, position_width
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
 
 class Encoder(nnx.Module):
-    def __init__(self, config: EncoderConfig, make: Builder) -> None:
+    def __init__(self, config: EncoderConfig, frequencies: int, make: Builder) -> None:
         channels, transformer = config.backbone.widths[-1], config.transformer
         self.width = transformer.qkv if transformer.layers else channels
         self.backbone = Backbone(config.backbone, make)
-        self.pos_proj = make.dense(2, channels)
+        self.frequencies = frequencies
+        self.pos_proj = make.dense(position_width(frequencies), channels)
         self.mlp = Mlp(channels, config.mlp, channels, make, norm=True)
         self.transformer_in = make.dense(channels, self.width) if transformer.layers else None
         self.transformer = nnx.List(
@@ -31,11 +33,12 @@ class Encoder(nnx.Module):
         )
 
     def __call__(
-        self, frames: Float[Array, "frames height width 3"]
+        self, frames: Float[Array, "frames height width 3"], top: float = 0
     ) -> Float[Array, "frames rows columns channels"]:
         maps = self.backbone(frames)
         count, rows, columns, _ = maps.shape
-        x = self.mlp(maps + self.pos_proj(position_grid(rows, columns)))  # no residual
+        positions = position_features(rows, columns, self.frequencies, top)
+        x = self.mlp(maps + self.pos_proj(positions))  # no residual
         x = x.reshape(count, rows * columns, -1)
         if self.transformer_in:
             x = nnx.relu(self.transformer_in(x))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
@@ -12,16 +13,21 @@ from savipp_model.nn import losses
 from savipp_model.nn.interface import Batch, Keys, Losses, Readings
 from savipp_model.nn.layers import Builder, Mlp, TransformerLayer, over_frames
 from savipp_model.nn.savi.anchors import Anchors, tiling
+from savipp_model.nn.savi.bilinear_decoder import BilinearDecoder
 from savipp_model.nn.savi.config import SaviConfig
 from savipp_model.nn.savi.corrector import Corrector, Slots
 from savipp_model.nn.savi.decoder import Decoded, Decoder
 from savipp_model.nn.savi.encoder import Encoder
+from savipp_model.nn.savi.positions import box_features, box_width, position_features
 from savipp_model.nn.savi.readout import BoxGuess, Readout
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
     Video = Float[Array, "batch time height width 3"]
+
+
+_NEVER = -20.0  # the logit of an object where no LiDAR reaches
 
 
 class Outputs(NamedTuple):
@@ -42,16 +48,19 @@ class Savi(nnx.Module):
         # The recurrence is cheap and its errors add up, so it stays in float32.
         width, precise = config.slot_width, make.precise
         if config.conditional:
-            self.initializer = Mlp(4, config.init_hidden, width, precise)
+            self.initializer = Mlp(
+                box_width(config.frequencies), config.init_hidden, width, precise
+            )
         else:
             self.learned_slots = nnx.Param(jnp.asarray(make.normal((config.slots, width))))
-        self.encoder = Encoder(config.encoder, make) if config.encoder else None
+        if config.background_slots:
+            self.background = nnx.Param(jnp.asarray(make.normal((config.background_slots, width))))
+        self.encoder = Encoder(config.encoder, config.frequencies, make) if config.encoder else None
         if self.encoder:
             self.corrector = Corrector(self.encoder.width, config, precise)
         self.predictor = TransformerLayer(width, config.predictor, precise, pre_norm=False)
-        self.decoder = (
-            Decoder(width, config.decoder, config.anchors.masks, make) if config.decoder else None
-        )
+        kind = BilinearDecoder if config.decoder and config.decoder.kind == "bilinear" else Decoder
+        self.decoder = kind(config.decoder, config, make) if config.decoder else None
         self.readout = (
             Readout(width, config.readout, config.anchored, precise) if config.readout else None
         )
@@ -68,19 +77,28 @@ class Savi(nnx.Module):
             grid = size[0] // stride, size[1] // stride
             anchors = Anchors.of_boxes(boxes, grid, self.encoder.width)
         if config.conditional:
-            return Slots(self.initializer(boxes), anchors)
-        return Slots(jnp.tile(self.learned_slots[...], (batch, 1, 1)), anchors)
+            vectors = self.initializer(box_features(boxes, config.frequencies))
+        else:
+            vectors = jnp.tile(self.learned_slots[...], (batch, 1, 1))
+        if config.background_slots:
+            vectors = jnp.hstack([vectors, jnp.tile(self.background[...], (batch, 1, 1))])
+        return Slots(vectors, anchors)
 
     def __call__(self, video: Video, state: Slots) -> Outputs:
+        """Runs over the frames' rows from `first_row` on, which are all that the outputs cover."""
+        top = self.first_row(video.shape[2]) / video.shape[2]
+        video = video[:, :, self.first_row(video.shape[2]) :]
         time, height, width = video.shape[1:4]
-        features = tokens = None
+        features = tokens = positions = None
         if self.encoder:
-            features = over_frames(self.encoder.__call__, video, self.rematerialise)
+            features = over_frames(partial(self.encoder, top=top), video, self.rematerialise)
             tokens = self.corrector.input_norm(features).swapaxes(0, 1)
+            if self.config.corrector.geometry:
+                positions = position_features(*features.shape[2:4], self.config.frequencies, top)
 
         def step(slots: Slots, tokens: Array | None) -> tuple[Slots, tuple]:
             corrected, attention = (
-                (slots, None) if tokens is None else self.corrector(slots, tokens)
+                (slots, None) if tokens is None else self.corrector(slots, tokens, positions)
             )
             predicted = self.predictor(corrected.vectors)
             return Slots(predicted, corrected.anchors), (corrected, predicted, attention)
@@ -90,12 +108,28 @@ class Savi(nnx.Module):
         decoded = boxes = None
         if decoder := self.decoder:
             decoded = over_frames(
-                lambda s: decoder(s, (height, width)), corrected, self.rematerialise
+                lambda s: decoder(s, (height, width), top), corrected, self.rematerialise
             )
         if self.readout:
             # With a decoder, the model must learn nothing from box labels.
-            boxes = self.readout(jax.lax.stop_gradient(corrected) if self.decoder else corrected)
+            own = corrected._replace(vectors=self._without_background(corrected.vectors))
+            boxes = self.readout(jax.lax.stop_gradient(own) if self.decoder else own)
         return Outputs(features, corrected, predicted, attention, decoded, boxes, state)
+
+    def first_row(self, height: int) -> int:
+        """Returns where the LiDAR's part of the frame begins, rounded up to fit the layers."""
+        return (
+            self._rows_above_lidar(height) // self.config.size_multiple * self.config.size_multiple
+        )
+
+    def _rows_above_lidar(self, height: int) -> int:
+        assert self.config.lidar_top != "auto", "a training job measures it"
+        return min(round(self.config.lidar_top * height), height - 1)
+
+    def _without_background(
+        self, each: Float[Array, "batch time all_slots *rest"]
+    ) -> Float[Array, "batch time slots *rest"]:
+        return each[:, :, : each.shape[2] - self.config.background_slots]
 
     def losses(self, batch: Batch, keys: Keys) -> Losses:
         assert batch.video is not None and batch.boxes is not None
@@ -108,10 +142,11 @@ class Savi(nnx.Module):
             for target, predicted in outputs.decoded.predictions.items():
                 if truth[target] is None:
                     continue  # the run is without this target
+                true = truth[target][:, :, self.first_row(size[0]) :]
                 terms[str(target)] = (
-                    losses.sparse_depth_loss(predicted[..., 0], truth[target])
+                    losses.sparse_depth_loss(predicted[..., 0], true)
                     if target == "depth"
-                    else losses.squared_error(predicted, truth[target])
+                    else losses.squared_error(predicted, true)
                 )
         if outputs.boxes and self.config.readout:
             terms["boxes"] = outputs.boxes.loss(batch.boxes, self.config.readout)
@@ -122,11 +157,26 @@ class Savi(nnx.Module):
 
     def advance(self, video: Video, state: Slots) -> tuple[Readings, Slots]:
         outputs = self(video, state)
-        readings = Readings(slots=outputs.corrected.vectors)
+        readings = Readings(slots=self._without_background(outputs.corrected.vectors))
         if decoded := outputs.decoded:
-            readings = readings._replace(logits=decoded.logits)
+            logits = self._without_background(decoded.logits)
+            if extra := self.config.background_slots:
+                logits = logits.at[:, :, 0].max(decoded.logits[:, :, -extra:].max(axis=2))
+            is_object = (jnp.arange(logits.shape[2]) > 0)[:, None, None]
+            readings = readings._replace(logits=self._whole(logits, video, _NEVER * is_object))
             if "depth" in decoded.predictions:
-                readings = readings._replace(depth=jnp.expm1(decoded.predictions["depth"][..., 0]))
+                metres = jnp.expm1(decoded.predictions["depth"][..., 0])
+                readings = readings._replace(depth=self._whole(metres, video, 0))
         if guess := outputs.boxes:
             readings = readings._replace(boxes=guess.boxes(), presence=guess.presence)
         return readings, outputs.state
+
+    def _whole(
+        self, maps: Float[Array, "*maps rows width"], video: Video, above: Any
+    ) -> Float[Array, "*maps height width"]:
+        """Returns maps of the whole frame, which hold `above` where no LiDAR reaches."""
+        height = video.shape[2]
+        padded = jnp.pad(maps, [(0, 0)] * (maps.ndim - 2) + [(self.first_row(height), 0), (0, 0)])
+        return jnp.where(
+            jnp.arange(height)[:, None] < self._rows_above_lidar(height), above, padded
+        )

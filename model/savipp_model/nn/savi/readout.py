@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 
 from savipp_model.nn.layers import Builder, Mlp
@@ -16,11 +17,12 @@ if TYPE_CHECKING:
 
 # The paper's readout says "absent" with a zero box, which a regression never quite reaches.
 _ABSENT_AREA = 0.001
+_MIDDLE = np.array([0.4, 0.4, 0.6, 0.6], np.float32)  # the box that training starts from
 
 
 class BoxGuess(NamedTuple):
     corners: Float[Array, "*batch objects 4"]
-    presence: Float[Array, "*batch objects"] | None  # a logit; only anchored slots have one
+    presence: Float[Array, "*batch objects"] | None  # a logit, if the readout has one
 
     def boxes(self) -> Float[Array, "*batch objects 4"]:
         corners = jnp.clip(self.corners, 0, 1)
@@ -46,14 +48,28 @@ class Readout(nnx.Module):
     def __init__(
         self, slot_width: int, config: ReadoutConfig, anchored: bool, make: Builder
     ) -> None:
-        self.mlp = Mlp(slot_width + 6 * anchored, config.hidden, 4 + anchored, make)
+        self.has_presence = anchored or config.presence
+        *widths, last = (slot_width + 6 * anchored, *[config.hidden] * (config.layers - 1))
+        self.layers = nnx.List(make.dense(width, config.hidden) for width in widths)
+        self.mlp = Mlp(last, config.hidden, 4 + self.has_presence, make)
 
     def __call__(self, slots: Slots) -> BoxGuess:
+        if not self.has_presence:
+            return BoxGuess(self._outputs(slots.vectors), None)
         if slots.anchors is None:
-            return BoxGuess(self.mlp(slots.vectors)[..., 1:, :], None)
+            out = self._outputs(slots.vectors)
+            return BoxGuess(_MIDDLE + 0.1 * out[..., :4], out[..., 4] + 2)
         position, first_position, half_size, *_ = slots.anchors
         # Scaled to about the spread of a slot's own values.
         geometry = [4 * position - 2, 10 * half_size - 1, 10 * (position - first_position)]
-        out = self.mlp(jnp.concatenate([slots.vectors, *geometry], axis=-1))
+        out = self._outputs(jnp.concatenate([slots.vectors, *geometry], axis=-1))
         guess = jnp.concatenate([position - half_size, position + half_size], axis=-1)
-        return BoxGuess((guess + 0.05 * out[..., :4])[..., 1:, :], out[..., 1:, 4] + 2)
+        return BoxGuess(guess[..., 1:, :] + 0.05 * out[..., :4], out[..., 4] + 2)
+
+    def _outputs(
+        self, x: Float[Array, "*batch slots width"]
+    ) -> Float[Array, "*batch objects outputs"]:
+        x = x[..., 1:, :]
+        for layer in self.layers:
+            x = nnx.relu(layer(x))
+        return self.mlp(x)
