@@ -7,6 +7,7 @@ from savipp_core.params import Record, parse_versioned
 FORMAT_VERSION = 2
 SCORES, OBJECTS, PREDICTIONS = "scores.json", "objects.csv", "predictions.npz"
 METRICS = ("com", "box_miou", "box_recall", "miou", "mask_iou")  # those that each object has
+PAPER_MODELS = ("savipp", "savipp_mini")  # a study with such a row gets a table of claims
 OBJECT_COLUMNS = ["video", "start", "track", "class", *METRICS]
 
 

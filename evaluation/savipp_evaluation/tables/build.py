@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from savipp_core.errors import SavippError
+from savipp_evaluation.tables.claims import claims_table
 from savipp_evaluation.tables.intervals import paired_difference
 from savipp_evaluation.tables.study import Run, Study, check_comparable, same_protocol
 from savipp_evaluation.tables.table import Line, Table
@@ -51,6 +52,7 @@ def build_tables(study: Study) -> list[Table]:
         table("tracking", "Tracking", dense, _means(TRACKING_METRICS), "noise_cm"),
         table("segmentation", "Segmentation", masked, _means(MASK_METRICS), "dataset"),
         table("forecast", "Forecast mIoU", forecasts, _horizons, "class_order", each="horizon"),
+        claims_table(tracked),
         table("details/by_class", "Tracking by class", dense, _classes, "noise_cm", each="class"),
         table("details/sparsity", "Tracking with fewer LiDAR points",
               sparse, _means(TRACKING_METRICS), "points_percent"),

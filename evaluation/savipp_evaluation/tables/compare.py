@@ -11,6 +11,7 @@ from savipp_core.errors import SavippError
 
 _KEYS = (
     "model",
+    "claim",
     "dataset",
     "noise_cm",
     "points_percent",

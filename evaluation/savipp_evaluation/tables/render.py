@@ -39,7 +39,7 @@ def cells(table: Table) -> list[list[str]]:
     columns = [str(name) for name in frame.columns if not name.endswith("_se")]
     rows = [[_heading(name) for name in columns]]
     for line in frame.to_dict("records"):
-        with_errors = ((_text(line[name]), _text(line.get(f"{name}_se"))) for name in columns)
+        with_errors = ((_text(line[name], name), _text(line.get(f"{name}_se"))) for name in columns)
         rows.append([" ± ".join(filter(None, pair)) for pair in with_errors])
     notes = [
         ", ".join(map(_heading, unimproved(line)))
@@ -55,7 +55,10 @@ def cells(table: Table) -> list[list[str]]:
 def caption(table: Table) -> str:
     scores = [run.scores for run in table.runs]
     origins = " and ".join(sorted({_ORIGINS.get(each.origin, each.origin) for each in scores}))
-    sentences = [f"{table.title}. {UNITS} {origins}.", *_protocols(table)]
+    sentences = [
+        f"{table.title}. {UNITS} {origins}.",
+        *([table.note] if table.note else _protocols(table)),
+    ]
     if truths := sorted(
         {
             "the simulator's own" if s.origin == "simulated" else str(s.forecast.truth)
@@ -101,8 +104,9 @@ def markdown(table: Table) -> str:
 
 
 def latex(table: Table) -> str:
-    heading, *lines = (" & ".join(map(_in_latex, row)) + r" \\" for row in cells(table))
-    alignment = "l" * len(table.keys) + "r" * (len(cells(table)[0]) - len(table.keys))
+    rows = cells(table)
+    heading, *lines = (" & ".join(map(_in_latex, row)) + r" \\" for row in rows)
+    alignment = "l" * len(table.keys) + "r" * (len(rows[0]) - len(table.keys))
     return "\n".join(
         [
             r"\begin{table}",
@@ -115,7 +119,9 @@ def latex(table: Table) -> str:
     )
 
 
-def _text(value: object) -> str:
+def _text(value: object, column: str = "") -> str:
+    if column == "metric":
+        return HEADINGS.get(str(value), str(value))
     if pd.isna(value):
         return ""
     return f"{value:.2f}" if isinstance(value, float) else str(value)

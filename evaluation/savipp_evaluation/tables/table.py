@@ -8,6 +8,7 @@ import pandas as pd
 from savipp_evaluation.tables.study import Run
 
 HEADLINES = ("tracking", "segmentation", "forecast")  # the others are details
+LOWER_IS_BETTER = ("com",)
 
 Line = tuple[dict[str, Any], list[Run]]
 
@@ -18,6 +19,7 @@ class Table:
     title: str
     keys: tuple[str, ...]  # the columns that identify a line
     lines: list[Line]
+    note: str = ""  # for its caption, in place of the protocols
 
     @property
     def frame(self) -> pd.DataFrame:

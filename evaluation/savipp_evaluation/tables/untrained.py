@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from savipp_evaluation.tables.table import Line
+from savipp_evaluation.tables.table import LOWER_IS_BETTER, Line
 
 # B. Recall is left out: a mask that covers everything has it all.
-_HIGHER_IS_BETTER = {"com": False, "box_miou": True, "mask_iou": True, "miou": True, "fg_ari": True}
+_JUDGED = ("com", "box_miou", "mask_iou", "miou", "fg_ari")
 
 
 def unimproved(line: Line) -> list[str]:
@@ -19,8 +19,8 @@ def unimproved(line: Line) -> list[str]:
         before = before.rename({f"miou_at_{cells['horizon']}": "miou"})
     return [
         metric
-        for metric, higher in _HIGHER_IS_BETTER.items()
+        for metric in _JUDGED
         if metric in cells
         and metric in before
-        and (cells[metric] <= before[metric] if higher else cells[metric] >= before[metric])
+        and (cells[metric] - before[metric]) * (-1 if metric in LOWER_IS_BETTER else 1) <= 0
     ]

@@ -13,6 +13,7 @@ from google.protobuf.message import Message
 from pydantic import Field
 
 from savipp_core import outputs
+from savipp_core.allocator import keep_freed_memory
 from savipp_core.errors import SavippError, some_of
 from savipp_core.machine import usable_cores
 from savipp_core.manifest import SIMULATED_PREFIX
@@ -36,6 +37,7 @@ class SimulateParams(Record, frozen=True):
     validation_scenes: int = Field(default=2, ge=0)
     test_scenes: int = Field(default=0, ge=0)
     frames: int = Field(default=20, ge=1, le=1000)
+    validation_frames: int | None = Field(default=None, ge=1, le=1000)  # if not `frames`
     sensors: Literal["small", "waymo"] = "small"  # for streets; "waymo" is the full-size rig
     masks: bool = False  # for streets: panoptic masks in every frame
 
@@ -64,7 +66,9 @@ def simulate(params: SimulateParams, out: Path, replace: bool = False) -> list[P
     small = params.sensors == "small" and sum(counts) * params.frames < _SMALL_FRAMES_FOR_A_POOL
     workers = 1 if small else min(len(files), usable_cores())
     with (
-        ProcessPoolExecutor(max(workers, 1), multiprocessing.get_context("spawn")) as pool,
+        ProcessPoolExecutor(
+            max(workers, 1), multiprocessing.get_context("spawn"), keep_freed_memory
+        ) as pool,
         progress("Simulating", len(files)) as bar,
     ):
         write = functools.partial(_write, params)
@@ -108,8 +112,9 @@ def _stream(params: SimulateParams, file: _File, stream: IO[bytes]) -> None:
 
 def _scene(params: SimulateParams, split: str, number: int) -> Iterator[Message]:
     rng = np.random.default_rng([params.seed, SPLITS.index(split), number])
+    frames = (split == "validation" and params.validation_frames) or params.frames
     if params.scenes == "street":
         name, rig = _segment_name(params, split, number), make_rig(params.sensors)
-        yield from simulate_segment(name, rng, params.frames, rig, params.masks)
+        yield from simulate_segment(name, rng, frames, rig, params.masks)
     else:
-        yield simulate_video(f"{number:05d}", rng, params.frames, params.scenes)
+        yield simulate_video(f"{number:05d}", rng, frames, params.scenes)

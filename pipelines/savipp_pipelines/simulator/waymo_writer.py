@@ -96,7 +96,7 @@ def _labels(view: View, world: World, track_ids: list[str]) -> Iterator[pb.Label
 
 def _panoptic(view: View, sequence: str) -> pb.Segmentation:
     """As in real files, instance ids hold for one image, and a mapping gives the lasting ones."""
-    lasting = np.union1d(view.objects, 0)
+    lasting = np.flatnonzero(np.bincount(np.append(view.objects, 0)))
     values = view.kinds * _PANOPTIC_DIVISOR + np.searchsorted(lasting, view.objects)
     return pb.Segmentation(
         panoptic_label_divisor=_PANOPTIC_DIVISOR,

@@ -6,6 +6,7 @@ from pathlib import Path
 from savipp_core.code_identity import Code
 from savipp_core.errors import SavippError, some_of
 from savipp_core.params import read_params
+from savipp_evaluation.scoring.scores import PAPER_MODELS
 from savipp_model.runs.job import code_for
 from savipp_workflow.plan.code import ENTRIES
 from savipp_workflow.plan.data_stages import DataStages
@@ -67,6 +68,7 @@ class Plan:
             "tracking": sources - {"movi"},
             "segmentation": sources,
             "forecast": any(run.forecasts for run in self.runs),
+            "claims": any(run.training and run.training.name in PAPER_MODELS for run in self.runs),
         }
         return [name for name, is_wanted in wanted.items() if is_wanted]
 
