@@ -8,10 +8,10 @@ from common import full_size_segment, measure, report, run
 
 from savipp import open_dataset
 from savipp_core.allocator import keep_freed_memory
-from savipp_model.data import clips
+from savipp_model.data import clips, training_windows
 from savipp_model.data.loader import iterate, training_batches
 from savipp_model.data.params import ClipParams
-from savipp_model.nn.presets import PRESETS
+from savipp_model.families.registry import PRESETS
 
 BATCHES = 40
 
@@ -23,7 +23,7 @@ def main() -> None:
     given = parser.parse_args()
     params = ClipParams(batch_size=given.batch_size, noise_cm=20)
     keep_freed_memory()  # as the `savipp` command does
-    clips.IN_MEMORY_PIXELS = 0  # read every window from its shard, as with all of Waymo
+    training_windows.IN_MEMORY_PIXELS = 0  # read every window from its shard, as with all of Waymo
     frames, costs = BATCHES * params.batch_size * params.frames, {}
     with tempfile.TemporaryDirectory() as folder:
         run(

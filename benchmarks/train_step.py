@@ -25,11 +25,12 @@ import numpy as np
 from flax import nnx
 
 from savipp_core.allocator import keep_freed_memory
-from savipp_model.nn import backbones, layers
-from savipp_model.nn.convolution import stock_convolve
-from savipp_model.nn.interface import Batch
-from savipp_model.nn.models import Architecture
-from savipp_model.nn.presets import PRESETS
+from savipp_model.families.registry import PRESETS
+from savipp_model.interface import Batch
+from savipp_model.layers import backbones
+from savipp_model.layers import blocks as layers
+from savipp_model.layers.architecture import Architecture
+from savipp_model.layers.convolution import stock_convolve
 from savipp_model.training.optimiser import Recipe
 from savipp_model.training.step import Trainer, compiler_options
 

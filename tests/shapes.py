@@ -1,7 +1,7 @@
 """Holding functions to their annotated shapes while the tests run.
 
-jaxtyping's own import hook cannot: `nn/` imports it only under `TYPE_CHECKING`, so that it runs on
-a bare accelerator host. Functions are therefore wrapped after their modules have been imported.
+jaxtyping's own import hook cannot: networks import it only under `TYPE_CHECKING`, so that they run
+on a bare accelerator host. Functions are therefore wrapped after their modules have been imported.
 """
 
 import ast

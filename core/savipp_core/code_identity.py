@@ -1,24 +1,30 @@
 """The identity of the code that a job uses. DVC, resuming and the audit all go by it.
 
 It covers the top-level definitions that the job's entry points reach by name. They are read as
-syntax trees and never imported, so comments, docstrings and formatting do not count, and neither
-do the versions of libraries.
+syntax trees and never imported. Comments, docstrings, formatting, messages, progress, locks and the
+versions of libraries do not count.
 """
 
 import ast
 import functools
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from savipp_core.errors import SavippError
 from savipp_core.hashing import file_digest, json_digest, package_folder
 
+if TYPE_CHECKING:
+    from savipp_core.user_code import UserCode
+
 # Each package's source root in a checkout.
 SOURCE_ROOTS = {f"savipp_{root}": root for root in ("core", "pipelines", "model", "evaluation")}
-_ONLY_TALK = ("savipp_core.errors", "savipp_core.progress")  # they change no result
+# These modules change no result.
+_PLUMBING = ("errors", "progress", "outputs", "bucket_lock", "cache", "allocator", "code_identity")
+_NEVER_COUNTED = tuple(f"savipp_core.{name}" for name in _PLUMBING)
+_TALKING = ("say", "progress", "bar.update")  # calls whose arguments are only shown
 _ON_IMPORT = "<statements>"  # stands for a module's top-level statements that define no name
 
 
@@ -28,7 +34,7 @@ class Code(NamedTuple):
     entries: tuple[str, ...]
     # In a dictionary annotated as a `Registry`, only these keys' entries count. None means all.
     chosen: tuple[str, ...] | None = None
-    without: tuple[str, ...] = ()  # names that the job mentions, and never uses
+    without: tuple[str, ...] = ()  # names or modules that the job mentions, and that decide nothing
 
 
 class Sources:
@@ -41,6 +47,9 @@ class Sources:
             for path in folder.rglob("*.py"):
                 parts = path.relative_to(folder).with_suffix("").parts
                 self._files[".".join([package, *parts]).removesuffix(".__init__")] = path
+        # A user's code reaches the packages through the public API.
+        for path in package_folder("savipp").glob("*.py"):
+            self._files[f"savipp.{path.stem}".removesuffix(".__init__")] = path
         self._texts = {name: path.read_bytes() for name, path in self._files.items()}
         self._digests: dict[Code, dict[str, str]] = {}
 
@@ -51,13 +60,11 @@ class Sources:
             self._digests[code] = {name: json_digest(used[name])[:12] for name in sorted(used)}
         return self._digests[code]
 
-    def options(self, registry: str) -> list[str]:
-        """A registry's keys, without the cost of importing what they stand for."""
-        module, _, name = registry.rpartition(".")
-        (definition,) = self._module(module).definitions[name]
-        entries = _registry(definition)
-        assert entries is not None, registry
-        return [_key_name(key) for key in entries.keys]
+    def digests_with(self, code: Code, theirs: Sequence["UserCode"]) -> dict[str, str]:
+        """Adds a user's own modules, and all that they import from savipp."""
+        used = tuple(name for each in theirs for name in each.api_used())
+        ours = self.digests(code._replace(entries=code.entries + used))
+        return ours | {name: digest for each in theirs for name, digest in each.digests().items()}
 
     def reach(self, code: Code) -> dict[str, dict[str, list[str]]]:
         """By module and name, what identifies each definition that the job uses."""
@@ -65,7 +72,7 @@ class Sources:
         waiting = list(code.entries)
         while waiting:
             for module, name in self._definitions_of(waiting.pop()):
-                if module.name in _ONLY_TALK or f"{module.name}.{name}" in code.without:
+                if {module.name, f"{module.name}.{name}"} & {*_NEVER_COUNTED, *code.without}:
                     continue
                 if name in used[module.name]:
                     continue
@@ -93,6 +100,8 @@ class Sources:
                 yield from self._definitions_of(imported)
         else:  # the module itself is passed around, or makes its names as it runs
             yield from ((module, name) for name in module.definitions)
+            for imported in module.imports if module.name.startswith("savipp.") else ():
+                yield from self._definitions_of(f"{module.name}.{imported}")
 
     def _is_ours(self, full_name: str) -> bool:
         return full_name.partition(".")[0] in self._files
@@ -123,6 +132,8 @@ class _Module:
         for node in ast.walk(tree):
             self._note_import(node)
             _strip_remarks(node)
+        if name.partition(".")[0] in SOURCE_ROOTS:  # a user's code may have its own `say`
+            _WithoutMessages().visit(tree)
         for statement in tree.body:
             for defined in _names_defined(statement):
                 self.definitions[defined].append(statement)
@@ -167,6 +178,32 @@ def _strip_remarks(node: ast.AST) -> None:
         del node.body[0]
     if isinstance(node, ast.JoinedStr):  # some versions of Python leave empty pieces in f-strings
         node.values = [piece for piece in node.values if getattr(piece, "value", None) != ""]
+
+
+class _WithoutMessages(ast.NodeTransformer):
+    """Removes what is only shown: the arguments of errors and of progress, and any `Message`."""
+
+    def visit_Raise(self, node: ast.Raise) -> ast.AST:
+        return ast.Raise(getattr(node.exc, "func", node.exc))
+
+    def visit_Assert(self, node: ast.Assert) -> ast.AST:
+        return ast.Assert(node.test)
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
+        return None if self._only_talks(node.value) else self.generic_visit(node)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        return node.func if self._only_talks(node) else self.generic_visit(node)
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        if getattr(node.returns, "id", None) == "Message":
+            node.body = []
+        return self.generic_visit(node)
+
+    @staticmethod
+    def _only_talks(node: ast.AST) -> bool:
+        is_talk = isinstance(node, ast.Call) and next(_mentions(node.func), "") in _TALKING
+        return is_talk and not any(isinstance(each, ast.NamedExpr) for each in ast.walk(node))
 
 
 def _names_defined(statement: ast.stmt) -> list[str]:

@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float32, Int64, UInt8, UInt16
 
 from savipp_core import shard, storage
 from savipp_core.cache import local_copy
-from savipp_core.errors import SavippError, some_of
+from savipp_core.errors import Message, SavippError, some_of
 from savipp_core.hashing import file_digest
 from savipp_core.manifest import VideoEntry, read_manifest
 
@@ -96,14 +96,18 @@ class Video:
         return self._copy
 
     def damage(self) -> str | None:
-        """How the shard departs from the manifest, if it does."""
+        """Says how the shard departs from the manifest, if it does."""
         if storage.size_of(self.location) is None:
-            return f"{self.location} is missing"
+            return self._damaged()
         if storage.is_remote(self.location):
             intact = storage.crc32c(self.location) == self.entry.crc32c
         else:
             intact = file_digest(Path(self.location)) == self.entry.sha256
-        return None if intact else f"{self.location} was altered"
+        return None if intact else self._damaged()
+
+    def _damaged(self) -> Message:
+        is_missing = storage.size_of(self.location) is None
+        return f"{self.location} {'is missing' if is_missing else 'was altered'}"
 
 
 class Dataset(Sequence[Video]):
@@ -148,7 +152,7 @@ def check_splits(datasets: Sequence[Dataset]) -> None:
     for position, dataset in enumerate(datasets):
         dataset.check()
         for other in datasets[:position]:
-            if shared := dataset.manifest.videos_among(other.manifest.marks):
+            if shared := dataset.manifest.videos_among(other.manifest.content_hashes):
                 raise SavippError(
                     f"{other.folder} and {dataset.folder} both hold frames of {some_of(shared)}. "
                     "A segment belongs to one split only."

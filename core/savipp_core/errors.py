@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterable
 
+# Text that is only ever shown to the user. No code identity counts a function that returns one.
+Message = str
+
 
 class SavippError(Exception):
     """A problem with the user's input or set-up. Its message names the cause."""

@@ -3,16 +3,18 @@
 import functools
 import io
 import math
+from collections.abc import Mapping
 
 import cv2
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
-from jaxtyping import Float32, Integer, Real, UInt8, UInt16
+from jaxtyping import Float32, Int32, Integer, Real, UInt8, UInt16
 
 from savipp_core.errors import SavippError
 
 Image = UInt8[np.ndarray, "height width 3"]
+Grey = UInt8[np.ndarray, "height width"]
 Size = tuple[int, int]  # height, width
 MAX_IMAGE_PIXELS = 1 << 26
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "PPM", "GIF")
@@ -47,8 +49,10 @@ def _in_8_bits(values: Real[np.ndarray, "height width"]) -> UInt8[np.ndarray, "h
     return np.rint(values * (255 / white)).astype(np.uint8)
 
 
-def resize(image: Image, size: Size) -> Image:
-    """Resize by averaging over each output pixel's area, so that fine detail does not alias."""
+def resize(
+    image: Real[np.ndarray, "height width *channels"], size: Size
+) -> Real[np.ndarray, "new_height new_width *channels"]:
+    """Resizes by averaging over each output pixel's area, so that fine detail does not alias."""
     height, width = size
     if (image.shape[0] < height) != (image.shape[1] < width):
         # OpenCV stops averaging when one axis grows, so take the axes in turn.
@@ -92,6 +96,18 @@ def _blend(first: np.ndarray, second: np.ndarray, share: np.ndarray) -> np.ndarr
     second *= share
     second += first
     return second
+
+
+def enlarge_winners(
+    scores: Mapping[int, Float32[np.ndarray, "rows columns"]], size: Size, interpolation: int
+) -> Int32[np.ndarray, "height width"]:
+    """Gives each pixel the id whose enlarged score is highest, or 0 if none is positive."""
+    ids, best = np.zeros(size, np.int32), np.zeros(size, np.float32)
+    for number, score in scores.items():
+        large = cv2.resize(score, size[::-1], interpolation=interpolation)
+        np.copyto(ids, number, where=large > best)
+        np.maximum(best, large, out=best)
+    return ids
 
 
 def resize_labels(

@@ -41,7 +41,7 @@ class Counts(Record, frozen=True):
     boxes: int
 
 
-class VideoEntry(Record, frozen=True):
+class VideoEntry(Record, frozen=True, validate_by_name=True, serialize_by_alias=True):
     name: str
     shard: str = Field(pattern=r"^shards/[\w-]+\.array_record$")
     bytes: int
@@ -50,7 +50,10 @@ class VideoEntry(Record, frozen=True):
     size: tuple[int, int]
     counts: Counts
     inputs: tuple[InputFile, ...]
-    marks: tuple[str, ...] = ()  # digests of its content, to know it by in another dataset
+    # By these it is known in another dataset.
+    content_hashes: tuple[str, ...] = Field(
+        default=(), validation_alias="marks", serialization_alias="marks"
+    )
 
 
 class SkippedInput(Record, frozen=True):
@@ -91,17 +94,17 @@ class Manifest(Record, frozen=True):
         return "simulated" if simulated else self.parameters.source
 
     @property
-    def marks(self) -> dict[str, tuple[str, ...]]:
-        return {video.name: video.marks for video in self.videos}
+    def content_hashes(self) -> dict[str, tuple[str, ...]]:
+        return {video.name: video.content_hashes for video in self.videos}
 
     def videos_among(self, known: Mapping[str, Sequence[str]]) -> list[str]:
         """Those that share content with the `known` videos. Format 1 has only names to go by."""
-        marks = {mark for each in known.values() for mark in each}
+        content_hashes = {digest for each in known.values() for digest in each}
         return [
             video.name
             for video in self.videos
-            if not marks.isdisjoint(video.marks)
-            or (video.name in known and not (video.marks and known[video.name]))
+            if not content_hashes.isdisjoint(video.content_hashes)
+            or (video.name in known and not (video.content_hashes and known[video.name]))
         ]
 
     def total(self, count: str) -> int:

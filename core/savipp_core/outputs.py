@@ -4,14 +4,15 @@ A command replaces only what it wrote itself for the same job, unless it is told
 killed one leaves the old output whole, and its rerun clears the scratch. Frames stay out of git.
 """
 
-import fcntl
 import os
 import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
+
+import filelock
 
 from savipp_core.errors import SavippError
 
@@ -44,7 +45,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """A temporary file that becomes `path` once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name[-200:]}.partial")
-    with held(partial, wait=True):
+    with held(partial.with_suffix(".lock"), wait=True):
         try:
             yield partial
             partial.replace(path)
@@ -55,15 +56,10 @@ def replacing(path: Path) -> Iterator[Path]:
             raise
 
 
-@contextmanager
-def exclusive(folder: Path) -> Iterator[None]:
-    """One writer a folder. The system lets go when the process dies."""
+def exclusive(folder: Path) -> AbstractContextManager[None]:
+    """Allows one writer a folder."""
     folder.mkdir(parents=True, exist_ok=True)
-    with held(folder / ".lock", wait=False):
-        try:
-            yield
-        finally:
-            (folder / ".lock").unlink(missing_ok=True)
+    return held(folder / ".lock", wait=False)
 
 
 @contextmanager
@@ -105,17 +101,17 @@ def _status(command: list[str], folder: Path) -> int:
 
 
 @contextmanager
-def held(path: Path, wait: bool) -> Iterator[None]:
-    while True:
-        with path.open("ab") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            except BlockingIOError:
-                raise SavippError(f"Another process is writing to {path.parent}") from None
-            # The last holder may have renamed or removed the file that we opened.
-            if path.exists() and os.path.samestat(os.fstat(file.fileno()), path.stat()):
-                yield
-                return
+def held(lock: Path, wait: bool) -> Iterator[None]:
+    """Holds a lock file, and removes it afterwards. The system lets go if the process dies."""
+    try:
+        holding = filelock.FileLock(lock).acquire(blocking=wait)
+    except filelock.Timeout:
+        raise SavippError(f"Another process is writing to {lock.parent}") from None
+    with holding:
+        try:
+            yield
+        finally:
+            lock.unlink(missing_ok=True)
 
 
 def _empty(scratch: Path) -> None:

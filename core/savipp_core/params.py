@@ -1,7 +1,7 @@
 """Reading params files: YAML 1.2, as DVC reads them, with unknown keys and wrong types refused."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from savipp_core.errors import SavippError, check_format, some_of
+from savipp_core.errors import Message, SavippError, check_format, some_of
 
 T = TypeVar("T")
 
@@ -131,14 +131,27 @@ def parse_json(kind: type[T], text: str | bytes, origin: str) -> T:
         raise SavippError(f"{origin}: {problems}") from None
 
 
-def parse_versioned(kind: type[T], text: bytes, origin: str, name: str, newest: int) -> T:
-    """A record of any format up to the newest. One that names no format has the first."""
+def parse_versioned(
+    kind: type[T],
+    text: bytes,
+    origin: str,
+    name: str,
+    newest: int,
+    migrate: Callable[[dict[str, Any]], None] | None = None,
+) -> T:
+    """Reads a record of any format up to the newest. One that names no format has the first."""
     try:
-        version = json.loads(text).get("format_version", 1)
-    except (ValueError, AttributeError):
-        raise SavippError(f"{origin} is not a savipp {name} file") from None
-    check_format(name, version, newest, origin)
-    return parse_json(kind, text, f"{origin} is not a savipp {name} file")
+        record = {"format_version": 1} | json.loads(text)
+        check_format(name, record["format_version"], newest, origin)
+        if migrate:
+            migrate(record)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise SavippError(_not_ours(origin, name)) from None
+    return parse_json(kind, json.dumps(record) if migrate else text, _not_ours(origin, name))
+
+
+def _not_ours(origin: str, name: str) -> Message:
+    return f"{origin} is not a savipp {name} file"
 
 
 def record_text(record: Any) -> bytes:
@@ -150,7 +163,7 @@ def given(**flags: Any) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value is not None}
 
 
-def _describe(problem: Mapping[str, Any]) -> str:
+def _describe(problem: Mapping[str, Any]) -> Message:
     key = ".".join(map(str, problem["loc"]))
     if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         return f"unknown key '{key}'"

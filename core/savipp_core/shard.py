@@ -21,6 +21,7 @@ from savipp_core.points import Crop, Points, rasterise
 
 FORMAT_VERSION = 1  # of a shard
 IGNORED = 255
+ClassMaps = UInt8[np.ndarray, "time height width"]
 _ARRAYS = ("timestamps_us", "ticks", "labelled", "masked", "boxes")
 
 

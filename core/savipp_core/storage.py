@@ -118,6 +118,13 @@ def copy(source: str, target: str) -> None:
         shutil.copyfileobj(stream, file, _CHUNK_BYTES)
 
 
+def move_folder(source: str, target: str) -> None:
+    with file_system(source) as files:
+        if files.exists(target):
+            files.rm(target, recursive=True)
+        files.mv(source, target, recursive=True)
+
+
 def delete(path: str) -> None:
     with suppress(FileNotFoundError), file_system(path) as files:
         files.rm_file(path)

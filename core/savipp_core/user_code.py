@@ -1,12 +1,13 @@
-"""A user's own function, named as `module:function`: loading it, and the identity of its code."""
+"""A user's own tracker, model or source, named as `MODULE:NAME`: loading it, and its identity."""
 
 import importlib
 import importlib.util
+import os
 import re
 import sys
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,42 +15,47 @@ from savipp_core.code_identity import whole_module
 from savipp_core.errors import SavippError, gist
 from savipp_core.hashing import file_digest
 
-_ADDRESS = re.compile(r"(?P<module>[\w./-]+?)(\.py)?:(?P<function>[\w.]+)")
+_ADDRESS = re.compile(r"(?P<module>[\w./-]+?)(\.py)?:(?P<name>[\w.]+)")
 
 
 def is_address(text: str) -> bool:
     return bool(_ADDRESS.fullmatch(text))
 
 
-class UserFunction(NamedTuple):
+class UserCode(NamedTuple):
     module: str
-    function: str
+    name: str
     folder: Path  # where the module is sought, before the installed packages
 
     @staticmethod
-    def at(address: str, folder: Path) -> "UserFunction":
+    def at(address: str, folder: Path) -> "UserCode":
         match = _ADDRESS.fullmatch(address)
         if not match or not all(parts := re.split("[./]", match["module"].removeprefix("./"))):
             raise SavippError(
-                f"'{address}' names no function. Write MODULE:FUNCTION, as in my_module:track, "
+                f"'{address}' names no code. Write MODULE:NAME, as in my_module:track, "
                 "for a module under the working directory or an installed one."
             )
-        return UserFunction(".".join(parts), match["function"], folder.absolute())
+        return UserCode(".".join(parts), match["name"], folder.absolute())
 
     @property
     def address(self) -> str:
-        return f"{self.module}:{self.function}"
+        return f"{self.module}:{self.name}"
 
-    def load(self) -> Callable[..., Any]:
-        self._root()
+    def load(self, kind: Any, what: str) -> Any:
+        """Imports the object, which must be an instance of `kind`. Messages call that `what`."""
+        if self.module not in sys.modules:
+            # Python would miss an edit made within a second of compiling, if the length is kept.
+            for path in self.files().values() if self._root() == self.folder else ():
+                with suppress(OSError):
+                    os.unlink(importlib.util.cache_from_source(str(path)))
         if str(self.folder) not in sys.path:
             sys.path.insert(0, str(self.folder))
         with self.blamed("when it was imported"):
             found: Any = importlib.import_module(self.module)
-        for name in self.function.split("."):
+        for name in self.name.split("."):
             found = getattr(found, name, None)
-        if not callable(found):
-            raise SavippError(f"The module {self.module} has no function '{self.function}'")
+        if not isinstance(found, kind):
+            raise SavippError(f"The module {self.module} has no {what} '{self.name}'")
         return found
 
     @contextmanager
@@ -66,17 +72,24 @@ class UserFunction(NamedTuple):
             ) from None
 
     def digests(self) -> dict[str, str]:
-        """By module. Each counts whole, since anyone's code may call things through strings."""
+        """Returns a digest of each whole module, since its code may call things through strings."""
         return {name: _read(name, path)[0] for name, path in sorted(self.files().items())}
 
+    def api_used(self) -> tuple[str, ...]:
+        """Returns the full names of all that it imports from savipp."""
+        imported = {each for name, path in self.files().items() for each in _read(name, path)[1]}
+        return tuple(sorted(name for name in imported if re.match(r"savipp(_|\.|$)", name)))
+
     def files(self) -> dict[str, Path]:
-        """The module, and all that it imports from the working directory or its own package."""
+        """Returns the module, and all that it imports from its folder or its own package."""
         root, package = self._root(), self.module.partition(".")[0]
         files: dict[str, Path] = {}
         waiting = [self.module]
         while waiting:
             parts = waiting.pop().split(".")
-            is_near = parts[0] == package or (root == self.folder and parts[0] != "savipp")
+            is_near = parts[0] == package or (
+                root == self.folder and not parts[0].startswith("savipp")
+            )
             for length in range(1, len(parts) + 1) if is_near else ():
                 name = ".".join(parts[:length])
                 if name not in files and (path := _file_of(name, root)):

@@ -55,7 +55,9 @@ def simulate(
 
 @app.command(context_settings={"ignore_unknown_options": True})
 def prepare(
-    source: Annotated[str, argument("frames, waymo, kitti, movi or labelmaps.", "SOURCE")],
+    source: Annotated[
+        str, argument("frames, waymo, kitti, movi, labelmaps or my_module:SOURCE.", "SOURCE")
+    ],
     arguments: Annotated[
         list[str], argument("Files, folders or globs, and any Beam flags.", "INPUT...")
     ],

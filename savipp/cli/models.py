@@ -10,6 +10,9 @@ from savipp.cli.options import Data, Out, Params, Replace, RunFolder, Set, argum
 from savipp_workflow.work import Work
 
 app = typer.Typer()
+Subject = Annotated[
+    str, argument("A run folder, a baseline such as box_flow, or my_module:track.", "RUN")
+]
 
 
 @app.command()
@@ -19,7 +22,10 @@ def train(
     params: Params = None,
     model: Annotated[
         str | None,
-        option("A preset, or a row of --params. Default savipp_lite, or --start-from's.", "NAME"),
+        option(
+            "A preset, a row or my_module:PRESET. Default savipp_lite, or --start-from's.",
+            "NAME",
+        ),
     ] = None,
     steps: Annotated[int | None, option("Training steps.")] = None,
     batch_size: Annotated[int | None, option("Clips in a step, over all devices.")] = None,
@@ -50,13 +56,16 @@ def train(
     ] = None,
     hosts: Annotated[int | None, option("With --coordinator: how many there are.")] = None,
     host: Annotated[int | None, option("With --coordinator: this one's number, from 0.")] = None,
+    restart: Annotated[
+        bool, option("Abandon an unfinished run that this one cannot resume.", None, "--restart")
+    ] = False,
     overrides: Set = None,
     replace: Replace = False,
 ) -> Work:
     """Train a model, or resume its interrupted run."""
     from savipp_core import storage
     from savipp_core.params import read_params
-    from savipp_model.runs.folder import read_record
+    from savipp_model.runs.folder import UNFINISHED, read_record
     from savipp_model.runs.job import TrainingJob
     from savipp_model.runs.settings import RuntimeParams, load_settings
 
@@ -67,7 +76,7 @@ def train(
     settings = load_settings(
         written,
         model or (parent.preset if parent else "savipp_lite"),
-        parent.config if parent else None,
+        parent.resolve(str(start_from))[1] if parent else None,
         steps=steps,
         batch_size=batch_size,
         seed=seed,
@@ -94,6 +103,8 @@ def train(
         print(f"{out} holds this run, finished")
         return work
     job.check_outputs()
+    if restart:
+        storage.delete(storage.join(working.out, UNFINISHED))
     if working is not job and working.reuse():
         job.adopt(working)
         print(f"{working.out} holds this run, finished. It is copied to {out}.")
@@ -106,13 +117,15 @@ def train(
     if distributed or coordinator:
         backend.join_cluster(coordinator, hosts, host)
     backend.keep_compiled_programs(working.out)
-    held_out = watch = None
+    held_out = callback = None
     if validation:
-        from savipp_evaluation.scoring.watch import watch_on
+        from savipp_evaluation.scoring.validation_callback import validation_callback
 
         held_out, protocol = open_dataset(validation), evaluate_params(written, settings.row)
-        watch = watch_on(held_out, settings.model, protocol, runtime.validation_clips)
-    training.train(working, runtime, held_out, watch)
+        callback = validation_callback(
+            held_out, working.settings, protocol, runtime.validation_clips
+        )
+    training.train(working, runtime, held_out, callback)
     if working is not job and backend.leads():
         job.adopt(working)
     print(f"Trained {settings.name} for {settings.train.steps} steps: {out}")
@@ -121,9 +134,7 @@ def train(
 
 @app.command()
 def evaluate(
-    subject: Annotated[
-        str, argument("A run folder, a baseline such as box_flow, or my_module:track.", "RUN")
-    ],
+    subject: Subject,
     data: Data,
     params: Params = None,
     out: Annotated[Path | None, option("Write the scores and the predictions here.", "DIR")] = None,
@@ -174,7 +185,7 @@ def evaluate(
 
 @app.command()
 def predict(
-    run: RunFolder,
+    subject: Subject,
     video: Annotated[Path, argument("An mp4, a GIF or a folder of frames.", "VIDEO")],
     out: Out = Path("prediction"),
     box: Annotated[
@@ -195,12 +206,18 @@ def predict(
     ] = None,
 ) -> None:
     """Track objects through your own video."""
+    from savipp_core.params import read_params
+    from savipp_evaluation.scoring.methods import identity_of, open_method
     from savipp_model.predict import track
     from savipp_model.runs.backend import keep_compiled_programs
 
     keep_compiled_programs()
+    method = open_method(subject, read_params(None))
+    if callable(method):
+        raise typer.BadParameter(f"{subject} forecasts class maps, and tracks nothing")
     count = track.track_video(
-        load_model(run),
+        method,
+        identity_of(method, subject),
         video,
         out,
         box_flags=box or [],

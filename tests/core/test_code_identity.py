@@ -1,7 +1,10 @@
+import ast
 import importlib
+import re
 import shutil
 import sys
 import threading
+from collections import Counter
 
 import jax
 import pytest
@@ -15,7 +18,7 @@ from tests.commands import savipp
 from tests.shared_data import ROOT
 
 OURS = tuple(SOURCE_ROOTS)
-REGIONS = "model/nn/region_slots"
+REGIONS = "model/families/region/network"
 SCORING = {"evaluate", "report"}
 LEARNING = {"train", *SCORING}
 
@@ -28,18 +31,26 @@ def stages():
 @pytest.mark.parametrize(
     ("module", "old", "new", "groups"),
     [
-        (f"{REGIONS}/model", "class RegionSlots(", "# A comment.\n\n\nclass RegionSlots(", set()),
+        (
+            f"{REGIONS}/model",
+            "class RegionNetwork(",
+            "# A comment.\n\n\nclass RegionNetwork(",
+            set(),
+        ),
         (f"{REGIONS}/model", "A slot remembers its own masks", "Reworded", set()),
         (f"{REGIONS}/losses", "(axis=(1, 2))", "(\n        axis=((1, 2)),\n    )", set()),
         (f"{REGIONS}/losses", "def _total", "def unused():\n    pass\n\n\ndef _total", set()),
-        ("model/nn/forecaster/layered", "jnp.", "jax.numpy.", set()),
-        ("model/nn/forecaster/config", "width: int = 24", "width: int = 25", set()),
-        ("model/nn/savi/model", "jnp.", "jax.numpy.", set()),
-        ("model/nn/dinov2/model", "jnp.", "jax.numpy.", set()),
-        ("model/nn/presets", '    "crw":', '    "new": Preset(SaviConfig()),\n    "crw":', set()),
-        ("model/regions/episodes", "_REACH = 7", "_REACH = 8", {"train"}),
-        ("model/regions/tracker", "_PATIENCE = 10", "_PATIENCE = 9", SCORING),
-        ("model/nn/small_cnn/model", "4 * images", "3 * images", LEARNING),
+        ("model/families/forecaster/layered", "jnp.", "jax.numpy.", set()),
+        ("model/families/forecaster/config", "width: int = 16", "width: int = 25", set()),
+        ("model/families/savi/model", "jnp.", "jax.numpy.", set()),
+        (f"{REGIONS}/dinov2/model", "jnp.", "jax.numpy.", set()),
+        ("model/families/registry", "savi.PRESETS | ", "{} | savi.PRESETS | ", set()),
+        ("model/training/logs", "validation/masks", "masks", set()),
+        ("core/bucket_lock", "HEARTBEAT_S = 5", "HEARTBEAT_S = 6", set()),
+        ("core/dataset", "is missing", "is not there", set()),
+        ("model/families/region/training/episodes", "normal(-0.1,", "normal(-0.2,", {"train"}),
+        ("model/families/region/tracking/slot", "presence > 0.5", "presence > 0.6", SCORING),
+        (f"{REGIONS}/small_cnn/model", "4 * images", "3 * images", LEARNING),
         ("core/video_files", "0.35", "0.25", set()),
         ("core/shard", "zstd:1", "zstd:2", {"prepare"}),
         (
@@ -52,7 +63,7 @@ def stages():
         (f"{REGIONS}/losses", "** 2", "** 4", LEARNING),
         (f"{REGIONS}/losses", "import jax.numpy as jnp", "import numpy as jnp", LEARNING),
         (f"{REGIONS}/maps", "changes * is_most", "changes * 2 * is_most", LEARNING),
-        ("model/nn/convolution", "_PIXELS_A_BAND = 2500", "_PIXELS_A_BAND = 99", LEARNING),
+        ("model/layers/convolution", "_PIXELS_A_BAND = 2500", "_PIXELS_A_BAND = 99", LEARNING),
         ("model/training/loop", "start + 1", "start + 2", {"train"}),
         ("evaluation/scoring/baselines", "0.1, 24", "0.2, 24", {"baseline"}),
         ("evaluation/report/page.css", "{", "{ ", {"report"}),
@@ -72,6 +83,61 @@ def test_an_edit_changes_the_stages_that_use_it_and_no_other(
     assert {s.group for s in stages if before.digests(s.code) != after.digests(s.code)} == groups
 
 
+def reworded(folder, is_message):
+    """A copy of our packages in which each chosen string says something else."""
+    folders = {p: shutil.copytree(package_folder(p), folder / p) for p in SOURCE_ROOTS}
+    count = 0
+    for path in (path for each in folders.values() for path in each.rglob("*.py")):
+        tree = ast.parse(path.read_text())
+        for node in ast.walk(tree):
+            for text in is_message(node):
+                text.value, count = f"{text.value} Sorry.", count + 1
+        path.write_text(ast.unparse(tree))
+    assert count > 300
+    return Sources(folders)
+
+
+def strings_in(node):
+    return [n for n in ast.walk(node) if isinstance(getattr(n, "value", None), str)]
+
+
+def test_rewording_every_error_message_makes_no_stage_stale(tmp_path):
+    def in_errors(node):
+        is_shown = isinstance(node, ast.Call) and ast.unparse(node.func) in ("SavippError", "say")
+        return strings_in(node) if is_shown or isinstance(node, ast.Raise) else []
+
+    before, after = Sources(), reworded(tmp_path, in_errors)
+    for study in ("waymo", "kitti", "simulated", "forecast"):
+        codes = {stage.code: stage.name for stage in Plan(Workspace(ROOT), study).stages}
+        assert [name for c, name in codes.items() if before.digests(c) != after.digests(c)] == []
+
+
+def test_no_sentence_at_all_is_in_a_trainings_identity(tmp_path):
+    """A message that is built outside its `raise` must be in a function that returns a Message."""
+
+    def prose(node):
+        is_prose = re.compile(r"\b(is|has|the|was|not|no|of) ").search
+        is_text = isinstance(node, ast.Constant) and isinstance(node.value, str)
+        return (
+            [node] if is_text and is_prose(node.value) and "nearest point" not in node.value else []
+        )
+
+    before, after = Sources(), reworded(tmp_path, prose)
+    for study in ("waymo", "movi", "forecast"):
+        for code in {s.code for s in Plan(Workspace(ROOT), study).stages if s.command == "train"}:
+            assert before.digests(code) == after.digests(code)
+
+
+def test_no_two_classes_share_a_name():
+    packages = (*SOURCE_ROOTS, "savipp", "savipp_workflow")
+    files = [path for package in packages for path in package_folder(package).rglob("*.py")]
+    names = Counter(
+        n for path in files for n in re.findall(r"^class (\w+)", path.read_text(), re.M)
+    )
+    assert len(names) > 200
+    assert [name for name, count in names.items() if count > 1] == []
+
+
 def test_every_function_that_a_stage_really_calls_is_in_its_identity(stages, streets, tmp_path):
     """The identity is read from the source, and here the interpreter says what ran."""
     for entry in ENTRIES.values():  # importing runs what every model and source defines
@@ -84,8 +150,9 @@ def test_every_function_that_a_stage_really_calls_is_in_its_identity(stages, str
         "evaluate": [model, data, "--out", model],
     }
     # What reads the flags and settings counts through the values that it gives.
-    reading = {"params", "settings", "presets", "code_identity", "job", "pipeline"}
-    only_talk = {"progress", "errors", "summary", "allocator", "keep_compiled_programs"}
+    reading = {"params", "settings", "presets", "code_identity", "identity", "job", "pipeline"}
+    only_talk = {"progress", "errors", "summary", "allocator", "keep_compiled_programs", "cache"}
+    only_talk |= {"outputs", "bucket_lock", "logs", "resuming", "validation", "backend"}
     for command, arguments in commands.items():
         called = set()
 

@@ -9,9 +9,8 @@ import pytest
 from savipp import open_dataset
 from savipp_core import boxes as core_boxes
 from savipp_evaluation.scoring import baselines, forecasting
-from savipp_evaluation.scoring.clips import Clip, Windows
+from savipp_evaluation.scoring.clips import Window, Windows
 from savipp_evaluation.scoring.metrics import track_mask_iou
-from savipp_evaluation.scoring.trackers import of_boxes
 from tests import waymo_files as w
 from tests.commands import savipp
 from tests.shared_data import need
@@ -78,7 +77,7 @@ def sliding_square():
         )
     boxes = np.array([[[12 / 48, (8 + 2 * t) / 64, 36 / 48, (32 + 2 * t) / 64]] for t in range(4)])
     flow = np.stack([0 * masks, 2 * masks], axis=-1).astype(np.float32)
-    return Clip(
+    return Window(
         "a",
         0,
         frames,
@@ -93,11 +92,15 @@ def sliding_square():
     )
 
 
+def tracked(baseline, window):
+    return baselines.TRACKERS[baseline].track_batch([window.given])[0]
+
+
 def test_the_baselines_follow_a_sliding_square():
     clip = sliding_square()
-    np.testing.assert_allclose(baselines.box_flow(clip).boxes, clip.boxes, atol=0.01)
+    np.testing.assert_allclose(tracked("box_flow", clip).boxes, clip.boxes, atol=0.01)
     for name in ("kmeans_depth", "kmeans_flow", "kmeans_flow_depth"):
-        np.testing.assert_array_equal(baselines.TRACKERS[name].predict([clip])[0].masks, clip.masks)
+        np.testing.assert_array_equal(tracked(name, clip).masks, clip.masks)
     maps = (clip.frames[..., 0] // 64).astype(np.uint8)
     errors = [
         np.mean(forecast(maps[:2], 2)[-1] != maps[3])
@@ -114,7 +117,7 @@ def test_box_flow_grows_with_its_object():
     frames = np.stack([cv2.warpAffine(texture, zoom, (192, 192)) for zoom in zooms])
     boxes = 0.5 + scales[:, None, None] * np.array([-0.1, -0.05, 0.2, 0.15])
     clip = sliding_square()._replace(frames=frames[..., None].repeat(3, axis=-1), boxes=boxes)
-    np.testing.assert_allclose(baselines.box_flow(clip).boxes, boxes, atol=0.005)
+    np.testing.assert_allclose(tracked("box_flow", clip).boxes, boxes, atol=0.005)
 
 
 def test_mask_iou_on_paper():
@@ -123,7 +126,7 @@ def test_mask_iou_on_paper():
     predicted = np.array([[[1, 0, 2]], [[1, 0, 0]], [[0, 0, 0]]])
     np.testing.assert_array_equal(track_mask_iou(true, predicted, 2), [0.25, np.nan])
     small_then_large = np.array([[[0, 0, 1, 1 / 3], [0, 0, 1, 1]]])
-    assert of_boxes(small_then_large, (1, 3)).masks.tolist() == [[[1, 2, 2]]]
+    assert core_boxes.paint(small_then_large, (1, 3)).tolist() == [[[1, 2, 2]]]
 
 
 def test_waymos_instances_are_matched_to_the_boxes_that_the_simulator_drew_round_them(

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from savipp_core.user_code import UserFunction
+from savipp_core.user_code import UserCode
 from tests.commands import savipp
 
 STAYS = """
@@ -92,7 +92,7 @@ def test_the_identity_covers_what_the_module_imports_of_the_users_own(
     for name, text in files.items():
         (package / f"{name}.py").write_text(text)
     monkeypatch.syspath_prepend(package.parent) if installed else None
-    function = UserFunction.at("lab.track:track", tmp_path if installed else package.parent)
+    function = UserCode.at("lab.track:track", tmp_path if installed else package.parent)
     first = function.digests()
     assert list(first) == ["lab", "lab.flow", "lab.track"]
     (package / "flow.py").write_text('"""Flow."""\nA = 1  # a comment')

@@ -6,11 +6,11 @@ import pytest
 
 from savipp_core.errors import SavippError
 from savipp_core.params import Params
-from savipp_model.nn.layers import Builder
-from savipp_model.nn.presets import PRESETS
-from savipp_model.nn.savi.anchors import Anchors
-from savipp_model.nn.savi.config import AnchorConfig, Falloff
-from savipp_model.nn.savi.corrector import Corrector, Slots
+from savipp_model.families.registry import PRESETS
+from savipp_model.families.savi.anchors import Anchors
+from savipp_model.families.savi.config import AnchorConfig, Falloff
+from savipp_model.families.savi.corrector import Corrector, Slots
+from savipp_model.layers.blocks import Builder
 from savipp_model.runs.settings import load_settings
 
 

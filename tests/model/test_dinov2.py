@@ -9,9 +9,9 @@ import pytest
 import safetensors.numpy
 
 from savipp_core.errors import SavippError
-from savipp_model.nn.dinov2.config import Dinov2Config
-from savipp_model.nn.models import Architecture
-from savipp_model.nn.region_slots.config import RegionSlotsConfig
+from savipp_model.families.region.config import RegionConfig
+from savipp_model.families.region.network.dinov2.config import Dinov2Config
+from savipp_model.layers.architecture import Architecture
 from savipp_model.runs.pretrained import FOLDER_VARIABLE, pretrained_weights
 from tests.commands import free_port, run
 from tests.shared_data import GOLDEN, TINY_DINO, TINY_DINO_FOLDER
@@ -20,7 +20,7 @@ TINY = Dinov2Config(**TINY_DINO | {"taps": (1, 2), "products": "float32"})
 
 
 def outputs(encoder, cells, images):
-    architecture = Architecture(RegionSlotsConfig(encoder=encoder, cells=cells))
+    architecture = Architecture(RegionConfig(encoder=encoder, cells=cells))
     weights = architecture.initial_weights(0) | pretrained_weights(architecture.config)
 
     @jax.jit
@@ -73,7 +73,7 @@ def test_every_layer_matches_on_the_published_weights(products, tolerance):
 def test_other_weights_are_refused(monkeypatch, folder, change, message):
     monkeypatch.setenv(FOLDER_VARIABLE, str(folder))
     with pytest.raises(SavippError, match=message):
-        pretrained_weights(RegionSlotsConfig(encoder=dataclasses.replace(TINY, **change)))
+        pretrained_weights(RegionConfig(encoder=dataclasses.replace(TINY, **change)))
 
 
 def test_offline_it_says_what_to_download(streets, tmp_path):

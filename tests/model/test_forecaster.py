@@ -1,18 +1,18 @@
-from types import SimpleNamespace
-
 import jax
 import numpy as np
 import pytest
 
 from savipp_core.label_maps import CLASS_SETS
-from savipp_model.forecasting.class_order import reordered
-from savipp_model.forecasting.forecast import forecast_maps
-from savipp_model.forecasting.measuring import classes_by_size, measure_layers
-from savipp_model.forecasting.sway import swayed
-from savipp_model.nn.forecaster.config import ForecasterConfig
-from savipp_model.nn.forecaster.layered import UNKNOWN, Example
-from savipp_model.nn.models import Architecture
-from savipp_model.nn.presets import PRESETS
+from savipp_model.data.params import ClipParams
+from savipp_model.families.forecaster.class_order import reordered
+from savipp_model.families.forecaster.config import ForecasterConfig
+from savipp_model.families.forecaster.forecast import forecast_maps
+from savipp_model.families.forecaster.layered import UNKNOWN, Example
+from savipp_model.families.forecaster.measuring import classes_by_size, measure_layers
+from savipp_model.families.forecaster.sway import swayed
+from savipp_model.families.registry import PRESETS
+from savipp_model.interface import TrainedNetwork
+from savipp_model.layers.architecture import Architecture
 
 CONFIG = ForecasterConfig(stride=2, width=8, layers=4)
 ARCHITECTURE = Architecture(CONFIG)
@@ -30,9 +30,8 @@ def street(times):
 
 
 def forecast(past, horizon, weights=UNTRAINED):
-    data, train = SimpleNamespace(size=(64, 96)), SimpleNamespace(class_order="original")
-    record = SimpleNamespace(config=CONFIG, data=data, train=train)
-    return forecast_maps(record, weights, past, horizon, tuple("abcde"))
+    network = TrainedNetwork(ARCHITECTURE, weights, (64, 96), ClipParams())
+    return forecast_maps(network, past, horizon, tuple("abcde"))
 
 
 def test_untrained_each_class_keeps_its_own_motion_and_leaves_no_trail():

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from flax import nnx
 
-from savipp_model.nn.convolution import convolve, convolve_halving, stock_convolve
-from savipp_model.nn.layers import Builder, GroupNorm, UpConv
+from savipp_model.layers.blocks import Builder, GroupNorm, UpConv
+from savipp_model.layers.convolution import convolve, convolve_halving, stock_convolve
 
 
 def test_phases_equal_the_stock_transposed_convolution():

@@ -11,7 +11,7 @@ from tensorboardX.proto.event_pb2 import Event
 
 from savipp import load_model, open_dataset
 from savipp_model.data.targets import describe_losses
-from savipp_model.nn.presets import PRESETS
+from savipp_model.families.registry import PRESETS
 from savipp_pipelines.formats import tfrecord
 from tests.commands import finish, saved_steps, savipp, start, wait_for
 

@@ -12,7 +12,7 @@ from savipp_model.data.loader import iterate, training_batches
 from savipp_model.data.params import ClipParams
 from savipp_model.data.sensor import Sensor
 from savipp_model.data.windows import choose_tracks, window_starts
-from savipp_model.nn.presets import PRESETS
+from savipp_model.families.registry import PRESETS
 from tests import waymo_files as w
 from tests.commands import run, savipp
 from tests.shared_data import ROOT

@@ -3,8 +3,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from savipp_model.nn.losses import slot_contrast_loss, slots_in_use, sparse_depth_loss
-from savipp_model.nn.region_slots.maps import largest
+from savipp_model.families.region.network.maps import largest
+from savipp_model.layers.losses import slot_contrast_loss, slots_in_use, sparse_depth_loss
 
 
 def test_the_sparse_loss_on_paper():

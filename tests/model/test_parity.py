@@ -14,11 +14,11 @@ from savipp_core.images import resize_bilinear, resize_flow, resize_labels
 from savipp_core.points import Crop
 from savipp_model.data.crop import crop_boxes, crop_frames, sample_crop
 from savipp_model.data.flow import flow_to_rgb
-from savipp_model.nn.config import BackboneConfig, TransformerConfig
-from savipp_model.nn.losses import log_depth, squared_error
-from savipp_model.nn.models import Architecture, true_float32
-from savipp_model.nn.presets import PRESETS
-from savipp_model.nn.savi import config as c
+from savipp_model.families.registry import PRESETS
+from savipp_model.families.savi import config as c
+from savipp_model.layers.architecture import Architecture, true_float32
+from savipp_model.layers.config import BackboneConfig, TransformerConfig
+from savipp_model.layers.losses import log_depth, squared_error
 from savipp_model.training.optimiser import Recipe
 from tests.shared_data import GOLDEN, find
 

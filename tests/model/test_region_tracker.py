@@ -1,14 +1,19 @@
 """The tracker's own logic, with a network that is replaced by a rule: find this slot's colour."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from savipp_core import boxes
-from savipp_model.nn.models import Architecture
-from savipp_model.nn.presets import PRESETS
-from savipp_model.nn.region_slots.decoder import NEVER
-from savipp_model.nn.region_slots.regions import Memory, Reading
-from savipp_model.regions import tracker
+from savipp_model.families.region.network.arrays import CropPrediction, Memory
+from savipp_model.families.region.network.decoder import NEVER
+from savipp_model.families.region.settings import MotionConfig, TrackingConfig
+from savipp_model.families.region.tracking import tracker
+from savipp_model.families.region.tracking.motion import STILL, Motion
+from savipp_model.families.registry import PRESETS
+from savipp_model.interface import Clip, TrainedNetwork
+from savipp_model.layers.architecture import Architecture
 
 SIZE = (64, 128)
 RED, GREEN = 0, 1
@@ -18,7 +23,7 @@ def by_colour(_, __, view, memories, is_first):
     channel = view.pixels[16, 16].argmax() if is_first else memories[0].keys.item()
     found = (view.pixels[..., int(channel)] > 150) & view.in_frame
     box = boxes.extents(found.astype(int), [1])[0] if found.any() else view.prior
-    reading = Reading(
+    prediction = CropPrediction(
         logits=np.where(view.in_frame, np.where(found, 5, -5), NEVER).astype(np.float32),
         box=box,
         log_error=np.full(4, -5.0),
@@ -26,13 +31,17 @@ def by_colour(_, __, view, memories, is_first):
         log_metres=np.array(2.0 + channel),
         vector=np.ones(32),
     )
-    return reading, Memory(np.full((1, 1, 1), channel * 1.0), *[np.zeros((1, 4))] * 3)
+    return prediction, Memory(
+        np.full((1, 1, 1), channel * 1.0), *[np.zeros((1, 64))] * 2, np.zeros((1, 4))
+    )
 
 
 def scene(lefts, hidden=()):
     """Squares of 20 pixels. `lefts` has each colour's left edge in each frame."""
     random = np.random.default_rng(0)
-    ground, look = (random.integers(100, size=(*s, 3), dtype=np.uint8) for s in (SIZE, (20, 20)))
+    ground, observation = (
+        random.integers(100, size=(*s, 3), dtype=np.uint8) for s in (SIZE, (20, 20))
+    )
     frames, truth = [], np.zeros((len(lefts[RED]), *SIZE), int)
     for time, mask in enumerate(truth):
         wide = np.pad(ground, ((0, 0), (0, 200), (0, 0)))
@@ -40,19 +49,23 @@ def scene(lefts, hidden=()):
             if time not in hidden:
                 place = np.s_[20:40, lefts[colour][time] : lefts[colour][time] + 20]
                 wide[place], mask[place] = (
-                    look + 155 * np.eye(3, dtype=np.uint8)[colour],
+                    observation + 155 * np.eye(3, dtype=np.uint8)[colour],
                     colour + 1,
                 )
         frames.append(wide[:, : SIZE[1]].copy())
     return frames, truth
 
 
-def track(monkeypatch, lefts, hidden=()):
-    monkeypatch.setattr(tracker, "_read", by_colour)
+def tracker_with(monkeypatch, **rules):
+    monkeypatch.setattr(tracker, "_predict", by_colour)
+    config = replace(PRESETS["savipp_lite"].model, tracking=TrackingConfig(**rules))
+    return tracker.RegionTracker(TrainedNetwork(Architecture(config), {}, SIZE, None), shrink=True)
+
+
+def track(monkeypatch, lefts, hidden=(), **rules):
     frames, truth = scene(lefts, hidden)
     first = boxes.extents(truth[0], range(1, len(lefts) + 1))
-    follower = tracker.RegionTracker(Architecture(PRESETS["savipp_lite"].model), {}, SIZE)
-    return list(follower.track(frames, first)), truth
+    return list(tracker_with(monkeypatch, **rules).track(Clip(frames, first))), truth
 
 
 def assert_follows(tracks, truth, times):
@@ -86,8 +99,7 @@ def test_objects_that_cross_keep_their_slots_and_distances(monkeypatch):
 
 
 def test_a_thin_box_is_not_taken_to_have_left(monkeypatch):
-    monkeypatch.setattr(tracker, "_THINNEST", 0.2)  # wider than the squares
-    tracks, truth = track(monkeypatch, {RED: [50] * 3})
+    tracks, truth = track(monkeypatch, {RED: [50] * 3}, thinnest_width=0.2)  # over a square's
     assert_follows(tracks, truth, range(3))
 
 
@@ -97,31 +109,37 @@ def test_an_object_that_stands_at_the_edge_may_be_hidden_and_found_again(monkeyp
 
 
 def test_the_mask_overrules_a_flow_that_has_missed_the_object(monkeypatch):
-    monkeypatch.setattr(tracker.FramePair, "motion", lambda *_: tracker.STILL)
-    monkeypatch.setattr(tracker, "_MOTION_ERROR", 0)  # or the box readout would mend it alone
-    tracks, truth = track(monkeypatch, {RED: range(10, 70, 6)})
+    monkeypatch.setattr(tracker.FramePair, "motion", lambda *_: STILL)
+    # With any error, the box readout would mend it alone.
+    tracks, truth = track(monkeypatch, {RED: range(10, 70, 6)}, motion_error=0)
     assert_follows(tracks, truth, range(10))
 
 
-def test_objects_enter_late_and_frames_between_are_seen_in_passing(monkeypatch):
+def test_objects_enter_late_and_frames_between_leave_the_state_alone(monkeypatch):
     frames, truth = scene({RED: range(10, 58, 2), GREEN: [90] * 24})
-    monkeypatch.setattr(tracker, "_read", by_colour)
-    follower = tracker.RegionTracker(Architecture(PRESETS["savipp_lite"].model), {}, SIZE)
+    follower = tracker_with(monkeypatch, pixels=0)  # so that it works at the size of its training
     entries = {0: {1: boxes.extents(truth[0], [1])[0]}, 10: {2: boxes.extents(truth[10], [2])[0]}}
     state, remembered = follower.start(), 0
     for time, frame in enumerate(frames):
         entering = entries.get(time, {})
-        seen, after = follower.step(state, frame, entering, (time - remembered) / 4)
+        seen, after = follower.step(
+            state, frame.repeat(4, 0).repeat(4, 1), entering, (time - remembered) / 4
+        )
         if time % 4 == 0 or entering:
             state, remembered = after, time
         expected = truth[time] * (truth[time] <= 1 + (time >= 10))
-        assert_follows([seen.tracks], [expected], [0])
-        large = seen.enlarge((4 * SIZE[0], 4 * SIZE[1])).masks
-        assert np.sum(large[2::4, 2::4] != expected) <= 0.15 * np.sum(expected > 0)
+        assert np.sum(seen.masks[2::4, 2::4] != expected) <= 0.15 * np.sum(expected > 0)
 
 
 def test_a_motion_kept_up_twice_as_long_is_that_motion_twice():
-    motion, box = tracker.Motion(np.array([1, 1.2]), np.array([3.0, -7])), np.array([4.0, 5, 9, 20])
-    np.testing.assert_allclose(motion.lasting(2).carry(box), motion.carry(motion.carry(box)))
-    half = motion.lasting(0.5)
+    motion, box = Motion(np.array([1, 1.2]), np.array([3.0, -7])), np.array([4.0, 5, 9, 20])
+    np.testing.assert_allclose(
+        motion.lasting(2, MotionConfig()).carry(box), motion.carry(motion.carry(box))
+    )
+    half = motion.lasting(0.5, MotionConfig())
     np.testing.assert_allclose(half.carry(half.carry(box)), motion.carry(box))
+
+
+def test_a_rule_is_a_setting(monkeypatch):
+    tracks, _ = track(monkeypatch, {RED: [50] * 8}, hidden=(2, 3, 4), patience_periods=2)
+    assert [bool(each.objects) for each in tracks] == [True] * 4 + [False] * 4

@@ -14,8 +14,8 @@ from savipp_core import shard
 from savipp_core.params import Params, read_params
 from savipp_evaluation.scoring.evaluate import evaluate
 from savipp_model.data.loader import training_batches
-from savipp_model.nn.models import Architecture
-from savipp_model.regions.chains import ChainPool
+from savipp_model.families.region.training.sequences import SequencePool
+from savipp_model.layers.architecture import Architecture
 from savipp_model.runs.pretrained import FOLDER_VARIABLE
 from savipp_model.runs.settings import RuntimeParams, load_settings
 from savipp_model.training.first_weights import first_weights
@@ -91,7 +91,7 @@ def batches(streets, params, **overrides):
     settings = load_settings(read_params(params).varied(overrides), "tiny")
     architecture = Architecture(settings.model)
     frozen = first_weights(architecture, settings.train, None).frozen
-    pool = ChainPool(open_dataset(streets / "training"), architecture, settings.train, frozen)
+    pool = SequencePool(open_dataset(streets / "training"), architecture, settings.train, frozen)
     return [training_batches(pool)[step] for step in range(6)], pool
 
 
@@ -135,10 +135,14 @@ def test_it_is_evaluated_and_tracks_any_number_of_objects(finished, streets, tmp
 
 
 def test_the_waymo_rows_step_lowers_for_a_tpu(streets, monkeypatch):
-    monkeypatch.setattr("savipp_model.nn.dinov2.model._cpu_has_bfloat16", lambda: True)  # as a TPU
+    monkeypatch.setattr(
+        "savipp_model.families.region.network.dinov2.model._cpu_has_bfloat16", lambda: True
+    )  # as a TPU
     settings = load_settings(read_params(ROOT / "studies/waymo/params.yaml"), "savipp_dino")
     trainer = make_trainer(settings, RuntimeParams(rematerialise=True))
-    pool = ChainPool(open_dataset(streets / "training"), trainer.architecture, settings.train, {})
+    pool = SequencePool(
+        open_dataset(streets / "training"), trainer.architecture, settings.train, {}
+    )
     state = jax.eval_shape(trainer.initial_state, trainer.architecture.weight_shapes(), 0)
     traced = jax.jit(trainer.step).trace(state, training_batches(pool)[0])
     assert "xbf16>" in traced.lower(lowering_platforms=("tpu",)).as_text()

@@ -8,26 +8,33 @@ from hypothesis import strategies as st
 
 from savipp import open_dataset
 from savipp_core import boxes
-from savipp_model.data.clips import Clips
 from savipp_model.data.params import ClipParams
-from savipp_model.nn.presets import PRESETS
-from savipp_model.nn.region_slots.decoder import NEVER
-from savipp_model.regions import priors
-from savipp_model.regions.competition import Claim, compete
-from savipp_model.regions.cutting import clipped, covered, cut, grid, sides, uncut
-from savipp_model.regions.episodes import Episodes
-from savipp_model.regions.lidar_labels import FrameReturns, heights_above_ground
-from savipp_model.regions.motion import FramePair, Motion
+from savipp_model.data.training_windows import TrainingWindows
+from savipp_model.families.region.cropping import clipped, covered, crop, grid, paste, sides
+from savipp_model.families.region.network.decoder import NEVER
+from savipp_model.families.region.settings import (
+    LidarLabelConfig,
+    MotionConfig,
+    SamplingConfig,
+    TrackingConfig,
+)
+from savipp_model.families.region.tracking.competition import MaskProposal, compete
+from savipp_model.families.region.tracking.motion import FramePair, Motion
+from savipp_model.families.region.training import priors
+from savipp_model.families.region.training.episodes import Episodes
+from savipp_model.families.region.training.lidar_labels import FrameReturns, heights_above_ground
+from savipp_model.families.registry import PRESETS
 from tests.commands import savipp
 
+LABELS = LidarLabelConfig()
 SIZE, FOCAL, CAMERA_HEIGHT = (120, 240), 200, 1.6
 
 
 @pytest.mark.parametrize("region", [[10.5, 20, 30, 70.25], [2, 3, 110, 200]])
-def test_a_cut_samples_where_its_grid_says(region):
+def test_a_crop_samples_where_its_grid_says(region):
     centres = np.dstack(np.indices(SIZE) + 0.5).astype(np.float32)
     region = np.array(region, float)
-    np.testing.assert_allclose(cut(centres, region, 16), grid(region, 16), atol=0.05)
+    np.testing.assert_allclose(crop(centres, region, 16), grid(region, 16), atol=0.05)
 
 
 def test_a_mask_goes_back_to_the_pixels_that_it_came_from():
@@ -35,7 +42,7 @@ def test_a_mask_goes_back_to_the_pixels_that_it_came_from():
     logits = np.where(covered(box, region, 24), 1, -1).astype(np.float32)
     expected = np.zeros(SIZE, bool)
     expected[20:50, 40:100] = True
-    assert np.sum((uncut(logits, region, SIZE, -1) > 0) != expected) <= 8  # its corners round off
+    assert np.sum((paste(logits, region, SIZE, -1) > 0) != expected) <= 8  # its corners round off
 
 
 def project(corners, distance):
@@ -48,7 +55,7 @@ def test_an_object_that_keeps_its_velocity_in_space_is_foreseen_exactly():
     )
     scale = sides(second) / sides(first)
     last = Motion(scale, second[:2] - scale * first[:2])
-    np.testing.assert_allclose(last.continued(second).carry(second), third)
+    np.testing.assert_allclose(last.continued(second, MotionConfig()).carry(second), third)
 
 
 def texture(seed):
@@ -66,7 +73,7 @@ def test_motion_follows_the_object_and_not_the_background_in_its_box():
         np.where(inside > 127, thing, texture(1))
         for thing, inside in ((texture(0), mask), (moved, moved_mask))
     )
-    found = FramePair(before, after, 48).motion(box, mask, None)
+    found = FramePair(before, after, 48, MotionConfig()).motion(box, mask, None)
     np.testing.assert_allclose(found.carry(box), true.carry(box), atol=0.75)
 
 
@@ -85,7 +92,7 @@ def scan(*boards):
 
 def test_the_ground_is_found_without_a_calibration():
     pixels, metres, owner = scan(([0, -1, 1.3, 1], 10))
-    heights = heights_above_ground(pixels, metres, SIZE) * CAMERA_HEIGHT
+    heights = heights_above_ground(pixels, metres, SIZE, LABELS) * CAMERA_HEIGHT
     assert np.abs(heights[owner == -1]).max() < 0.1
     np.testing.assert_allclose(heights[owner == 0][[0, -1]], [1.6, 0.3], atol=0.1)
 
@@ -95,7 +102,9 @@ def test_a_hidden_object_gets_its_own_returns_and_not_those_in_front(noise):
     boards = ([0, -1, 1.3, 1], 10), ([-0.1, -0.6, 1.3, 2.4], 16)
     pixels, metres, owner = scan(*boards)
     metres += np.random.default_rng(0).normal(0, noise, len(metres))
-    frame = FrameReturns(pixels, metres, np.array([project(*board) for board in boards]), SIZE)
+    frame = FrameReturns(
+        pixels, metres, np.array([project(*board) for board in boards]), SIZE, LABELS
+    )
     whose = dict(zip(map(tuple, pixels), owner, strict=True))
     for number, (_, distance) in enumerate(boards):
         returns = frame.of(number)
@@ -107,24 +116,29 @@ def test_a_hidden_object_gets_its_own_returns_and_not_those_in_front(noise):
 
 def test_a_box_with_no_returns_has_no_labels():
     corners = np.array([[10.0, 10, 30, 30]])
-    assert FrameReturns(np.zeros((0, 2)), np.zeros(0), corners, SIZE).of(0) is None
+    assert FrameReturns(np.zeros((0, 2)), np.zeros(0), corners, SIZE, LABELS).of(0) is None
 
 
 def test_a_pixel_goes_to_the_nearer_of_two_sure_slots_or_to_the_surer_of_two_near_ones():
     def claim(slot, left, logit, distance):
         region = np.array([0.0, left, 8, left + 8])
-        return Claim(slot, region, np.full((8, 8), logit, np.float32), distance)
+        return MaskProposal(slot, region, np.full((8, 8), logit, np.float32), distance)
 
-    sure = compete([claim(1, 0, 6, 10), claim(2, 4, 9, 20)], (8, 14))
+    sure = compete([claim(1, 0, 6, 10), claim(2, 4, 9, 20)], (8, 14), TrackingConfig())
     assert sure[4].tolist() == [1] * 8 + [2] * 4 + [0] * 2
-    doubtful = compete([claim(1, 0, 0.5, 10), claim(2, 4, 9, 20)], (8, 14))
+    doubtful = compete([claim(1, 0, 0.5, 10), claim(2, 4, 9, 20)], (8, 14), TrackingConfig())
     assert doubtful[4].tolist() == [1] * 4 + [2] * 8 + [0] * 2
 
 
 def test_a_mask_reaches_the_edge_of_the_frame():
     logits = np.full((8, 8), 2, np.float32)
     logits[:, :4] = NEVER
-    assert compete([Claim(1, np.array([0.0, -16, 32, 16]), logits, 1)], (32, 32))[16, 0] == 1
+    assert (
+        compete(
+            [MaskProposal(1, np.array([0.0, -16, 32, 16]), logits, 1)], (32, 32), TrackingConfig()
+        )[16, 0]
+        == 1
+    )
 
 
 @given(st.integers(0, 2**32), st.floats(0, 0.9), st.floats(0.01, 1))
@@ -132,9 +146,9 @@ def test_every_prior_is_a_box_within_its_frame(seed, left, width):
     random, frame = np.random.default_rng(seed), np.array([0.0, 0, *SIZE])
     box = clipped(np.array([40, left * 240, 70, (left + width) * 240]), frame)
     for prior, shown in (
-        priors.easy(box, frame, random),
-        priors.hard(box, [np.array([0.0, 0, 9, 9])], frame, random),
-        priors.lingering(box, frame, random),
+        priors.easy(box, frame, SamplingConfig(), random),
+        priors.hard(box, [np.array([0.0, 0, 9, 9])], frame, SamplingConfig(), random),
+        priors.lingering(box, frame, SamplingConfig(), random),
     ):
         assert sides(prior).min() > 0
         np.testing.assert_array_equal(clipped(prior, shown), prior)
@@ -145,7 +159,7 @@ def test_a_dense_depth_map_labels_its_objects_too(tmp_path):
     savipp("simulate", "--out", tmp_path, *scenes)
     savipp("prepare", "movi", tmp_path / "training", "--out", tmp_path / "data", "--size=64x64")
     dataset, config = open_dataset(tmp_path / "data"), PRESETS["savipp_lite"].model
-    episodes, right = Episodes(Clips(dataset, config, ClipParams()), config), []
+    episodes, right = Episodes(TrainingWindows(dataset, config, ClipParams()), config), []
     for seed in range(20):
         video, time, track = episodes.choose(np.random.default_rng(seed))
         if returns := episodes._returns(video, time, track):
@@ -160,15 +174,15 @@ def test_an_episodes_labels_lie_on_its_object_mirrored_or_not(tmp_path):
     savipp("prepare", "waymo", tmp_path / "training", "--out", tmp_path / "data", "--size=96x144")
     config = PRESETS["savipp_lite"].model
     episodes = Episodes(
-        Clips(open_dataset(tmp_path / "data"), config, ClipParams(flip=True)), config
+        TrainingWindows(open_dataset(tmp_path / "data"), config, ClipParams(flip=True)), config
     )
     episodes._occluder = lambda *_: None
     on, off, present = [], [], []
     for seed in range(40):
         random = np.random.default_rng(seed)
-        sighting = episodes.choose(random)
+        instance = episodes.choose(random)
 
-        def painted(video, time, track=sighting.track):
+        def painted(video, time, track=instance.track):
             mask = episodes._stored(video, time).mask
             ids = np.unique(mask[mask > 0])
             fits = boxes.iou(boxes.extents(mask, ids), episodes.dataset[video].boxes[time, [track]])
@@ -176,7 +190,7 @@ def test_an_episodes_labels_lie_on_its_object_mirrored_or_not(tmp_path):
             return np.dstack([own * np.uint8(255)] * 3)
 
         episodes._image = painted
-        views, labels = episodes.draw(sighting, random)
+        views, labels = episodes.draw(instance, random)
         is_object = views.pixels[..., 0] > 60
         on += list(is_object[(labels.returns > 0) & views.in_frame])
         off += list(is_object[(labels.returns < 0) & views.in_frame])

@@ -9,8 +9,9 @@ import pytest
 
 from savipp import load_model
 from savipp_core.params import Params, read_params
-from savipp_model.nn.interface import Batch
-from savipp_model.runs import backend, programs
+from savipp_model.families import slot_tracker
+from savipp_model.interface import Batch
+from savipp_model.runs import backend
 from savipp_model.runs.settings import RuntimeParams, load_settings
 from savipp_model.training.train import make_trainer
 from tests.commands import finish, free_port, kill, run, saved_steps, savipp, start, wait_for
@@ -107,9 +108,9 @@ def test_accumulation_leaves_each_clip_its_random_numbers(preset, setting):
 
 def test_tracking_asks_for_true_float32(tiny_run):
     model = load_model(tiny_run)
-    given = model.architecture, model.weights
-    state = programs.start(*given, np.zeros((1, 2, 4), np.float32), model.size)
-    program = programs.advance.lower(*given, np.zeros((1, 2, *model.size, 3), np.uint8), state)
+    given = model.network[:2]
+    state = slot_tracker.start(*given, np.zeros((1, 2, 4), np.float32), model.size)
+    program = slot_tracker.advance.lower(*given, np.zeros((1, 2, *model.size, 3), np.uint8), state)
     products = [line for line in program.as_text().splitlines() if ".dot_general" in line]
     assert products
     assert all("HIGHEST" in line for line in products)

@@ -1,4 +1,5 @@
 import contextlib
+import json
 import os
 import shutil
 import signal
@@ -16,7 +17,7 @@ from savipp_core.params import read_params
 from savipp_evaluation.scoring.evaluate import evaluate
 from savipp_model.data.clips import Clips
 from savipp_model.data.loader import examples_at, training_batches
-from savipp_model.nn import losses
+from savipp_model.layers import losses
 from savipp_model.runs.settings import RuntimeParams, load_settings
 from savipp_model.training import loop
 from savipp_model.training import train as training
@@ -259,3 +260,39 @@ def test_curves_are_not_written_over_other_files(command, tmp_path, name):
 
 def test_curves_are_not_written_over_another_runs(command, tiny_run, tmp_path):
     assert "holds other" in savipp(*command(tmp_path, "--curves", tiny_run / "curves"), fails=True)
+
+
+@pytest.fixture
+def unfinished(command, tmp_path, monkeypatch):
+    """A run that stopped at step 4 of 6, and whose code has since been edited."""
+    with monkeypatch.context() as patch:
+        patch.setattr(training, "stop_requests", lambda: contextlib.nullcontext((4).__eq__))
+        assert "Saved at step 4" in savipp(*command(tmp_path), fails=True)
+    monkeypatch.setattr(Sources, "digests", lambda *_: {"edited": "0"})
+    return tmp_path
+
+
+def test_an_unfinished_run_resumes_after_an_edit_that_changes_no_step(
+    command, unfinished, tiny_run
+):
+    assert "Resuming from step 4" in savipp(*command(unfinished))
+    assert outputs(unfinished)["weights.safetensors"] == outputs(tiny_run)["weights.safetensors"]
+
+
+@pytest.mark.parametrize("edited", ["loss", "loader"])
+def test_ten_minutes_of_training_are_abandoned_only_on_the_users_word(
+    edited, command, unfinished, monkeypatch
+):
+    if edited == "loss":
+        loss = losses.sparse_depth_loss
+        monkeypatch.setattr(losses, "sparse_depth_loss", lambda *given: 2 * loss(*given))
+    else:
+        draw = Clips.draw
+        monkeypatch.setattr(Clips, "draw", lambda self, number, rng: draw(self, number // 2, rng))
+    short = shutil.copytree(unfinished, unfinished.with_name(f"short-{edited}"))
+    assert "Resuming" not in savipp(*command(short))
+    (progress,) = unfinished.glob("checkpoints/*/progress.json")
+    progress.write_text(json.dumps(json.loads(progress.read_text()) | {"seconds": 660}))
+    assert "trained for 11 minutes" in savipp(*command(unfinished), fails=True)
+    assert saved_steps(unfinished) == [2, 4]
+    assert "Resuming" not in savipp(*command(unfinished, "--restart"))

@@ -13,12 +13,11 @@ from pycocotools.mask import encode
 
 from savipp import load_model
 from savipp_core.video_files import read_video
-from savipp_model.nn.interface import Readings
-from savipp_model.nn.tracks import tracks_of
-from savipp_model.predict import slot_follower
-from savipp_model.runs import programs
+from savipp_model.families import slot_tracker
+from savipp_model.interface import Predictions
 from tests.commands import savipp
-from tests.shared_data import need
+from tests.shared_data import ROOT, need
+from tests.videos import write_mp4
 
 BOXES = "frame,id,left,top,right,bottom\n1,11,287,187,528,293\n7,12,1143,177,1241,220\n"
 
@@ -106,14 +105,14 @@ def test_an_object_that_has_left_frees_its_slot(tiny_run, grey, tmp_path, monkey
     boxes = "frame,id,x,y,w,h\n1,1,0,5,30,50\n1,2,50,5,30,50\n7,3,5,5,30,50"
     refusal = predict(tiny_run, grey, boxes, tmp_path / "full", fails=True)
     assert "2 objects at most, and frame 7 has 3" in refusal
-    advance = programs.advance
+    advance = slot_tracker.advance
 
     def without_the_first(architecture, weights, frames, *rest):
         tracks, *others = advance(architecture, weights, frames, *rest)
         is_gone = frames[0, 0, 0, 0, 2] == 99 + 2  # in frame 3
         return tracks._replace(boxes=tracks.boxes.at[:, :, 0].multiply(not is_gone)), *others
 
-    monkeypatch.setattr(programs, "advance", without_the_first)
+    monkeypatch.setattr(slot_tracker, "advance", without_the_first)
     predict(tiny_run, grey, boxes, tmp_path / "out")
     tracks = np.loadtxt(tmp_path / "out/tracks.txt", delimiter=",")
     assert [tracks[tracks[:, 1] == k, 0].tolist() for k in (1, 3)] == [[1], [7, 9, 11]]
@@ -154,15 +153,19 @@ def test_an_enlarged_disc_has_no_steps():
         return 5 - np.hypot(*((np.indices((side, side)) + 0.5) * 16 / side - 8))
 
     logits = np.stack([np.zeros((16, 16)), inside(16)]).astype(np.float32)
-    large, truth = slot_follower._enlarged(logits, [1], (320, 320)), inside(320) > 0
+    large, truth = slot_tracker.masks_at(logits, [1], (320, 320)), inside(320) > 0
     blocks = (logits[1] > 0).repeat(20, 0).repeat(20, 1)
     assert np.sum(large != truth) < np.sum(blocks != truth) / 5
 
 
 def test_confidence_is_the_mean_chance_on_a_mask_times_that_of_being_there():
-    chances = np.array([[0.9, 0.4, 0.2], [0.1, 0.6, 0.8]], np.float32)
-    readings = Readings(np.log(chances)[None, None, :, None], presence=np.zeros((1, 1, 1)))
-    np.testing.assert_allclose(tracks_of(readings).confidence[0, 0], [0.9, 0.35], rtol=1e-5)
+    probabilities = np.array([[0.9, 0.4, 0.2], [0.1, 0.6, 0.8]], np.float32)
+    predictions = Predictions(
+        np.log(probabilities)[None, None, :, None], presence=np.zeros((1, 1, 1))
+    )
+    np.testing.assert_allclose(
+        slot_tracker.confidence_of(predictions)[0, 0], [0.9, 0.35], rtol=1e-5
+    )
 
 
 @pytest.mark.parametrize(
@@ -201,3 +204,27 @@ def test_pycocotools_reads_the_file_as_a_dataset_and_as_results(tracked):
     scoring = COCOeval(coco, results, "segm")
     scoring.evaluate(), scoring.accumulate(), scoring.summarize()
     assert scoring.stats[0] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("subject", ["box_flow", "box_copy", "examples.template_tracker:track"])
+def test_a_baseline_or_a_users_function_tracks_with_no_training(subject, tmp_path, monkeypatch):
+    """A textured square moves 3 pixels a frame. Every frame of the input is tracked."""
+    texture = np.random.default_rng(0).integers(256, size=(8, 8, 3), dtype=np.uint8)
+    frames = np.full((5, 96, 128, 3), 90, np.uint8)
+    for time, frame in enumerate(frames):
+        frame[30:62, 20 + 3 * time : 52 + 3 * time] = texture.repeat(4, 0).repeat(4, 1)
+    monkeypatch.chdir(ROOT)
+    video = write_mp4(tmp_path / "square.mp4", frames, 30)
+    savipp("predict", subject, video, "--box=20,30,52,62", "--out", tmp_path / "out")
+    lefts = np.loadtxt(tmp_path / "out/tracks.txt", delimiter=",")[:, 2] - 1
+    speed = 0 if subject == "box_copy" else 3
+    np.testing.assert_allclose(lefts, 20 + speed * np.arange(5), atol=1)
+    assert masks_in(tmp_path / "out")[-1, 46, 36 + 4 * speed] == 1
+    assert json.loads((tmp_path / "out/prediction.json").read_text())["model"] == subject
+
+
+@pytest.mark.parametrize(
+    ("subject", "cause"), [("kmeans_depth", "depth"), ("copy_last", "forecasts")]
+)
+def test_what_cannot_track_a_video_says_why(subject, cause, grey, tmp_path):
+    assert cause in predict(subject, grey, "5,5,30,30", tmp_path / "out", fails=True)

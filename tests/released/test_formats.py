@@ -1,9 +1,10 @@
 """What a release stored must open in every later one.
 
-0.1.0-run/ and 0.2.0/ hold what those versions made of simulated streets with a tiny model. Their
+Each folder holds what that version made of simulated streets with tiny models. Their
 own readings of it are in the other .safetensors files and the tables.
 """
 
+import dataclasses
 import json
 import shutil
 from pathlib import Path
@@ -15,32 +16,52 @@ import safetensors.numpy
 
 from savipp import load_model, open_dataset
 from savipp_core.errors import SavippError
-from savipp_core.params import Params
-from savipp_model.nn.presets import PRESETS
-from savipp_model.runs.settings import load_settings
+from savipp_model.families.registry import PRESETS
 from tests.commands import savipp
 
-FORMAT_1, RELEASE_2 = (Path(__file__).parent / name for name in ("0.1.0-run", "0.2.0"))
+FORMAT_1, RELEASE_2, RELEASE_3 = (
+    Path(__file__).parent / n for n in ("0.1.0-run", "0.2.0", "0.3.0")
+)
 
 
-@pytest.mark.parametrize("run", [FORMAT_1, RELEASE_2 / "runs/tiny"])
+@pytest.mark.parametrize(
+    "run", [FORMAT_1, RELEASE_2 / "runs/tiny", RELEASE_3 / "simone", RELEASE_3 / "crw"]
+)
 def test_a_run_tracks_as_it_did_whatever_its_preset_has_become(run, monkeypatch):
     monkeypatch.setitem(PRESETS, "savipp_small", PRESETS["savipp"])
     stored = safetensors.numpy.load_file(run / "tracks.safetensors")
-    tracks = load_model(run).track(stored["frames"], stored["first_boxes"])
-    for name in ("masks", "boxes", "depth", "slots"):
-        values = getattr(tracks, name)
-        np.testing.assert_allclose(values, stored[name], rtol=1e-4, atol=1e-5, err_msg=name)
+    tracks = load_model(run).track(stored.pop("frames"), stored.pop("first_boxes", None))
+    for name, values in stored.items():
+        np.testing.assert_allclose(getattr(tracks, name), values, 1e-4, 1e-5, err_msg=name)
 
 
-def test_a_forecaster_forecasts_as_it_did_and_can_be_fine_tuned(streets, tmp_path):
-    run = RELEASE_2 / "forecaster"
+def test_a_region_run_tracks_as_it_did():
+    """It thresholds masks and picks among flows, so another CPU may move a pixel."""
+    stored = safetensors.numpy.load_file(RELEASE_3 / "region/tracks.safetensors")
+    tracks = load_model(RELEASE_3 / "region").track(stored["frames"], stored["first_boxes"])
+    assert np.sum(tracks.masks != stored["masks"]) < 0.01 * np.sum(stored["masks"] > 0)
+    np.testing.assert_allclose(tracks.boxes, stored["boxes"], atol=2e-3)
+    assert np.abs(tracks.boxes[-1] - tracks.boxes[0]).max() > 0.02
+
+
+def test_a_region_run_is_given_every_setting_that_its_format_lacks():
+    """A setting that the migration left out would follow today's default."""
+    model = load_model(RELEASE_3 / "region")
+    assert model.record.model == json.loads(json.dumps(dataclasses.asdict(model.config)))
+
+
+@pytest.mark.parametrize("release", [RELEASE_2, RELEASE_3])
+def test_a_forecaster_forecasts_as_it_did(release, streets, tmp_path):
+    run = release / "forecaster"
     stored = safetensors.numpy.load_file(run / "maps.safetensors")
     assert np.mean(stored["future"] != stored["past"][-1]) > 0.01
     np.testing.assert_array_equal(load_model(run).forecast(stored["past"], 3), stored["future"])
-    flags = "--start-from", run, "--steps=0", "--set=train.frames=5"
-    savipp("train", streets / "training", "--out", tmp_path, *flags)
-    assert load_model(tmp_path).config == load_model(run).config
+    flags = "--out", tmp_path, "--start-from", run, "--steps=0", "--set=train.frames=5"
+    said = savipp("train", streets / "training", *flags, fails=release == RELEASE_2)
+    if release == RELEASE_2:
+        assert "cannot be trained" in said
+    else:
+        assert load_model(tmp_path).config == load_model(run).config
 
 
 def test_a_run_of_format_1_is_fine_tuned_with_the_changelogs_settings(streets, tiny, tmp_path):
@@ -58,8 +79,8 @@ def test_a_run_of_format_1_is_fine_tuned_with_the_changelogs_settings(streets, t
 
 def test_a_run_of_a_later_format_asks_for_an_upgrade(tmp_path):
     shutil.copytree(FORMAT_1, tmp_path, dirs_exist_ok=True)
-    (tmp_path / "run.json").write_text(json.dumps({"format_version": 4}))
-    with pytest.raises(SavippError, match=r"run format 4.*Upgrade savipp"):
+    (tmp_path / "run.json").write_text(json.dumps({"format_version": 5}))
+    with pytest.raises(SavippError, match=r"run format 5.*Upgrade savipp"):
         load_model(tmp_path)
 
 
@@ -91,16 +112,3 @@ def test_scores_with_no_version_give_their_tables_and_agree_with_new_ones(tmp_pa
         savipp("evaluate", run, data, *params, "--out", run)
     savipp("evaluate", run, data, "--out", run, "--replace")  # on 10 objects, and the baseline on 2
     assert "2 objects in 1 windows" in savipp("tables", folder, fails=True)
-
-
-@pytest.mark.parametrize(
-    ("settings", "preset"),
-    [
-        ({"model.anchored": False}, "savipp_small"),
-        ({"model.encoder.backbone.blocks": [1]}, "savipp_small"),
-        ({"model.encoder.blocks": 2}, "savipp_lite"),
-        ({}, "savipp_lite"),
-    ],
-)
-def test_a_row_that_varies_the_lite_model_of_its_day_keeps_that_architecture(settings, preset):
-    assert load_settings(Params().varied(settings), "savipp_lite").preset == preset

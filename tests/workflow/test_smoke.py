@@ -185,7 +185,7 @@ def test_changed_model_code(copy):
     run("dvc", "repro", f"{SMOKE}:plan", cwd=copy)
     run("dvc", "commit", "--force", SMOKE, cwd=copy)  # which claims that the new code made them
     problems = broken(copy)
-    assert "savipp_model.nn.region_slots.corrector" in problems["train@savipp_lite-0-0"]
+    assert "savipp_model.families.region.network.corrector" in problems["train@savipp_lite-0-0"]
     assert "prepare@training" not in problems
 
 

@@ -6,8 +6,7 @@ import pytest
 from dvc.repo import Repo
 
 from savipp_core.params import read_params
-from savipp_model.nn.forecaster.config import ForecasterConfig
-from savipp_model.nn.interface import Batch
+from savipp_model.interface import Batch
 from savipp_model.runs.settings import RuntimeParams, load_settings
 from savipp_model.training.train import make_trainer
 from savipp_pipelines.prepare.options import PrepareParams
@@ -60,11 +59,12 @@ def test_every_setting_loads_every_row_runs_and_the_strongest_baseline_is_there(
 
 def test_the_stages_that_users_know_by_name(index):
     assert {stage.addressing.removeprefix("studies/") for stage in index.stages} >= {
-        "train@savipp_lite-40-0",
+        "train@savipp_mini-40-0",
+        "train@savipp_lite-0-0",
         "waymo/dvc.yaml:prepare@128x192-training",
         "waymo/dvc.yaml:train@savipp-128x192-0-100-0",
         "waymo/dvc.yaml:evaluate@savipp-128x192-0-100-0",
-        "camvid/dvc.yaml:prepare_training",
+        "camvid/dvc.yaml:prepare@training",
     }
 
 
@@ -98,7 +98,6 @@ def test_the_waymo_study_has_the_papers_settings():
 @pytest.mark.parametrize(("study", "row"), PAPER_ROWS)
 def test_each_of_the_papers_rows_traces_its_step(study, row):
     settings = load_settings(FILES[study], row)
-    assert not isinstance(settings.model, ForecasterConfig)
     trainer = make_trainer(settings, RuntimeParams())
     size = (128, 128) if study == "movi" else (256, 384) if row == "savipp_hr" else (128, 192)
     clips = settings.train.batch_size, settings.train.frames

@@ -6,7 +6,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from savipp_core.code_identity import Sources
 from savipp_core.errors import SavippError, some_of
 from savipp_core.params import Params, parse_json, read_params, record_text
 from savipp_evaluation.scoring.scores import SCORES, Scores, Variant, parse_scores
@@ -26,10 +25,10 @@ _COMPARED_SETTINGS = ("steps", "learning_rate")
 class Results:
     """Files are named from the folder. One that is not there is read from records.json."""
 
-    def __init__(self, folder: Path, params: Params, sources: Sources | None = None) -> None:
+    def __init__(self, folder: Path, params: Params, root: Path | None = None) -> None:
         self.folder, self.params, self._about = folder, params, params.load(StudyParams, "study")
         sweeps = params.section("sweeps")
-        self._planned = planned_runs(params, sources or Sources()) if sweeps else []
+        self._planned = planned_runs(params, root) if sweeps else []
 
     @cached_property
     def recorded(self) -> dict[str, bytes]:
@@ -159,7 +158,7 @@ def open_results(folder: Path, params: Path | None) -> Results:
     root = folder.absolute().parent.parent
     if params is None and (root / ".dvc").is_dir() and folder.absolute().parent.name == "results":
         params = Workspace(root).studies().get(folder.name)
-    return Results(folder, read_params(params))
+    return Results(folder, read_params(params), root if (root / ".dvc").is_dir() else None)
 
 
 def _columns(runs: Sequence[PlannedRun]) -> list[str]:

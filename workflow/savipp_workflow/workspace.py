@@ -20,7 +20,6 @@ class StudyParams(Record, frozen=True):
     name: str = "study"  # of the one at the root; the others are named by their folders
     title: str = "Results"
     featured: str | None = None  # the run that the report shows; by default the first trained
-    featured_data: str | None = None  # unused: the run's name says it
     share_frames: bool = False  # let `dvc push` upload outputs that hold a real dataset's frames
 
 

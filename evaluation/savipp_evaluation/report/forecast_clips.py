@@ -7,10 +7,10 @@ import numpy as np
 
 from savipp_core import pictures
 from savipp_core.dataset import Dataset
-from savipp_core.shard import IGNORED
-from savipp_evaluation.report.rows import Row
+from savipp_core.shard import IGNORED, ClassMaps
+from savipp_evaluation.report.rows import ReportRow
 from savipp_evaluation.report.showcase import Pane, Showcase, picks
-from savipp_evaluation.scoring.forecasting import FORECASTERS, Forecast, Maps, moments
+from savipp_evaluation.scoring.forecasting import FORECASTERS, Forecast, moments
 from savipp_evaluation.scoring.scores import Protocol
 from savipp_model.runs.trained import TrainedModel
 
@@ -18,7 +18,7 @@ _VIDEOS_RANKED = 60
 
 
 def forecast_clips(
-    model: TrainedModel, rows: Sequence[Row], dataset: Dataset, protocol: Protocol
+    model: TrainedModel, rows: Sequence[ReportRow], dataset: Dataset, protocol: Protocol
 ) -> Iterator[Showcase]:
     """The first row is the model's, and the others baselines. Frame 0 is the last map seen."""
     assert protocol.horizons and protocol.context
@@ -41,11 +41,11 @@ def forecast_clips(
         yield Showcase(rank, name, start, pictures.class_colours(truth), Pane({}), panes)
 
 
-def _wrong(truth: Maps, said: Maps) -> np.ndarray:
+def _wrong(truth: ClassMaps, said: ClassMaps) -> np.ndarray:
     return (truth != said) & (truth != IGNORED)
 
 
-def _pane(truth: Maps, said: Maps) -> Pane:
+def _pane(truth: ClassMaps, said: ClassMaps) -> Pane:
     wrong, opaque = _wrong(truth, said), np.full((*truth.shape, 1), 255, np.uint8)
     layers = {
         "Forecast": np.concatenate([pictures.class_colours(said), opaque], axis=-1),

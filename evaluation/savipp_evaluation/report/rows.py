@@ -14,7 +14,7 @@ from savipp_evaluation.scoring.scores import METRICS, OBJECT_COLUMNS, OBJECTS, P
 from savipp_evaluation.tables.study import Run, Study, same_protocol
 
 
-class Row(NamedTuple):
+class ReportRow(NamedTuple):
     name: str
     scores: Scores
     folder: Path | None  # of its objects and predictions, if they are here
@@ -32,12 +32,12 @@ class Row(NamedTuple):
         return objects
 
 
-def rows_of(study: Study, featured: Run, folder: Path) -> list[Row]:
+def rows_of(study: Study, featured: Run, folder: Path) -> list[ReportRow]:
     """The featured run, whose files are in `folder`, and a seed of each line that is like it."""
     runs = list(_comparable(study, featured))
     models = Counter(run.scores.model for run in runs)
     return [
-        Row(
+        ReportRow(
             run.scores.model if models[run.scores.model] == 1 else run.folder.name,
             run.scores,
             folder if run is featured else _folder_of(run, folder.parent),

@@ -9,14 +9,14 @@ import pandas as pd
 from savipp_core import boxes, pictures
 from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError
-from savipp_evaluation.report.rows import Row
+from savipp_evaluation.report.rows import ReportRow
 from savipp_evaluation.report.showcase import Mistake, Pane, Showcase, picks
 from savipp_evaluation.scoring import predictions
-from savipp_evaluation.scoring.clips import Clip, Windows
+from savipp_evaluation.scoring.clips import Window, Windows
 from savipp_evaluation.scoring.scores import PREDICTIONS, Protocol
 from savipp_evaluation.scoring.spreadsheet import as_text
-from savipp_evaluation.scoring.trackers import Prediction, of_boxes
 from savipp_evaluation.tables.render import HEADINGS
+from savipp_model.interface import Tracks
 from savipp_model.runs.trained import TrainedModel
 
 Place = tuple[str, int]  # a video, as objects.csv spells it, and a window's start
@@ -28,7 +28,7 @@ _MORE_CLIPS = 9  # for those, at most; but each row has room for its very worst
 class _Ranking:
     """A row's objects, from its worst, by the most telling score that they have."""
 
-    def __init__(self, row: Row) -> None:
+    def __init__(self, row: ReportRow) -> None:
         objects = row.objects()
         telling = (name for name in ("miou", "mask_iou", "box_miou") if objects[name].notna().any())
         self.metric = next(telling, "com")
@@ -50,7 +50,7 @@ class _Ranking:
 
 
 def tracking_clips(
-    model: TrainedModel, rows: Sequence[Row], dataset: Dataset, protocol: Protocol
+    model: TrainedModel, rows: Sequence[ReportRow], dataset: Dataset, protocol: Protocol
 ) -> Iterator[Showcase]:
     """The first row is the model's."""
     assert protocol.frames and protocol.objects
@@ -99,32 +99,29 @@ def _chosen(rankings: Sequence[_Ranking]) -> dict[Place, str | None]:
     return chosen
 
 
-def _tracked(model: TrainedModel, clip: Clip) -> tuple[Prediction, dict[str, pictures.Layer]]:
+def _tracked(model: TrainedModel, clip: Window) -> tuple[Tracks, dict[str, pictures.Layer]]:
     """Depth is not kept with the predictions, so the featured model runs again."""
-    tracks = model.track_batch(clip.frames[None], clip.boxes[None, 0])
-    masks, corners, depth = (None if part is None else np.asarray(part)[0] for part in tracks[:3])
-    layers = {}
-    if depth is not None:
-        layers["Predicted depth"] = pictures.depth_layer(np.where(depth < 0, 1e-3, depth))
-    if masks is None:
-        assert corners is not None
-        return of_boxes(corners, clip.frames.shape[1:3]), layers
-    return Prediction(masks, corners), layers
+    (tracks,) = model.tracker().track_batch([clip.given])
+    if tracks.depth is None:
+        return tracks, {}
+    return tracks, {
+        "Predicted depth": pictures.depth_layer(np.where(tracks.depth < 0, 1e-3, tracks.depth))
+    }
 
 
-def _pane(prediction: Prediction, objects: int, score: str) -> Pane:
+def _pane(prediction: Tracks, objects: int, score: str) -> Pane:
     corners = None if prediction.boxes is None else prediction.boxes[:, :objects]
     return Pane({"Masks": pictures.mask_layer(prediction.masks)}, corners, score)
 
 
-def _truth(clip: Clip) -> Pane:
+def _truth(clip: Window) -> Pane:
     layers = {} if clip.object_masks is None else {"Masks": pictures.mask_layer(clip.object_masks)}
     layers |= {"LiDAR": pictures.depth_layer(clip.depth)} if clip.depth.any() else {}
     return Pane(layers, clip.boxes[:, : len(clip.track_ids)])
 
 
 def _mistakes(
-    row: int, ranking: _Ranking, place: Place, clip: Clip, said: Prediction
+    row: int, ranking: _Ranking, place: Place, clip: Window, said: Tracks
 ) -> Iterator[Mistake]:
     for rank, each in enumerate(ranking.worst.to_dict("records")):
         if (each["video"], each["start"]) == place:

@@ -13,11 +13,12 @@ from savipp_core.errors import SavippError
 from savipp_evaluation.scoring.instances import object_masks
 from savipp_model.data.loader import iterate
 from savipp_model.data.windows import choose_tracks, pad_tracks, window_starts
+from savipp_model.interface import Clip
 
 _WAYMO_OBJECTS, _MOVI_OBJECTS = 10, 23  # in a window, as in the paper
 
 
-class Clip(NamedTuple):
+class Window(NamedTuple):
     video: str
     start: int
     frames: UInt8[np.ndarray, "time height width 3"]
@@ -30,6 +31,12 @@ class Clip(NamedTuple):
     masked: Bool[np.ndarray, " time"]
     masks_follow_tracks: bool
     object_masks: UInt16[np.ndarray, "time height width"] | None = None  # id k is object k - 1
+
+    @property
+    def given(self) -> Clip:
+        """Is what a tracker may see of it."""
+        name = f"{self.video} from frame {self.start}"
+        return Clip(self.frames, self.boxes[0], self.depth, self.flow, name)
 
 
 def usual_objects(dataset: Dataset) -> int:
@@ -56,11 +63,11 @@ class Windows:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, number: int) -> Clip:
+    def __getitem__(self, number: int) -> Window:
         position, start = self.starts[number]
         return self.clip(position, start)
 
-    def clip(self, position: int, start: int) -> Clip:
+    def clip(self, position: int, start: int) -> Window:
         video, window = self.dataset[position], slice(start, start + self.length)
         index, stored = shard.read_index(video.local_shard), video.read(start, start + self.length)
         chosen = choose_tracks(index.boxes[start], self.objects, index.masks_follow_tracks)
@@ -71,7 +78,7 @@ class Windows:
                 masks <= self.objects
             )  # as in SAVi, objects with no slot are background
         owned = None if masks is None else object_masks(masks, index, window, chosen)
-        return Clip(
+        return Window(
             video=video.name,
             start=start,
             frames=shard.stack(stored, "image"),
@@ -86,6 +93,6 @@ class Windows:
             object_masks=owned,
         )
 
-    def batches(self, size: int, workers: int) -> Iterator[list[Clip]]:
+    def batches(self, size: int, workers: int) -> Iterator[list[Window]]:
         with iterate(grain.MapDataset.source(self).batch(size, batch_fn=list), workers) as batches:
             yield from batches

@@ -6,17 +6,15 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from savipp_core import outputs, storage
+from savipp_core import outputs
 from savipp_core.dataset import Dataset
-from savipp_core.errors import SavippError, some_of
+from savipp_core.errors import Message, SavippError, some_of
 from savipp_core.hashing import file_digest
 from savipp_core.params import Params, record_text
-from savipp_core.user_code import UserFunction, is_address
 from savipp_evaluation.scoring import predictions
-from savipp_evaluation.scoring.baselines import TRACKERS
 from savipp_evaluation.scoring.clips import Windows, usual_objects
-from savipp_evaluation.scoring.forecasting import FORECASTERS, Forecast, score_forecaster
-from savipp_evaluation.scoring.learned import tracker_of
+from savipp_evaluation.scoring.forecasting import score_forecaster
+from savipp_evaluation.scoring.methods import Method, identity_of, open_method
 from savipp_evaluation.scoring.params import EvaluateParams, evaluate_params
 from savipp_evaluation.scoring.scores import (
     FORMAT_VERSION,
@@ -32,13 +30,10 @@ from savipp_evaluation.scoring.scores import (
     size_and_rate,
 )
 from savipp_evaluation.scoring.spreadsheet import csv_text
-from savipp_evaluation.scoring.trackers import Tracker
 from savipp_evaluation.scoring.tracking import score_tracker
-from savipp_evaluation.scoring.user_tracker import user_tracker
-from savipp_model.nn.forecaster.config import ForecasterConfig
-from savipp_model.runs.trained import TrainedModel, load_model
+from savipp_model.interface import Tracker
+from savipp_model.runs.trained import TrainedModel
 
-Method = TrainedModel | Tracker | Forecast
 _NEAR_RATE = 1.25  # 24 fps cannot give 5, and gives 4, 4.8 or 6
 
 
@@ -46,7 +41,7 @@ class Evaluation(NamedTuple):
     scores: Scores
     objects: pd.DataFrame | None
 
-    def describe(self) -> str:
+    def describe(self) -> Message:
         scores = self.scores
         lines = {scores.model: scores.headline}
         if scores.tracking and len(scores.tracking.by_class) > 1:
@@ -118,9 +113,7 @@ def evaluate(
     `name` is what the tables are to call it.
     """
     dataset.check()
-    function = _user_function(subject, params)
-    code = function.digests() if function else None
-    method = user_tracker(function) if function else _method(subject, params)
+    method = open_method(subject, params)
     model = method if isinstance(method, TrainedModel) else None
     settings = evaluate_params(params, model.record.row if model else subject, **flags)
     manifest = dataset.manifest
@@ -134,7 +127,7 @@ def evaluate(
         protocol=_protocol(method, dataset, settings),
         seen_in_training=0,
         learning=None,
-        code=code,
+        code=identity_of(method, subject).get("code"),
     )
     if model:
         planned = _credited(planned, model, dataset)
@@ -152,28 +145,9 @@ def evaluate(
     return result
 
 
-def _user_function(subject: str, params: Params) -> UserFunction | None:
-    if address := params.row(subject).model.get("tracker"):
-        return UserFunction.at(str(address), Path.cwd())
-    is_function = is_address(subject) and not Path(subject).is_dir()
-    return UserFunction.at(subject, Path.cwd()) if is_function else None
-
-
-def _method(subject: str, params: Params) -> Method:
-    baseline = params.row(subject).model.get("baseline", subject)
-    if known := (TRACKERS | FORECASTERS).get(str(baseline)):
-        return known
-    if not (storage.is_remote(subject) or Path(subject).is_dir()):
-        raise SavippError(
-            f"'{baseline}' is neither a run folder, nor a function such as my_module:track, nor "
-            f"one of the baselines: {', '.join(TRACKERS | FORECASTERS)}."
-        )
-    return load_model(subject)
-
-
 def _forecasts(method: Method) -> bool:
     if isinstance(method, TrainedModel):
-        return isinstance(method.config, ForecasterConfig)
+        return method.family.forecast is not None
     return not isinstance(method, Tracker)
 
 
@@ -199,14 +173,21 @@ def _check_fit(model: TrainedModel, dataset: Dataset, settings: EvaluateParams) 
     if _forecasts(model):
         return
     fps = dataset.manifest.parameters.fps
-    mismatch = (
-        f"The model was trained at {size_and_rate(model.size, model.fps)}, and {dataset.folder} is "
-        f"{size_and_rate(dataset.size, fps)}."
-    )
     if dataset.size != model.size and not model.config.takes_any_size:
-        raise SavippError(f"{mismatch} Prepare it with the model's --size and --fps.")
+        raise SavippError(
+            f"{_mismatch(model, dataset)} Prepare it with the model's --size and --fps."
+        )
     if max(fps / model.fps, model.fps / fps) > _NEAR_RATE and not settings.any_rate:
-        raise SavippError(f"{mismatch} Prepare it near the model's --fps, or pass --any-rate.")
+        raise SavippError(
+            f"{_mismatch(model, dataset)} Prepare it near the model's --fps, or pass --any-rate."
+        )
+
+
+def _mismatch(model: TrainedModel, dataset: Dataset) -> Message:
+    return (
+        f"The model was trained at {size_and_rate(model.size, model.fps)}, and {dataset.folder} is "
+        f"{size_and_rate(dataset.size, dataset.manifest.parameters.fps)}."
+    )
 
 
 def _credited(planned: Scores, model: TrainedModel, dataset: Dataset) -> Scores:
@@ -256,7 +237,7 @@ def _score(
     if isinstance(method, TrainedModel) and _forecasts(method):
         method = partial(method.forecast, classes=dataset.manifest.parameters.map_classes)
     elif isinstance(method, TrainedModel):
-        method = tracker_of(method, settings.batch_size)
+        method = method.tracker()
     if not isinstance(method, Tracker):
         forecast = score_forecaster(method, dataset, settings)
         return Evaluation(planned.model_copy(update={"forecast": forecast}), None)

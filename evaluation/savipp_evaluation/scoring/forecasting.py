@@ -5,33 +5,33 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from jaxtyping import UInt8
 
 from savipp_core import shard
 from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError
 from savipp_core.progress import progress
 from savipp_core.registry import Registry
+from savipp_core.shard import ClassMaps
 from savipp_evaluation.scoring.params import EvaluateParams
 from savipp_evaluation.scoring.scores import ForecastScores
-from savipp_model.data.flow import optical_flow
+from savipp_model.data.flow import GREY_STEP, optical_flow
 from savipp_model.data.windows import window_starts
 
-Maps = UInt8[np.ndarray, "time height width"]
-Forecast = Callable[[Maps, int], Maps]  # from the past maps and a horizon, to each future map
+Forecast = Callable[
+    [ClassMaps, int], ClassMaps
+]  # from the past maps and a horizon, to each future map
 
 
-def copy_last(past: Maps, horizon: int) -> Maps:
+def copy_last(past: ClassMaps, horizon: int) -> ClassMaps:
     return np.broadcast_to(past[-1], (horizon, *past.shape[1:]))
 
 
-def flow_warp(past: Maps, horizon: int) -> Maps:
+def flow_warp(past: ClassMaps, horizon: int) -> ClassMaps:
     """Carry the last map on along the optical flow between the last two."""
     if len(past) < 2:
         raise SavippError("flow_warp needs a context of 2 maps or more")
     height, width = past.shape[1:]
-    # Steps of 97 spread any set of class numbers over the grey levels.
-    back = cv2.resize(optical_flow(past[-1] * 97, past[-2] * 97), (width, height))
+    back = cv2.resize(optical_flow(past[-1] * GREY_STEP, past[-2] * GREY_STEP), (width, height))
     back = back[..., ::-1] * np.array([width, height], np.float32)
     source = np.indices((height, width), np.float32)[::-1].transpose(1, 2, 0).copy()
 
@@ -62,7 +62,7 @@ def score_forecaster(
     names = dataset.manifest.parameters.map_classes
     least, most = min(params.horizons), max(params.horizons)
 
-    def forecasts() -> Iterator[tuple[Maps, Maps]]:
+    def forecasts() -> Iterator[tuple[ClassMaps, ClassMaps]]:
         with progress("Evaluating", len(dataset)) as bar:
             for done, _, past, future in moments(dataset, params.context, least, most):
                 yield forecast(past, most), future
@@ -79,7 +79,7 @@ def score_forecaster(
 
 
 def score_moments(
-    said_and_true: Iterable[tuple[Maps, Maps]], classes: int, horizons: Sequence[int]
+    said_and_true: Iterable[tuple[ClassMaps, ClassMaps]], classes: int, horizons: Sequence[int]
 ) -> Confusions:
     size = classes + 1  # the last row and column are for "no class"
     counts = {horizon: np.zeros(size**2, np.int64) for horizon in sorted(horizons)}
@@ -97,7 +97,7 @@ def score_moments(
 
 def moments(
     dataset: Dataset, context: int, least: int, most: int
-) -> Iterator[tuple[int, int, Maps, Maps]]:
+) -> Iterator[tuple[int, int, ClassMaps, ClassMaps]]:
     """Each video's number, a start in it, the past maps, and from `least` to `most` future ones."""
     for done, video in enumerate(dataset if dataset.manifest.parameters.map_classes else ()):
         ticks, masked = video.index.ticks, video.index.masked

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from savipp_evaluation.scoring.trackers import Prediction
+from savipp_model.interface import Tracks
 
-Keep = Callable[[int, Prediction], None]  # takes a window's number
+Keep = Callable[[int, Tracks], None]  # takes a window's number
 
 
 @contextmanager
@@ -18,7 +18,7 @@ def keeping_in(path: Path) -> Iterator[Keep]:
     """An .npz file, written a window at a time, with no time of day in it."""
     with zipfile.ZipFile(path, "w") as archive:
 
-        def keep(window: int, prediction: Prediction) -> None:
+        def keep(window: int, prediction: Tracks) -> None:
             masks = prediction.masks.astype(np.min_scalar_type(prediction.masks.max()))
             for name, array in (("masks", masks), ("boxes", prediction.boxes)):
                 if array is not None:
@@ -30,9 +30,9 @@ def keeping_in(path: Path) -> Iterator[Keep]:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[Callable[[int], Prediction]]:
+def reading(path: Path) -> Iterator[Callable[[int], Tracks]]:
     with np.load(path) as archive:
-        yield lambda window: Prediction(archive[f"{window}/masks"], archive.get(f"{window}/boxes"))
+        yield lambda window: Tracks(archive[f"{window}/masks"], archive.get(f"{window}/boxes"))
 
 
 def is_ours(path: Path) -> bool:

@@ -9,11 +9,11 @@ import pandas as pd
 from savipp_core import boxes
 from savipp_core.progress import progress
 from savipp_evaluation.scoring import metrics
-from savipp_evaluation.scoring.clips import Clip, Windows
+from savipp_evaluation.scoring.clips import Window, Windows
 from savipp_evaluation.scoring.params import EvaluateParams
 from savipp_evaluation.scoring.predictions import Keep
 from savipp_evaluation.scoring.scores import METRICS, OBJECT_COLUMNS, TrackingScores
-from savipp_evaluation.scoring.trackers import Prediction, Tracker
+from savipp_model.interface import Tracker, Tracks
 
 
 def score_tracker(
@@ -25,7 +25,9 @@ def score_tracker(
     has_pair = False  # FG-ARI is about telling objects apart, and says nothing of a single one
     with progress("Evaluating", len(windows)) as bar:
         for clips in windows.batches(params.batch_size, params.workers):
-            for clip, prediction in zip(clips, tracker.predict(clips), strict=True):
+            for clip, prediction in zip(
+                clips, tracker.track_batch([c.given for c in clips]), strict=True
+            ):
                 keep(done, prediction)
                 objects += score_objects(clip, prediction, tracker.conditional)
                 if clip.masks is not None and (scored := clip.masked[1:]).any():
@@ -51,9 +53,7 @@ def score_tracker(
     return summary, table
 
 
-def score_objects(
-    clip: Clip, prediction: Prediction, conditional: bool
-) -> Iterator[dict[str, Any]]:
+def score_objects(clip: Window, prediction: Tracks, conditional: bool) -> Iterator[dict[str, Any]]:
     """Frame 0 is given to the tracker, so it is not scored."""
     masks, truth, has_return = prediction.masks[1:], clip.boxes[1:], clip.depth[1:] > 0
     if conditional:

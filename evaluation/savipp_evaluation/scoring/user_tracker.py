@@ -1,6 +1,6 @@
 """A user's function `track(frames, boxes)` as a tracker."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,37 +8,41 @@ from jaxtyping import Float32, Int32
 
 from savipp_core import boxes
 from savipp_core.errors import SavippError
-from savipp_core.user_code import UserFunction
-from savipp_evaluation.scoring.clips import Clip
-from savipp_evaluation.scoring.trackers import Prediction, Tracker
+from savipp_core.user_code import UserCode
+from savipp_model.interface import Clip, FrameTracks, Tracker
 
 _FAR_OUTSIDE = 3  # in sizes of the frame: boxes that start or mostly lie beyond it are in pixels
 
 
-def user_tracker(function: UserFunction) -> Tracker:
-    track = function.load()
+class UserTracker(Tracker):
+    online = False
 
-    def predict(clip: Clip) -> Prediction:
-        given = np.flatnonzero(boxes.is_present(clip.boxes[0]))
-        masks, corners = np.zeros(clip.frames.shape[:3], np.int32), np.zeros_like(clip.boxes)
-        if not len(given):
-            return Prediction(masks, corners)
-        where = f"on {clip.video} from frame {clip.start}"
-        with function.blamed(where):  # it gets copies, so it can neither see nor alter the truth
-            returned = track(clip.frames.copy(), clip.boxes[0, given])
-        try:
-            masks, corners[:, given] = _checked(returned, masks.shape, len(given))
-        except SavippError as error:
-            time, height, width, _ = clip.frames.shape
-            raise SavippError(
-                f"{function.address} returned {error}, {where}. Expected masks, or (masks, boxes). "
-                f"Masks are integers of shape ({time}, {height}, {width}), with 0 for background "
-                f"and k for the k-th of the {len(given)} boxes. Boxes have shape "
-                f"({time}, {len(given)}, 4), as (ymin, xmin, ymax, xmax) in 0..1, and 0 if absent."
-            ) from None
-        return Prediction(np.append(0, given + 1)[masks], corners)
+    def __init__(self, code: UserCode) -> None:
+        self.code, self.digests = code, code.digests()
+        self._function = code.load(Callable, "function")
 
-    return Tracker(lambda clips: [predict(clip) for clip in clips])
+    def track(self, clip: Clip) -> Iterator[FrameTracks]:
+        frames, given = np.array(list(clip.frames)), np.flatnonzero(boxes.is_present(clip.boxes))
+        masks = np.zeros(frames.shape[:3], np.int32)
+        corners = np.zeros((len(frames), *clip.boxes.shape), np.float32)
+        if len(given):
+            with self.code.blamed(
+                f"on {clip.name}"
+            ):  # it gets copies, so it cannot alter the truth
+                returned = self._function(frames, clip.boxes[given])
+            try:
+                masks, corners[:, given] = _checked(returned, masks.shape, len(given))
+            except SavippError as error:
+                time, height, width = frames.shape[:3]
+                raise SavippError(
+                    f"{self.code.address} returned {error}, on {clip.name}. Expected masks, or "
+                    f"(masks, boxes). Masks are integers of shape ({time}, {height}, {width}), "
+                    f"with 0 for background and k for the k-th of the {len(given)} boxes. Boxes "
+                    f"have shape ({time}, {len(given)}, 4), as (ymin, xmin, ymax, xmax) in 0..1, "
+                    "and 0 if absent."
+                ) from None
+        numbers, objects = np.append(0, given + 1), frozenset((given + 1).tolist())
+        return (FrameTracks(numbers[m], objects, c) for m, c in zip(masks, corners, strict=True))
 
 
 def _checked(

@@ -12,7 +12,7 @@ from savipp_model.data.crop import crop_boxes, crop_frames, crop_images, sample_
 from savipp_model.data.flow import flow_to_rgb
 from savipp_model.data.training_windows import TrainingWindows
 from savipp_model.data.windows import choose_tracks, pad_tracks
-from savipp_model.nn.interface import Batch
+from savipp_model.interface import Batch
 
 
 class Clips(TrainingWindows):

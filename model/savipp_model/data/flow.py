@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from jaxtyping import Float32, UInt8
 
+GREY_STEP = 97  # a multiplier that spreads any set of class numbers over the grey levels
 _FLOW_SIDE = 96  # optical flow is measured on images at least this high and wide
 
 

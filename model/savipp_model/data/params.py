@@ -5,7 +5,9 @@ from typing import Literal
 from pydantic import Field
 
 from savipp_core.params import Record
-from savipp_model.nn.config import Target
+from savipp_model.interface import Target
+
+ClassOrder = Literal["original", "first", "second"]
 
 
 class ClipParams(Record, frozen=True):
@@ -22,7 +24,7 @@ class ClipParams(Record, frozen=True):
     shuffle_colours: bool = False  # put each clip's colour channels in a random order
     noise_cm: float = Field(default=0, ge=0)
     points_percent: float = Field(default=100, gt=0, le=100)
-    class_order: Literal["original", "first", "second"] = "original"
+    class_order: ClassOrder = "original"
     skip_unusable: bool = False  # leave out videos that give no clip, instead of refusing them
     without_targets: tuple[Target, ...] = ()  # their losses are not fed
     # For region models: how many episodes are held at a time, and how often each is drawn from.

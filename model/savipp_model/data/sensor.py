@@ -24,7 +24,7 @@ class Sensor:
                 metres=np.maximum(points.metres + error * (self.noise_cm / 100), 0)
             )
         if self.points_percent < 100:
-            chance = np.random.default_rng([*key, 1]).random(len(points.metres), np.float32)
-            kept = np.flatnonzero(chance < self.points_percent / 100)
+            probability = np.random.default_rng([*key, 1]).random(len(points.metres), np.float32)
+            kept = np.flatnonzero(probability < self.points_percent / 100)
             points = Points(*(values.take(kept) for values in points))
         return points

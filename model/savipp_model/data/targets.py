@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from savipp_core.dataset import Dataset
-from savipp_core.errors import SavippError
-from savipp_model.nn.config import ModelConfig, Target
+from savipp_core.errors import Message, SavippError
+from savipp_model.interface import ModelConfig, Target
 
 _COUNTS = {"depth": "points", "flow": "frames_with_flow", "rgb": "frames"}
 
@@ -13,7 +13,7 @@ def missing_targets(model: ModelConfig, dataset: Dataset) -> list[Target]:
     return [target for target in model.targets if not dataset.manifest.total(_COUNTS[target])]
 
 
-def describe_losses(model: ModelConfig, without: Collection[Target]) -> str:
+def describe_losses(model: ModelConfig, without: Collection[Target]) -> Message:
     fed = [name for name, target in model.losses.items() if target not in without]
     unfed = [name for name in model.losses if name not in fed]
     lacking = " or ".join(target for target in model.targets if target in without)

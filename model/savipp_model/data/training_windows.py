@@ -8,14 +8,14 @@ import numpy as np
 from jaxtyping import Bool
 
 from savipp_core.dataset import Dataset, Video
-from savipp_core.errors import SavippError, some_of
+from savipp_core.errors import Message, SavippError, some_of
 from savipp_core.progress import say
 from savipp_core.shard import StoredFrame
 from savipp_model.data.params import ClipParams
 from savipp_model.data.sensor import Sensor
 from savipp_model.data.targets import missing_targets
 from savipp_model.data.windows import window_starts
-from savipp_model.nn.config import ModelConfig
+from savipp_model.interface import ModelConfig
 
 IN_MEMORY_PIXELS = 50_000_000  # a dataset this small is read once
 
@@ -49,7 +49,7 @@ class TrainingWindows:
         """Returns the example of one window, with no batch axis."""
         raise NotImplementedError
 
-    def describe(self, number: int) -> str:
+    def describe(self, number: int) -> Message:
         video, start = self.windows[self.order()[number]]
         return f"{self.dataset[video].name} from frame {start}"
 
@@ -114,7 +114,7 @@ class TrainingWindows:
             say(f"Leaving out {some_of(refused)}")
         return windows
 
-    def _advice(self, has_windows: bool) -> str:
+    def _advice(self, has_windows: bool) -> Message:
         if missing := set(missing_targets(self.model, self.dataset)) & set(self.targets):
             return (
                 f" Fine-tune a run with --start-from, or learn without {min(missing)}: "

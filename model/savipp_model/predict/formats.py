@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pycocotools.mask
 
-from savipp_model.predict.found import Found
+from savipp_model.predict.detections import Detection
 
-Add = Callable[[int, Sequence[Found]], None]  # takes a frame's number, from 1
+Add = Callable[[int, Sequence[Detection]], None]  # takes a frame's number, from 1
 
 _CAR, _PEDESTRIAN, _IGNORED = 1, 2, 10  # MOTS's classes
 _MOTS_CLASSES = {"car": _CAR, "vehicle": _CAR, "pedestrian": _PEDESTRIAN, "person": _PEDESTRIAN}
@@ -29,7 +29,7 @@ def mot(folder: Path, about: About) -> Iterator[Add]:
     """MOTChallenge counts frames and pixels from 1."""
     with (folder / "tracks.txt").open("w") as file:
 
-        def add(frame: int, objects: Sequence[Found]) -> None:
+        def add(frame: int, objects: Sequence[Detection]) -> None:
             for each in objects:
                 left, top, right, bottom = each.corners
                 box = f"{left + 1:.2f},{top + 1:.2f},{right - left:.2f},{bottom - top:.2f}"
@@ -46,7 +46,7 @@ def mots(folder: Path, about: About, name: str, first_frame: int, usual: int) ->
     )
     with (folder / name).open("w") as file:
 
-        def add(frame: int, objects: Sequence[Found]) -> None:
+        def add(frame: int, objects: Sequence[Detection]) -> None:
             for each in (each for each in objects if each.inside.size):
                 number = numbers[about.categories.get(each.track, "").lower()]
                 counts = _run_lengths(each, about.size)["counts"]
@@ -64,7 +64,7 @@ def coco(folder: Path, about: About) -> Iterator[Add]:
         file.write('{"info": {}, "annotations": [')
         written = 0
 
-        def add(frame: int, objects: Sequence[Found]) -> None:
+        def add(frame: int, objects: Sequence[Detection]) -> None:
             nonlocal written
             size = {"height": about.size[0], "width": about.size[1]}
             images.append({"id": frame, "file_name": about.file_name(frame)} | size)
@@ -104,19 +104,19 @@ def _class_numbers(about: About, known: Mapping[str, int], reserved: set[int]) -
     return numbers
 
 
-def _annotation(found: Found, size: tuple[int, int]) -> dict[str, Any]:
-    rows, columns = found.window
+def _annotation(detection: Detection, size: tuple[int, int]) -> dict[str, Any]:
+    rows, columns = detection.window
     return {
-        "track_id": found.track,
-        "score": round(found.confidence, 4),
-        "bbox": [columns.start, rows.start, *found.inside.shape[::-1]],
-        "area": int(found.inside.sum()),
+        "track_id": detection.track,
+        "score": round(detection.confidence, 4),
+        "bbox": [columns.start, rows.start, *detection.inside.shape[::-1]],
+        "area": int(detection.inside.sum()),
         "iscrowd": 0,
-        "segmentation": _run_lengths(found, size),
+        "segmentation": _run_lengths(detection, size),
     }
 
 
-def _run_lengths(found: Found, size: tuple[int, int]) -> dict[str, Any]:
+def _run_lengths(detection: Detection, size: tuple[int, int]) -> dict[str, Any]:
     whole = np.zeros(size, np.uint8, order="F")
-    whole[found.window] = found.inside
+    whole[detection.window] = detection.inside
     return {"size": list(size), "counts": pycocotools.mask.encode(whole)["counts"].decode()}

@@ -15,13 +15,16 @@ from savipp_core.outputs import new_folder
 from savipp_core.playback import InputFrame, evened, frames_in, on_screen, read_folder
 from savipp_core.progress import progress, say
 from savipp_core.video_files import read_video, stated_fps
+from savipp_model.interface import Tracker
+from savipp_model.predict.detections import detections_in, mask_values
 from savipp_model.predict.following import follow
 from savipp_model.predict.formats import FORMATS, About
-from savipp_model.predict.found import found_in, mask_values
 from savipp_model.predict.given_boxes import Footage, GivenBox, read_given_boxes
-from savipp_model.predict.shots import shots_of, too_late
+from savipp_model.predict.schedule import schedule_frames, too_late
 from savipp_model.predict.writer import PictureWriter
-from savipp_model.runs.trained import TrainedModel
+from savipp_model.runs.trained import TrainedModel, check_box_count
+
+_USUAL_FPS = 5  # for the overlay, where neither the input nor the tracker has a rate
 
 
 class _Input(NamedTuple):
@@ -35,7 +38,8 @@ class _Input(NamedTuple):
 
 
 def track_video(
-    model: TrainedModel,
+    method: TrainedModel | Tracker,
+    identity: Mapping[str, object],
     video: Path,
     out: Path,
     *,
@@ -45,84 +49,80 @@ def track_video(
     every_frame: bool = False,
     formats: Sequence[str] = (),
 ) -> int:
-    """Returns how many of the input's frames were tracked."""
+    """Returns how many of the input's frames were tracked. `identity` says what tracked them.
+
+    A model sees frames at the rate that it was trained at, and any other tracker sees them all.
+    """
     if unknown := [name for name in formats if name not in FORMATS]:
         raise SavippError(f"Unknown format '{unknown[0]}'. Choose from {', '.join(FORMATS)}.")
-    source = _open(video, fps, model.fps)
-    frames = on_screen(source.frames, model.fps)
+    if isinstance(method, TrainedModel):
+        tracker, rate = method.tracker(free_slots=True, shrink=True), method.fps
+        source = _open(video, fps, rate)
+    else:
+        tracker, source = method, _open(video, fps, None)
+        rate = source.fps
+    frames = on_screen(source.frames, rate)
     opening = next(frames)
     size = opening.frame.image.shape[0], opening.frame.image.shape[1]
     given = read_given_boxes(box_flags, box_file, Footage(source.files, size))
-    _check_boxes(given, model, source.length)
+    _check_boxes(given, tracker, source.length)
     values = mask_values([box.track for box in given])
     if others := [f"{track} is {value}" for track, value in values.items() if track != value]:
         say(f"A PNG holds ids from 1 to 65535, so in the masks {some_of(others)}")
-    shots = shots_of(itertools.chain([opening], frames), given, size, every_frame)
+    schedule = schedule_frames(itertools.chain([opening], frames), given, size, every_frame)
     about = About(size, {box.track: box.category for box in given}, source.file_name)
     asked = [given, fps, every_frame, sorted(formats)]
-    job = json_digest([model.record.weights_sha256, list(map(storage.crc32c, source.files)), asked])
+    job = json_digest([identity, list(map(storage.crc32c, source.files)), asked])
 
     with new_folder(out, job) as folder, ExitStack() as stack:
-        overlay_fps = source.fps if every_frame else model.fps
+        overlay_fps = source.fps if every_frame else rate
         writer = stack.enter_context(PictureWriter(folder, size, overlay_fps, values))
         texts = [stack.enter_context(FORMATS[name](folder, about)) for name in {"mot", *formats}]
         bar, tracked, starts = stack.enter_context(progress("Tracking", source.length)), 0, []
-        for followed in follow(model, shots, size):
-            shot, frame = followed.shot, followed.shot.frame.number
-            objects, depth = found_in(followed, size)
-            if not shot.is_repeat if every_frame else shot.is_tick:
-                writer.add_overlay(shot.frame.image, objects)
-            if shot.is_repeat:
+        for followed in follow(tracker, schedule):
+            scheduled, frame = followed.scheduled, followed.scheduled.frame.number
+            objects, depth = detections_in(followed), followed.tracks.depth
+            if not scheduled.is_repeat if every_frame else scheduled.is_tick:
+                writer.add_overlay(scheduled.frame.image, objects)
+            if scheduled.is_repeat:
                 continue
             writer.add_masks(frame, objects)
             if depth is not None:
                 writer.add_depth(frame, depth)
-            if followed.seen.tracks.slots is not None:
-                writer.add_slots(frame, followed.seen.tracks.slots)
+            if followed.tracks.slots is not None:
+                writer.add_slots(frame, followed.tracks.slots)
             for add in texts:
                 add(frame, objects)
             starts += [
                 {"id": track, "frame": frame, "mask_value": values[track], "slot": slot}
                 for slot, track in followed.ids.items()
-                if track in shot.entering
+                if track in scheduled.entering
             ]
             tracked += 1
             bar.update(frame)
-        _write_record(folder, model, starts)
+        record = json.dumps({**identity, "objects": starts}, indent=1)
+        (folder / "prediction.json").write_text(record + "\n")
     return tracked
 
 
-def _open(video: Path, fps: float | None, model_fps: float) -> _Input:
+def _open(video: Path, fps: float | None, model_fps: float | None) -> _Input:
     if fps is not None and not 0 < fps < math.inf:
         raise SavippError("--fps must be above 0")
     if not video.is_dir():
         path = str(video)
-        rate = fps or stated_fps(path) or model_fps
-        return _Input([path], read_video(path, fps, model_fps), rate, None)
+        rate = fps or stated_fps(path) or model_fps or _USUAL_FPS
+        return _Input([path], read_video(path, fps, model_fps or rate), rate, None)
     sequence = frames_in(str(video))
-    if not (fps or sequence.fps):
+    if model_fps and not (fps or sequence.fps):
         say(f"Taking the frames to be at the model's {model_fps:g} fps. Pass --fps if not.")
-    rate = evened(fps or sequence.fps or model_fps, model_fps)
+    rate = fps or sequence.fps or model_fps or _USUAL_FPS
+    rate = evened(rate, model_fps or rate)
     return _Input(sequence.paths, read_folder(sequence, rate), rate, len(sequence.paths))
 
 
-def _check_boxes(given: Sequence[GivenBox], model: TrainedModel, length: int | None) -> None:
-    if not model.streams and any(box.frame > 1 for box in given):
-        raise SavippError(f"{model.record.name} takes boxes in the first frame only")
-    if model.config.conditional and not given:
-        raise SavippError("This model needs the first frame's boxes. Pass --box or --boxes.")
-    if given and not model.config.conditional:
-        raise SavippError("This model is unconditional, and takes no boxes")
-    if length and (last := max((box.frame for box in given), default=1)) > length:
+def _check_boxes(given: Sequence[GivenBox], tracker: Tracker, length: int | None) -> None:
+    check_box_count(tracker, min(len(given), 1), "the video")  # each frame is counted as it comes
+    if (last := max((box.frame for box in given), default=1)) > 1 and not tracker.online:
+        raise SavippError("This tracker takes boxes in the first frame only")
+    if length and last > length:
         raise too_late(last, length)
-
-
-def _write_record(folder: Path, model: TrainedModel, starts: Sequence[Mapping[str, int]]) -> None:
-    record = {
-        "model": model.record.name,
-        "weights_sha256": model.record.weights_sha256,
-        "step": model.checkpoint_step or model.record.train.steps,
-        "finished": model.checkpoint_step is None,
-        "objects": starts,
-    }
-    (folder / "prediction.json").write_text(json.dumps(record, indent=1) + "\n")

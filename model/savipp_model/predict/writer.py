@@ -12,7 +12,7 @@ from jaxtyping import Float32
 
 from savipp_core import pictures
 from savipp_core.images import Image, Size
-from savipp_model.predict.found import Found
+from savipp_model.predict.detections import Detection
 
 DEPTH_STEPS_A_METRE = 256  # as in KITTI's depth maps
 
@@ -31,7 +31,7 @@ class PictureWriter(ExitStack):
         self._stream.height, self._stream.width = (side + side % 2 for side in size)
         self.callback(lambda: self._video.mux(self._stream.encode(None)))
 
-    def add_overlay(self, image: Image, objects: Sequence[Found]) -> None:
+    def add_overlay(self, image: Image, objects: Sequence[Detection]) -> None:
         drawn: Image = cv2.copyMakeBorder(
             image, 0, self._size[0] % 2, 0, self._size[1] % 2, cv2.BORDER_REPLICATE
         )
@@ -42,7 +42,7 @@ class PictureWriter(ExitStack):
                 pictures.outline(drawn, each.corners, colour, str(each.track))
         self._video.mux(self._stream.encode(av.VideoFrame.from_numpy_buffer(drawn, "rgb24")))
 
-    def add_masks(self, frame: int, objects: Sequence[Found]) -> None:
+    def add_masks(self, frame: int, objects: Sequence[Detection]) -> None:
         masks = np.zeros(self._size, self._mask_type)
         for each in objects:
             np.copyto(masks[each.window], self._value(each), where=each.inside)
@@ -55,8 +55,8 @@ class PictureWriter(ExitStack):
     def add_slots(self, frame: int, slots: Float32[np.ndarray, "slots width"]) -> None:
         np.save(self._file("slots", frame, "npy"), slots)
 
-    def _value(self, found: Found) -> int:
-        return self._values.get(found.track, found.track)
+    def _value(self, detection: Detection) -> int:
+        return self._values.get(detection.track, detection.track)
 
     def _file(self, kind: str, frame: int, suffix: str) -> Path:
         (self._folder / kind).mkdir(exist_ok=True)

@@ -11,11 +11,12 @@ from savipp_core import storage
 from savipp_core.errors import SavippError
 from savipp_core.manifest import Parameters
 from savipp_core.params import Record, parse_versioned, validate
-from savipp_model.nn.config import ModelConfig
-from savipp_model.nn.presets import PRESETS
+from savipp_model.families.registry import FAMILIES
+from savipp_model.interface import Family, ModelConfig
+from savipp_model.runs.migrations import FORMAT_VERSION, migrate
+from savipp_model.runs.presets import check_apart, preset_named
 from savipp_model.runs.settings import TrainParams
 
-FORMAT_VERSION = 3
 RECORD, WEIGHTS = "run.json", "weights.safetensors"
 CHECKPOINTS, EARLIER, CURVES = "checkpoints", "earlier", "curves"
 UNFINISHED = "unfinished.json"  # the record of the run that was started last, until it finishes
@@ -28,35 +29,44 @@ class TrainingData(Record, frozen=True):
     parameters: Parameters
     size: tuple[int, int]
     videos: tuple[str, ...]  # with those of the run that it was fine-tuned from
-    marks: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # by video; from format 3
+    content_hashes: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # by video
 
     @property
     def seen(self) -> dict[str, tuple[str, ...]]:
-        return {name: self.marks.get(name, ()) for name in self.videos}
+        return {name: self.content_hashes.get(name, ()) for name in self.videos}
 
 
 class RunRecord(Record, frozen=True):
     format_version: int = FORMAT_VERSION
     name: str
     row: str
-    preset: str
+    preset: str  # or MODULE:PRESET
+    family: str
     model: dict[str, Any]
     train: TrainParams
     data: TrainingData
     started_from: str | None  # the digest of the weights that it was fine-tuned from
     code: str | None = None  # the digest of its code identity; from format 3
+    user_code: dict[str, str] | None = None  # a digest of each of the user's modules
     precision: str | None = None  # what `train.precision` came to; from format 3
     fingerprint: str
     first_loss: float | None  # means over the first and the last logging interval
     last_loss: float | None
     weights_sha256: str = ""
 
-    @property
-    def config(self) -> ModelConfig:
-        """From the record alone, so that a change to a preset changes no earlier run."""
-        if self.preset not in PRESETS:
-            raise SavippError(f"This savipp has no model '{self.preset}'. Upgrade savipp.")
-        return validate(type(PRESETS[self.preset].model), self.model, f"the model of {self.name}")
+    def resolve(self, folder: str) -> tuple[Family, ModelConfig]:
+        """Returns the model of the run in `folder`.
+
+        Its settings come from the record alone, so a change to a preset changes no earlier run.
+        """
+        if self.user_code:
+            check_apart(self.preset, folder)
+            family, model, _ = preset_named(self.preset)
+        elif self.family in FAMILIES:
+            family, model, _ = FAMILIES[self.family]
+        else:
+            raise SavippError(f"This savipp has no model family '{self.family}'. Upgrade savipp.")
+        return family, validate(type(model), self.model, f"{self.name}: model")
 
     def text(self) -> bytes:
         return self.model_dump_json(indent=1).encode()
@@ -89,23 +99,9 @@ def read_record(folder: str) -> RunRecord:
 
 
 def record_in(path: str) -> RunRecord:
-    record = parse_versioned(RunRecord, storage.read_bytes(path), path, "run", FORMAT_VERSION)
-    if record.format_version == 1:
-        record = _from_format_1(record)
-    return _from_format_2(record) if record.format_version == 2 else record
-
-
-def _from_format_1(record: RunRecord) -> RunRecord:
-    """Format 1 records no settings for anchors, which always had these."""
-    falloffs = {"first_attention": (3, 6, 0.5), "attention": (3, 6, 0.5), "masks": (4, 5, 1)}
-    added = {"anchors": falloffs | {"match_look": False}} if "anchored" in record.model else {}
-    return record.model_copy(update={"format_version": 2, "model": record.model | added})
-
-
-def _from_format_2(record: RunRecord) -> RunRecord:
-    """In format 2, `savipp_lite` names the small form of the paper's architecture."""
-    preset = "savipp_small" if record.preset == "savipp_lite" else record.preset
-    return record.model_copy(update={"format_version": FORMAT_VERSION, "preset": preset})
+    return parse_versioned(
+        RunRecord, storage.read_bytes(path), path, "run", FORMAT_VERSION, migrate
+    )
 
 
 def read_weights(folder: str, record: RunRecord) -> dict[str, np.ndarray]:

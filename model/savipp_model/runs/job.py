@@ -3,42 +3,20 @@
 import dataclasses
 import os
 from functools import cached_property
-from typing import Any
 
 from savipp_core import outputs, storage
-from savipp_core.code_identity import Code, Sources
+from savipp_core.code_identity import Sources
 from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError
 from savipp_core.hashing import json_digest
 from savipp_core.progress import say
-from savipp_model.data.lidar_top import lidar_top
 from savipp_model.data.targets import missing_targets
-from savipp_model.nn.config import ModelConfig
-from savipp_model.nn.forecaster.config import ForecasterConfig
-from savipp_model.nn.presets import PRESETS
 from savipp_model.runs import folder as run
+from savipp_model.runs.identity import training_code
+from savipp_model.runs.presets import check_apart
 from savipp_model.runs.settings import Settings
 
-TRAINING = "savipp_model.training.train.train"
 _CURVES_OWNER = ".run"  # a file that names the run whose curves these are
-
-
-def code_for(entry: str, model: ModelConfig | None, *chosen: str) -> Code:
-    """The code that `entry` uses for this kind of model, and for no other."""
-    used = _buildable(model) if model else set()
-    every = {kind for preset in PRESETS.values() for kind in _buildable(preset.model)}
-    without = tuple(sorted(every - used))
-    if model is None:
-        without += tuple(f"savipp_model.runs.trained.{n}" for n in ("TrainedModel", "load_model"))
-    return Code((entry, *sorted(used)), (type(model).__name__, *chosen), without)
-
-
-def _buildable(config: Any) -> set[str]:
-    """The full names of the config of a model, and of its encoder if that builds itself."""
-    parts = [config, *vars(config).values()]
-    return {
-        f"{type(part).__module__}.{type(part).__name__}" for part in parts if hasattr(part, "build")
-    }
 
 
 class TrainingJob:
@@ -52,12 +30,9 @@ class TrainingJob:
         start_from: str | None = None,
         replace: bool = False,
     ) -> None:
-        if isinstance(settings.model, ForecasterConfig):
-            classes = max(len(dataset.manifest.parameters.map_classes), 1)
-            settings = settings._replace(model=dataclasses.replace(settings.model, classes=classes))
-        if getattr(settings.model, "lidar_top", 0) == "auto":
-            model = dataclasses.replace(settings.model, lidar_top=lidar_top(dataset))
-            settings = settings._replace(model=model)
+        check_apart(settings.preset, out)
+        if fit := settings.family.fit:
+            settings = settings._replace(model=fit(settings.model, dataset))
         if start_from:  # what the model has learned from a target carries over to data without it
             without = {*settings.train.without_targets, *missing_targets(settings.model, dataset)}
             train = settings.train.model_copy(update={"without_targets": tuple(sorted(without))})
@@ -80,15 +55,17 @@ class TrainingJob:
         model = dataclasses.asdict(settings.model)
         parent = run.read_record(self.start_from) if self.start_from else None
         started_from = parent.weights_sha256 if parent else None
-        code = json_digest(Sources().digests(code_for(TRAINING, settings.model)))
+        own = settings.user_code
+        code = json_digest(Sources().digests_with(training_code(settings), [own] if own else []))
         seen = dict(parent.data.seen) if parent else {}
-        for name, marks in manifest.marks.items():
-            seen[name] = (*seen.get(name, ()), *marks)
+        for name, content_hashes in manifest.content_hashes.items():
+            seen[name] = (*seen.get(name, ()), *content_hashes)
         identity = [model, settings.train.model_dump(), manifest.digest, started_from, code]
         return run.RunRecord(
             name=settings.name,
             row=settings.row,
             preset=settings.preset,
+            family=settings.family.name,
             model=model,
             train=settings.train,
             data=run.TrainingData(
@@ -97,10 +74,11 @@ class TrainingJob:
                 parameters=manifest.parameters,
                 size=self.dataset.size,
                 videos=tuple(seen),
-                marks=seen,
+                content_hashes=seen,
             ),
             started_from=started_from,
             code=code,
+            user_code=own.digests() if own else None,
             fingerprint=json_digest(identity),
             first_loss=None,
             last_loss=None,

@@ -35,7 +35,7 @@ def open_run(folder: str) -> OpenRun:
 
 
 def _latest(folder: str) -> OpenRun:
-    from savipp_model.training.checkpoints import latest_weights  # Orbax is slow to import
+    from savipp_model.runs.checkpoint_files import latest_weights  # Orbax is slow to import
 
     record = run.record_in(storage.join(folder, run.UNFINISHED))
     checkpoints = run.checkpoint_folder(folder, record.fingerprint)

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from savipp_core.errors import SavippError, gist
+from savipp_core.errors import Message, SavippError, gist
 from savipp_core.hashing import file_digest
-from savipp_model.nn.config import Checkpoint, ModelConfig
+from savipp_model.interface import Checkpoint, ModelConfig
 
 FOLDER_VARIABLE = "SAVIPP_PRETRAINED"
 _FILE = "model.safetensors"
@@ -48,6 +48,6 @@ def _downloaded(checkpoint: Checkpoint) -> Path:
         ) from None
 
 
-def _advice(checkpoint: Checkpoint) -> str:
+def _advice(checkpoint: Checkpoint) -> Message:
     address = f"https://huggingface.co/{checkpoint.repository}/resolve/{checkpoint.revision}"
     return f"Download {address}/{_FILE} into a folder, and set {FOLDER_VARIABLE} to that folder."

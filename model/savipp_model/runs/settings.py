@@ -1,16 +1,16 @@
 """What decides a run's weights: a preset, then a params file, then flags."""
 
 import dataclasses
-from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from savipp_core.errors import SavippError
 from savipp_core.params import Params, Record, given, merge, validate
+from savipp_core.user_code import UserCode
 from savipp_model.data.params import ClipParams
-from savipp_model.nn.config import ModelConfig
-from savipp_model.nn.presets import PRESETS
+from savipp_model.interface import Family, ModelConfig
+from savipp_model.runs.presets import code_of, preset_named
 
 
 class TrainParams(ClipParams, frozen=True):
@@ -41,39 +41,29 @@ class Settings(NamedTuple):
     name: str  # in the tables
     row: str
     preset: str
+    family: Family
     model: ModelConfig
     train: TrainParams
+    user_code: UserCode | None = None
 
 
 def load_settings(
-    params: Params, row: str, base: ModelConfig | None = None, **flags: Any
+    params: Params,
+    row: str,
+    base: ModelConfig | None = None,
+    folder: Path | None = None,
+    **flags: Any,
 ) -> Settings:
-    """The settings of a row of a params file. A preset's name will do for a row.
+    """Returns the settings of a row of a params file. A preset's name will do for a row.
 
-    `base` takes the place of the preset's model, if it is of the same kind.
+    `base` takes the place of the preset's model. A user's own preset is sought in `folder`.
     """
     spec = params.row(row)
     overrides = dict(spec.model)
-    preset = overrides.pop("preset", row)
-    if not isinstance(preset, str) or preset not in PRESETS:
-        raise SavippError(
-            f"'{row}' is neither a preset nor a row whose model.preset names one. "
-            f"The presets are {', '.join(PRESETS)}."
-        )
-    # Params files of 0.2.0 vary the paper's architecture, which `savipp_lite` had, under that name.
-    if preset == "savipp_lite" and _fits(overrides, "savipp_small") > _fits(overrides, preset):
-        preset = "savipp_small"
-    if base is None or type(base) is not type(PRESETS[preset].model):
-        base = PRESETS[preset].model
+    name = str(overrides.pop("preset", row))
+    family, model, recipe = preset_named(name, folder)
+    base = base if base and type(base) is type(model) else model
     model = validate(type(base), merge(dataclasses.asdict(base), overrides), "model settings")
-    layers = dict(PRESETS[preset].recipe) | params.section("train") | spec.train | given(**flags)
+    layers = dict(recipe) | params.section("train") | spec.train | given(**flags)
     train = validate(TrainParams, layers, "train settings")
-    return Settings(spec.name or row, row, preset, model, train)
-
-
-def _fits(overrides: Mapping[str, Any], preset: str) -> bool:
-    """Whether the preset's model has all these settings, and its encoder all of the encoder's."""
-    fields = dataclasses.asdict(PRESETS[preset].model)
-    encoder = overrides.get("encoder", {})
-    of_encoder = encoder.keys() if isinstance(encoder, dict) else {"backbone"}  # SAVi's may be null
-    return overrides.keys() <= fields.keys() and of_encoder <= fields["encoder"].keys()
+    return Settings(spec.name or row, row, name, family, model, train, code_of(name, folder))

@@ -1,7 +1,5 @@
 """A trained model, ready for use."""
 
-import dataclasses
-import functools
 import itertools
 import os
 from collections.abc import Iterable, Iterator
@@ -9,98 +7,78 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import UInt8
 from numpy.typing import ArrayLike
 
 from savipp_core.errors import SavippError
-from savipp_core.images import Size, resize
-from savipp_core.registry import Registry
-from savipp_model.data.stacking import stack
-from savipp_model.forecasting.forecast import forecast_maps
-from savipp_model.nn.forecaster.config import ForecasterConfig
-from savipp_model.nn.interface import Tracks
-from savipp_model.nn.models import Architecture, Weights
-from savipp_model.nn.region_slots.config import RegionSlotsConfig
-from savipp_model.regions.tracker import RegionTracker
-from savipp_model.runs import programs
+from savipp_core.images import Image, resize
+from savipp_core.progress import say
+from savipp_model.interface import (
+    Clip,
+    Family,
+    FrameTracks,
+    ModelConfig,
+    Tracker,
+    TrackerOptions,
+    Tracks,
+    TrainedNetwork,
+)
+from savipp_model.layers.architecture import Architecture
 from savipp_model.runs.folder import RunRecord
 from savipp_model.runs.opening import open_run
+from savipp_model.runs.presets import code_of
 from savipp_model.runs.pretrained import pretrained_weights
-
-CHUNK = 6  # frames decoded at once
-# For the kinds of model whose loop over frames runs on the host.
-_TRACKERS: Registry[type, Any] = {RegionSlotsConfig: RegionTracker}
-_FORECASTERS: Registry[type, Any] = {ForecasterConfig: forecast_maps}
 
 
 class TrainedModel:
+    """A run's model. It tracks objects from their first boxes, or forecasts class maps.
+
+    `size` and `fps` are those of its training data, and `record` says where it came from.
+    """
+
     def __init__(
-        self, record: RunRecord, weights: Weights, checkpoint_step: int | None = None
+        self,
+        record: RunRecord,
+        family: Family,
+        config: ModelConfig,
+        weights: dict[str, Any],
+        checkpoint_step: int | None = None,
     ) -> None:
-        self.record, self.weights = record, jax.device_put(weights)
+        self.record, self.family, self.config = record, family, config
         self.checkpoint_step = checkpoint_step  # None for a finished run
-        self.config = record.config
-        self.architecture = Architecture(self.config)
         self.size, self.fps = record.data.size, record.data.parameters.fps
+        self.network = TrainedNetwork(
+            Architecture(config), jax.device_put(weights), self.size, record.train
+        )
 
     def untrained(self) -> "TrainedModel":
-        """The same model with the random weights of its seed, and its pretrained ones."""
-        drawn = self.architecture.initial_weights(self.record.train.seed)
-        return TrainedModel(self.record, drawn | jax.device_put(pretrained_weights(self.config)))
+        """Returns the same model with the random weights of its seed, and its pretrained ones."""
+        drawn = self.network.architecture.initial_weights(self.record.train.seed)
+        return TrainedModel(
+            self.record, self.family, self.config, drawn | pretrained_weights(self.config)
+        )
+
+    def tracker(self, **options: bool) -> Tracker:
+        """The options are those of `TrackerOptions`."""
+        if self.family.tracker is None:
+            raise SavippError(f"{self.record.name} forecasts class maps. Use `savipp forecast`.")
+        return self.family.tracker(self.network, TrackerOptions(**options))
 
     def track(self, frames: Iterable[np.ndarray], boxes: ArrayLike | None = None) -> Tracks:
-        """Follow the objects in `boxes` through RGB uint8 frames, given at the model's `fps`.
+        """Follows the objects in `boxes` through RGB uint8 frames, given at the model's `fps`.
 
         Boxes, in and out, are (ymin, xmin, ymax, xmax) as fractions of the frame. Frames may have
         any size; masks and depth come at the model's `size`. The arrays have no batch axis.
         """
-        chunks = list(self.stream(frames, boxes))
-        if not chunks:
-            raise SavippError("There are no frames to track")
-        return jax.tree.map(lambda *parts: np.concatenate(parts), *chunks)
+        return Tracks.of(self._each_frame(frames, boxes))
 
     def stream(
-        self,
-        frames: Iterable[np.ndarray],
-        boxes: ArrayLike | None = None,
-        chunk: int = CHUNK,
+        self, frames: Iterable[np.ndarray], boxes: ArrayLike | None = None, chunk: int = 6
     ) -> Iterator[Tracks]:
-        """Like `track`, a few frames at a time, in constant memory."""
-        given = self.checked_boxes(boxes)
-        if tracker := self.host_tracker(self.size):
-            each_frame = tracker.track((part[0] for part in self._chunks(frames, 1)), given)
-            while tracks_so_far := list(itertools.islice(each_frame, chunk)):
-                yield stack(tracks_so_far)
-            return
-        padded = np.pad(given, ((0, self.config.slots - 1 - len(given)), (0, 0)))
-        chunks = (np.stack(part)[None] for part in self._chunks(frames, chunk))
-        for tracks in self._advance(self.architecture, chunks, padded[None], self.size, chunk):
-            tracks = jax.tree.map(lambda x: x[0], tracks)
-            yield tracks._replace(
-                boxes=None if tracks.boxes is None else tracks.boxes[:, : len(given)]
-            )
-
-    def track_batch(
-        self, frames: UInt8[np.ndarray, "batch time h w 3"], boxes: Float[np.ndarray, "batch n 4"]
-    ) -> Tracks:
-        """A model that starts from boxes gets more slots if it is given more boxes."""
-        if tracker := self.host_tracker((frames.shape[2], frames.shape[3])):
-            return stack(
-                [stack(list(tracker.track(*clip))) for clip in zip(frames, boxes, strict=True)]
-            )
-        time, architecture = frames.shape[1], self.architecture
-        spare = self.config.slots - 1 - boxes.shape[1]
-        if spare < 0 and self.config.conditional:  # no weight belongs to a slot
-            config: Any = self.config
-            architecture = Architecture(dataclasses.replace(config, slots=boxes.shape[1] + 1))
-        boxes = np.pad(boxes, ((0, 0), (0, max(spare, 0)), (0, 0)))
-        # Equal chunks waste nothing on padding.
-        length = max(n for n in range(1, CHUNK + 1) if time % n == 0) if self.streams else time
-        chunks = np.split(frames, time // length, axis=1)
-        parts = self._advance(
-            architecture, chunks, boxes, (frames.shape[2], frames.shape[3]), length
-        )
-        return jax.tree.map(lambda *arrays: np.concatenate(arrays, axis=1), *parts)
+        """Yields what `track` returns, a few frames at a time, in constant memory."""
+        each_frame = self._each_frame(frames, boxes)
+        while part := list(itertools.islice(each_frame, chunk)):
+            yield Tracks.of(part)
 
     def forecast(
         self,
@@ -108,75 +86,54 @@ class TrainedModel:
         horizon: int,
         classes: tuple[str, ...] | None = None,
     ) -> UInt8[np.ndarray, "horizon height width"]:
-        """The class maps that follow `past`, of any size and any set of classes.
+        """Returns the class maps that follow `past`, of any size and any set of classes.
 
         No weight depends on either. `classes` defaults to those that the model was trained on.
         """
-        if type(self.config) not in _FORECASTERS:
+        if self.family.forecast is None:
             raise SavippError(f"{self.record.name} is a tracker, and does not forecast")
-        return _FORECASTERS[type(self.config)](self.record, self.weights, past, horizon, classes)
+        classes = classes or self.record.data.parameters.map_classes
+        return self.family.forecast(self.network, past, horizon, classes)
 
-    @functools.cached_property
-    def streams(self) -> bool:
-        if isinstance(self.config, ForecasterConfig):
-            raise SavippError(f"{self.record.name} forecasts class maps. Use `savipp forecast`.")
-        return bool(self.architecture.without_weights().streams)
-
-    def host_tracker(self, size: Size) -> Any:
-        """For frames of this size. Most kinds of model have none."""
-        kind = _TRACKERS.get(type(self.config))
-        return kind and kind(self.architecture, self.weights, size)
-
-    def checked_boxes(self, boxes: ArrayLike | None) -> Float[np.ndarray, "objects 4"]:
-        if not self.config.conditional:
-            if boxes is not None:
-                raise SavippError("This model is unconditional, and takes no boxes")
-            return np.zeros((0, 4), np.float32)
-        if boxes is None or not np.size(boxes):
-            raise SavippError("This model needs the first frame's boxes")
-        boxes = np.asarray(boxes, np.float32)
-        shaped = boxes.ndim == 2 and boxes.shape[1] == 4
-        if not (
-            shaped and ((boxes >= 0) & (boxes <= 1)).all() and (boxes[:, 2:] >= boxes[:, :2]).all()
+    def _each_frame(
+        self, frames: Iterable[np.ndarray], boxes: ArrayLike | None
+    ) -> Iterator[FrameTracks]:
+        tracker, given = self.tracker(), np.zeros((0, 4), np.float32)
+        if boxes is not None and np.size(boxes):
+            given = np.asarray(boxes, np.float32)
+        if given.shape[1:] != (4,) or not (
+            ((given >= 0) & (given <= 1)).all() and (given[:, 2:] >= given[:, :2]).all()
         ):
             raise SavippError("Boxes must be rows of (ymin, xmin, ymax, xmax), from 0 to 1")
-        if len(boxes) >= self.config.slots:
-            raise SavippError(
-                f"This model follows {self.config.slots - 1} objects at most, not {len(boxes)}"
-            )
-        return boxes
+        check_box_count(tracker, len(given), "the first frame")
+        return tracker.track(Clip(self._resized(frames), given))
 
-    def _chunks(self, frames: Iterable[np.ndarray], length: int) -> Iterator[list[np.ndarray]]:
-        chunk = []
+    def _resized(self, frames: Iterable[np.ndarray]) -> Iterator[Image]:
+        frame = None
         for frame in map(np.asarray, frames):
-            if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3:
+            if frame.dtype != np.uint8 or frame.shape[2:] != (3,):
                 raise SavippError(
                     f"Frames must be (height, width, 3) uint8, not {frame.shape} {frame.dtype}"
                 )
-            chunk.append(resize(frame, self.size))
-            if self.streams and len(chunk) == length:
-                yield chunk
-                chunk = []
-        if chunk:
-            yield chunk
+            yield resize(frame, self.size)
+        if frame is None:
+            raise SavippError("There are no frames to track")
 
-    def _advance(
-        self,
-        architecture: Architecture,
-        chunks: Iterable[np.ndarray],
-        boxes: np.ndarray,
-        size: Size,
-        length: int,
-    ) -> Iterator[Tracks]:
-        state = programs.start(architecture, self.weights, boxes, size)
-        for frames in chunks:
-            time = frames.shape[1]
-            if self.streams:  # a short last chunk is padded, to save compiling for its length
-                frames = np.pad(frames, [(0, 0), (0, length - time), *[(0, 0)] * 3])
-            tracks, _, state = programs.advance(architecture, self.weights, frames, state)
-            yield Tracks(*(None if part is None else np.asarray(part)[:, :time] for part in tracks))
+
+def check_box_count(tracker: Tracker, count: int, where: str) -> None:
+    if count and not tracker.conditional:
+        raise SavippError("This model is unconditional, and takes no boxes")
+    if tracker.conditional and not count:
+        raise SavippError("This model needs the first frame's boxes, and was given none")
+    if tracker.capacity is not None and count > tracker.capacity:
+        raise SavippError(
+            f"This model follows {tracker.capacity} objects at most, and {where} has {count}"
+        )
 
 
 def load_model(run: str | os.PathLike[str]) -> TrainedModel:
-    record, own, step = open_run(os.fspath(run))
-    return TrainedModel(record, jax.device_put(pretrained_weights(record.config) | own), step)
+    record, own, step = open_run(folder := os.fspath(run))
+    family, config = record.resolve(folder.rstrip("/").removesuffix("/checkpoints"))
+    if record.user_code and (code := code_of(record.preset)) and code.digests() != record.user_code:
+        say(f"{record.preset} has been edited since {folder} was trained. It is run as it is now.")
+    return TrainedModel(record, family, config, {**pretrained_weights(config), **own}, step)

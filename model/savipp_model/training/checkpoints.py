@@ -2,62 +2,28 @@
 settings, data or code neither resumes nor replaces them."""
 
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import jax
-import numpy as np
 import orbax.checkpoint as ocp
 
 from savipp_core import storage
 from savipp_core.errors import SavippError, gist
 from savipp_core.progress import say
-from savipp_model.runs.folder import FORMAT_VERSION
+from savipp_model.runs.checkpoint_files import for_orbax, unreadable
+from savipp_model.runs.migrations import FORMAT_VERSION
+from savipp_model.training.runtime import shapes_on
 from savipp_model.training.step import State
 
-_READS = 3  # a live run may delete a checkpoint while it is being read
 # Orbax says so at every save that does without OCDBT.
 logging.getLogger("absl").addFilter(lambda said: "Skipping merge of OCDBT" not in str(said.msg))
 
 
-def latest_weights(folder: str) -> tuple[int, dict[str, np.ndarray]] | None:
-    """The step and the trained weights of the latest whole checkpoint. Nothing is written."""
-    failure = None
-    for _ in range(_READS):
-        steps = ocp.utils.checkpoint_steps(_for_orbax(folder)) if storage.folders_in(folder) else []
-        for step in sorted(steps, reverse=True):
-            try:
-                return step, _weights_in(storage.join(_for_orbax(folder), str(step), "state"))
-            except Exception as error:  # Orbax and TensorStore raise many kinds for a bad file
-                failure = f"The checkpoint {folder}/{step} cannot be read: {gist(error)}"
-    if failure:
-        raise SavippError(failure)
-    return None
-
-
-def _weights_in(path: str) -> dict[str, np.ndarray]:
-    reader = ocp.PyTreeCheckpointer()
-    wanted = {"weights": dict.fromkeys(reader.metadata(path).item_metadata.tree["weights"], 0)}
-    on_host = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), wanted)
-    asked = ocp.args.PyTreeRestore(wanted, restore_args=on_host, partial_restore=True)
-    return dict(reader.restore(path, args=asked)["weights"])
-
-
-def _for_orbax(folder: str) -> str:
-    """Orbax has clients of its own for buckets, which must agree with ours."""
-    os.environ.setdefault("EPATH_USE_TF", "false")
-    if emulator := os.environ.get("STORAGE_EMULATOR_HOST"):
-        os.environ.setdefault("TENSORSTORE_GCS_HTTP_URL", emulator)
-        os.environ.setdefault("TENSORSTORE_GCS_BACKEND", "gcs")
-        os.environ.setdefault("GOOGLE_AUTH_TOKEN_FOR_TESTING", "none")  # or it sends real ones
-    return storage.absolute(folder)
-
-
 class Checkpoints:
     def __init__(self, folder: str) -> None:
-        self.folder, (root, _, own) = _for_orbax(folder), folder.rpartition("/")
+        self.folder, (root, _, own) = for_orbax(folder), folder.rpartition("/")
         names = [path.rpartition("/")[2] for path in storage.folders_in(root)]
         if others := [name for name in names if name != own]:
             say(f"{root} keeps checkpoints of other settings, data or code: {', '.join(others)}")
@@ -86,16 +52,14 @@ class Checkpoints:
         self, shapes: State, sharding: jax.sharding.Sharding
     ) -> tuple[State, dict[str, Any]] | None:
         """The latest whole checkpoint, on our devices rather than those that saved it."""
-        target = jax.tree.map(
-            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), shapes
-        )
+        target = shapes_on(shapes, sharding)
         parts = {"state": ocp.args.StandardRestore(target), "curves": ocp.args.JsonRestore()}
         steps, failures = sorted(self._manager.all_steps(), reverse=True), []
         for step in steps:
             try:
                 restored = self._manager.restore(step, args=ocp.args.Composite(**parts))
             except Exception as error:  # Orbax and TensorStore raise many kinds for a bad file
-                failures.append(f"{self.folder}/{step} cannot be read ({gist(error)})")
+                failures.append(unreadable(self.folder, step, error))
                 continue
             for damaged, failure in zip(steps, failures, strict=False):
                 say(f"{failure}, and will be made again")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from savipp_model.nn.interface import Losses
+from savipp_model.interface import Losses
 
 Point = dict[str, float]  # by name, with its "step"
 

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from savipp_core.errors import SavippError, some_of
-from savipp_model.nn.models import Architecture
+from savipp_model.layers.architecture import Architecture
 from savipp_model.runs import folder as run
 from savipp_model.runs.pretrained import pretrained_weights
 from savipp_model.runs.settings import TrainParams

@@ -2,23 +2,23 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import jax
 import numpy as np
 
-from savipp_core.errors import SavippError, some_of
+from savipp_core.errors import Message, SavippError, some_of
 from savipp_core.images import Image
 from savipp_core.progress import progress, say
 from savipp_model.data.loader import Examples, examples_at, iterate, training_batches
-from savipp_model.nn.interface import Batch
-from savipp_model.nn.models import Weights
+from savipp_model.interface import Batch
+from savipp_model.layers.architecture import Weights
 from savipp_model.runs.settings import RuntimeParams
 from savipp_model.training.checkpoints import Checkpoints
 from savipp_model.training.curves import Curves, Point, means
 from savipp_model.training.runtime import Devices, loader_workers, prefetched
-from savipp_model.training.step import Report, State, Trainer, compiler_options
+from savipp_model.training.step import Report, State, Trainer
 from savipp_model.training.validation import Preview
 
 _INTERVALS_TO_A_VALIDATION = 10
@@ -35,6 +35,7 @@ class Preempted(SavippError):
 @dataclass
 class Loop:
     trainer: Trainer
+    train_step: Callable[[State, Batch, Weights], tuple[State, Report]]
     frozen: Weights
     examples: Examples
     devices: Devices
@@ -44,16 +45,10 @@ class Loop:
     validate: Callable[[State], Preview]
     log: Callable[[Point, Image | None], None]
     must_stop: Callable[[int], bool]
-    check_folder: Callable[[], None]  # that it is still ours to write
+    before_saving: Sequence[Callable[[], None]]
 
     def run(self, state: State) -> State:
         devices, start, steps = self.devices, int(state.step), self.trainer.recipe.steps
-        train_step = jax.jit(
-            self.trainer.step,
-            donate_argnums=0,
-            out_shardings=devices.replicated,
-            compiler_options=compiler_options(),
-        )
         batches = training_batches(self.examples, devices.host, devices.hosts)[start:steps]
         workers = loader_workers(self.runtime) if self.examples.allows_workers else 0
         unread: deque[tuple[int, Report]] = deque()
@@ -63,7 +58,7 @@ class Loop:
             progress("Training", steps, start) as bar,
         ):
             for step, batch in enumerate(self._until_stopped(on_devices), start + 1):
-                state, report = train_step(state, batch, self.frozen)
+                state, report = self.train_step(state, batch, self.frozen)
                 jax.copy_to_host_async(report)
                 unread.append((step, report))
                 logs = step % self.curves.interval == 0 or step == steps
@@ -74,7 +69,8 @@ class Loop:
                 if logs:
                     self._close_interval(state, step)
                 if saves:
-                    self.check_folder()
+                    for call in self.before_saving:
+                        call()
                     self.checkpoints.save(step, state, self.curves.saved())
                 if stops:
                     raise Preempted(f"Saved at step {step} and stopped. The same command resumes.")
@@ -112,14 +108,14 @@ class Loop:
         if all(map(math.isfinite, values.values())):
             self.curves.add(values)
             return
+        raise SavippError(self._not_finite(step, report))
+
+    def _not_finite(self, step: int, report: Report) -> Message:
         names = examples_at(self.examples, step - 1)
         finite = np.isfinite(sum(report.losses.terms.values()))
         culprits = [name for name, good in zip(names, finite, strict=True) if not good]
         kept = self.checkpoints.latest_step
-        ending = (
-            f"The checkpoint of step {kept} is kept." if kept else "No checkpoint had been saved."
-        )
-        raise SavippError(
+        return (
             f"The {'loss' if culprits else 'gradient'} is not finite at step {step}, on "
-            f"{some_of(culprits or names, len(names))}. {ending}"
-        )
+            f"{some_of(culprits or names, len(names))}. "
+        ) + (f"The checkpoint of step {kept} is kept." if kept else "No checkpoint had been saved.")

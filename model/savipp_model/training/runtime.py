@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any
 
 import jax
 import numpy as np
@@ -16,7 +17,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from savipp_core.errors import SavippError
 from savipp_core.machine import usable_cores
 from savipp_core.progress import say
-from savipp_model.nn.interface import Batch
+from savipp_model.interface import Batch
 from savipp_model.runs.backend import on_accelerator
 from savipp_model.runs.settings import RuntimeParams
 
@@ -43,10 +44,11 @@ class Devices:
         part = batch_size // accumulate
         used = max(n for n in range(1, len(devices) + 1) if part % n == 0)
         if used < len(devices):
-            message = f"{part} clips at a time do not divide among {len(devices)} devices"
             if self.hosts > 1:
-                raise SavippError(message)
-            say(f"{message}: using {used}")
+                raise SavippError(
+                    f"{part} clips at a time do not divide among {len(devices)} devices"
+                )
+            say(f"{part} clips at a time do not divide among {len(devices)} devices: using {used}")
         mesh = Mesh(np.array(devices[:used]), "batch")
         self.replicated = NamedSharding(mesh, PartitionSpec())
         self.split = NamedSharding(mesh, PartitionSpec("batch"))
@@ -57,6 +59,10 @@ class Devices:
     def put(self, share: Batch) -> Batch:
         """From this host's share of a batch to the whole one."""
         return jax.tree.map(lambda x: jax.make_array_from_process_local_data(self.split, x), share)
+
+
+def shapes_on(arrays: Any, sharding: jax.sharding.Sharding) -> Any:
+    return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), arrays)
 
 
 @contextmanager

@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from savipp_model.nn.interface import Batch, Keys, Losses, Trainable
-from savipp_model.nn.models import Architecture, Weights, true_float32
+from savipp_model.interface import Batch, Keys, Losses, Network
+from savipp_model.layers.architecture import Architecture, Weights, true_float32
 from savipp_model.training.optimiser import Recipe, global_norm
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class Trainer:
     def _objective(
         self, weights: Weights, frozen: Weights, batch: Batch, keys: Keys
     ) -> tuple[Float[Array, ""], Losses]:
-        model: Trainable = self.architecture.with_weights(weights | frozen)
+        model: Network = self.architecture.with_weights(weights | frozen)
         losses = model.losses(batch, keys)
         return jnp.mean(sum(losses.terms.values())), losses
 

@@ -13,17 +13,9 @@ from savipp_core.bucket_lock import one_writer
 from savipp_core.dataset import Dataset, check_splits
 from savipp_core.errors import SavippError
 from savipp_core.progress import say
-from savipp_core.registry import Registry
-from savipp_model.data.clips import Clips
-from savipp_model.data.loader import Examples
-from savipp_model.data.params import ClipParams
+from savipp_model.data.loader import Examples, training_batches
 from savipp_model.data.targets import describe_losses
-from savipp_model.forecasting.examples import MapClips
-from savipp_model.nn.forecaster.config import ForecasterConfig
-from savipp_model.nn.models import Architecture, Weights
-from savipp_model.nn.region_slots.config import RegionSlotsConfig
-from savipp_model.nn.savi.config import SaviConfig
-from savipp_model.regions.chains import ChainPool
+from savipp_model.layers.architecture import Architecture, Weights
 from savipp_model.runs import folder as run
 from savipp_model.runs.backend import on_accelerator
 from savipp_model.runs.job import TrainingJob
@@ -34,23 +26,22 @@ from savipp_model.training.first_weights import FirstWeights, first_weights
 from savipp_model.training.logs import Logs
 from savipp_model.training.loop import Loop
 from savipp_model.training.optimiser import Recipe
-from savipp_model.training.runtime import Devices, stop_requests, wait_for_hosts
-from savipp_model.training.step import State, Trainer
+from savipp_model.training.resuming import behaviour_of, take_over
+from savipp_model.training.runtime import Devices, shapes_on, stop_requests, wait_for_hosts
+from savipp_model.training.step import State, Trainer, compiler_options
 from savipp_model.training.validation import Preview, validation_loss
 
-Watch = Callable[[run.RunRecord, Weights], Preview]  # scores a few clips, with all the weights
+ValidationCallback = Callable[[run.RunRecord, Weights], Preview]  # scores a few clips
 
 _UNAUGMENTED = {"crop_cover": 1, "flip": False, "shuffle_colours": False}
 _TRUE_SENSOR = {"noise_cm": 0, "points_percent": 100}
-# For the kinds of model that do not train on whole clips.
-_EXAMPLES: Registry[type, Any] = {RegionSlotsConfig: ChainPool, ForecasterConfig: MapClips}
 
 
 def train(
     job: TrainingJob,
     runtime: RuntimeParams,
     validation: Dataset | None = None,
-    watch: Watch | None = None,
+    callback: ValidationCallback | None = None,
 ) -> None:
     settings, params = job.settings, job.settings.train
     if (job.start_from or params.without_targets) and settings.model.losses:
@@ -58,24 +49,37 @@ def train(
     check_splits([job.dataset, validation] if validation else [job.dataset])
     trainer = make_trainer(settings, runtime)
     weights = first_weights(trainer.architecture, params, job.start_from)
-    examples = _examples(job.dataset, trainer, params, weights)
+    examples = settings.family.examples(job.dataset, trainer.architecture, params, weights.frozen)
     held_out = None
     if validation and runtime.validation_batches:
-        held_out = _held_out(validation, trainer, params, weights)
+        held_out = _held_out(validation, settings, trainer, weights)
     devices = Devices(params.batch_size, runtime.accumulate)
     record = job.record.model_copy(update={"precision": trainer.architecture.dtype})
     leads = devices.host == 0
+    train_step = jax.jit(
+        trainer.step,
+        donate_argnums=0,
+        out_shardings=devices.replicated,
+        compiler_options=compiler_options(),
+    )
+    given = weights.trained, np.uint32(params.seed)
+    shapes = jax.eval_shape(trainer.initial_state, *given)
 
     with ExitStack() as stack:
-        check_folder = stack.enter_context(one_writer(job.out)) if leads else lambda: None
+        before_saving: list[Callable[[], None]] = []
         if leads:
+            before_saving.append(check_folder := stack.enter_context(one_writer(job.out)))
+            behaviour = _behaviour(train_step, shapes, weights, examples, devices, params.steps)
+            before_saving.append(take_over(job.out, record, behaviour))
             _begin(job, record, weights)
         wait_for_hosts("ready to train")
         # A second SIGTERM must not cut the last save short, so this outlasts the checkpoints.
         must_stop = stack.enter_context(stop_requests())
         checkpoints = Checkpoints(run.checkpoint_folder(job.out, record.fingerprint))
         stack.callback(checkpoints.close)
-        state, curves = _resumed(trainer, weights, params.seed, checkpoints, devices)
+        start = jax.jit(trainer.initial_state, out_shardings=devices.replicated)
+        state, saved = checkpoints.restore(shapes, devices.replicated) or (start(*given), None)
+        curves = Curves(params.steps, saved)
         logs = stack.enter_context(Logs(job, curves.points, int(state.step))) if leads else None
         frozen = devices.replicate(weights.frozen)
         batches = runtime.validation_batches
@@ -83,13 +87,14 @@ def train(
 
         def validate(state: State) -> Preview:
             scores = {"loss": loss(state)} if loss else {}
-            if not (watch and leads):
+            if not (callback and leads):
                 return Preview(scores)
-            seen = watch(record, weights.frozen | jax.device_get(state.weights))
+            seen = callback(record, weights.frozen | jax.device_get(state.weights))
             return Preview(scores | seen.scores, seen.picture)
 
         state = Loop(
             trainer,
+            train_step,
             frozen,
             examples,
             devices,
@@ -99,7 +104,7 @@ def train(
             validate=validate,
             log=logs.add if logs else lambda *_: None,
             must_stop=must_stop,
-            check_folder=check_folder,
+            before_saving=before_saving,
         ).run(state)
         checkpoints.close()  # a failed save must not leave a run that looks finished
         if logs:
@@ -113,12 +118,10 @@ def train(
 
 def make_trainer(settings: Settings, runtime: RuntimeParams) -> Trainer:
     params = settings.train
-    if (
-        isinstance(settings.model, SaviConfig)
-        and settings.model.contrast
-        and runtime.accumulate > 1
-    ):
-        raise SavippError("The contrast loss compares the whole batch, so it cannot be accumulated")
+    if settings.model.compares_clips and runtime.accumulate > 1:
+        raise SavippError(
+            "A loss of this model compares the whole batch, so it cannot be accumulated"
+        )
     automatic = "bfloat16" if on_accelerator() else "float32"
     dtype = automatic if params.precision == "auto" else params.precision
     recipe = Recipe(
@@ -144,32 +147,34 @@ def _begin(job: TrainingJob, record: run.RunRecord, weights: FirstWeights) -> No
     storage.write_bytes(storage.join(job.out, run.UNFINISHED), record.text())
 
 
-def _resumed(
-    trainer: Trainer, weights: FirstWeights, seed: int, checkpoints: Checkpoints, devices: Devices
-) -> tuple[State, Curves]:
-    given, steps = (weights.trained, np.uint32(seed)), trainer.recipe.steps
-    shapes = jax.eval_shape(trainer.initial_state, *given)
-    if restored := checkpoints.restore(shapes, devices.replicated):
-        return restored[0], Curves(steps, restored[1])
-    start = jax.jit(trainer.initial_state, out_shardings=devices.replicated)
-    return start(*given), Curves(steps, None)
-
-
-def _examples(
-    dataset: Dataset, trainer: Trainer, params: ClipParams, weights: FirstWeights
-) -> Examples:
-    if kind := _EXAMPLES.get(type(trainer.architecture.config)):
-        return kind(dataset, trainer.architecture, params, weights.frozen)
-    return Clips(dataset, trainer.architecture.config, params)
+def _behaviour(
+    train_step: Any,
+    state: State,
+    weights: FirstWeights,
+    examples: Examples,
+    devices: Devices,
+    steps: int,
+) -> str:
+    """Identifies a run by its first weights, its step, and its first, middle and last batches."""
+    if not steps:
+        return ""
+    batches = [training_batches(examples)[step] for step in (0, steps // 2, steps - 1)]
+    placed = (
+        (state, devices.replicated),
+        (batches[0], devices.split),
+        (weights.frozen, devices.replicated),
+    )
+    program = train_step.lower(*(shapes_on(*each) for each in placed)).as_text()
+    return behaviour_of(program, (weights.trained, weights.frozen, batches))
 
 
 def _held_out(
-    dataset: Dataset, trainer: Trainer, params: ClipParams, weights: FirstWeights
+    dataset: Dataset, settings: Settings, trainer: Trainer, weights: FirstWeights
 ) -> Examples | None:
     """Data that can be scored may still give no loss, as when it has no LiDAR."""
-    plain = params.model_copy(update=_UNAUGMENTED | _TRUE_SENSOR | {"skip_unusable": True})
+    plain = settings.train.model_copy(update=_UNAUGMENTED | _TRUE_SENSOR | {"skip_unusable": True})
     try:
-        return _examples(dataset, trainer, plain, weights)
+        return settings.family.examples(dataset, trainer.architecture, plain, weights.frozen)
     except SavippError as error:
         say(f"There will be no validation loss: {error}")
         return None

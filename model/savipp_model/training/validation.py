@@ -8,7 +8,7 @@ import numpy as np
 
 from savipp_core.images import Image
 from savipp_model.data.loader import Examples, training_batches
-from savipp_model.nn.models import Weights
+from savipp_model.layers.architecture import Weights
 from savipp_model.training.curves import means
 from savipp_model.training.runtime import Devices
 from savipp_model.training.step import State, Trainer

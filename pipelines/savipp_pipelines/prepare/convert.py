@@ -18,7 +18,7 @@ from savipp_pipelines.prepare.source import Label, Segment
 class Written(NamedTuple):
     counts: Counts
     size: tuple[int, int]
-    marks: tuple[str, ...]
+    content_hashes: tuple[str, ...]
 
 
 def write_shard(segment: Segment, fps: float, path: Path) -> Written:
@@ -26,12 +26,12 @@ def write_shard(segment: Segment, fps: float, path: Path) -> Written:
     positions, ticks = sample(segment.timeline, segment.rate_hz, fps)
     writer = ShardWriter(path)
     labels, depths, camera_sizes, flows = [], [], set(), 0
-    marks = {segment.mark}
+    content_hashes = {segment.content_hash}
     for frame in segment.decode(positions):
         stored = frame.stored
         writer.add(stored)
         labels.append(frame.labels)
-        marks.add(frame.mark)
+        content_hashes.add(frame.content_hash)
         camera_sizes.add(frame.camera_size)
         sparse = 0 if stored.points is None else len(stored.points.metres)
         depths.append(sparse if stored.dense_depth is None else stored.dense_depth.size)
@@ -69,7 +69,7 @@ def write_shard(segment: Segment, fps: float, path: Path) -> Written:
     picture = stored.class_map if stored.image is None else stored.image
     assert picture is not None
     size = picture.shape[0], picture.shape[1]
-    return Written(counts, size, tuple(sorted(filter(None, marks))))
+    return Written(counts, size, tuple(sorted(filter(None, content_hashes))))
 
 
 def _mask_ids(

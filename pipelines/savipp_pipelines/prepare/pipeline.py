@@ -12,12 +12,12 @@ from savipp_core.errors import SavippError
 from savipp_core.machine import usable_cores
 from savipp_pipelines.prepare.processes import processes_for
 from savipp_pipelines.prepare.source import Unit
-from savipp_pipelines.prepare.worker import Job, process
+from savipp_pipelines.prepare.worker import PrepareJob, process
 
 _DASK = "apache_beam.runners.dask.dask_runner"
 
 
-def build(units: Sequence[Unit], job: Job, settings: Mapping[str, Any]) -> beam.Pipeline:
+def build(units: Sequence[Unit], job: PrepareJob, settings: Mapping[str, Any]) -> beam.Pipeline:
     try:
         pipeline = beam.Pipeline(options=PipelineOptions([], **settings))
     except ValueError as error:

@@ -17,7 +17,7 @@ from savipp_core import storage
 from savipp_core.allocator import keep_freed_memory
 from savipp_core.machine import usable_cores
 from savipp_pipelines.prepare.source import Unit
-from savipp_pipelines.prepare.worker import Job, process
+from savipp_pipelines.prepare.worker import PrepareJob, process
 
 # A process takes about a second to start, which less work than this does not earn back.
 _SECONDS_A_PROCESS = 2
@@ -31,7 +31,7 @@ def processes_for(units: Sequence[Unit]) -> int:
     return max(min(usable_cores(), len(units), int(seconds / _SECONDS_A_PROCESS)), 1)
 
 
-def process_all(units: Sequence[Unit], job: Job, processes: int) -> None:
+def process_all(units: Sequence[Unit], job: PrepareJob, processes: int) -> None:
     pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start)
     try:
         # If a worker dies, the launcher finds its reports missing, and says so without a traceback.

@@ -12,7 +12,7 @@ from savipp_core.errors import SavippError, some_of
 from savipp_core.manifest import MANIFEST, InputFile, Manifest, input_path, read_manifest
 from savipp_core.outputs import refusal
 from savipp_pipelines.prepare.source import File, Unit
-from savipp_pipelines.prepare.worker import RECEIPTS, Job, read_receipt
+from savipp_pipelines.prepare.worker import RECEIPTS, PrepareJob, read_receipt
 
 
 def finished_dataset(folder: str) -> Manifest | None:
@@ -24,7 +24,7 @@ def finished_dataset(folder: str) -> Manifest | None:
         raise SavippError(f"{error}. It will not be replaced: choose another --out.") from None
 
 
-def check_same_job(folder: str, old: Manifest, job: Job, units: Sequence[Unit]) -> None:
+def check_same_job(folder: str, old: Manifest, job: PrepareJob, units: Sequence[Unit]) -> None:
     """The same settings, and all of the old inputs, wherever they are now. More may be added."""
     was, now = old.parameters.model_dump(), job.parameters.model_dump()
     if changed := [f"{name} {was[name]}" for name in now if was[name] != now[name]]:
@@ -49,12 +49,12 @@ def check_same_job(folder: str, old: Manifest, job: Job, units: Sequence[Unit]) 
 
 
 def check_nothing_lost(folder: str, old: Manifest, new: Manifest) -> None:
-    kept = {*old.videos_among(new.marks), *new.marks}
+    kept = {*old.videos_among(new.content_hashes), *new.content_hashes}
     if lost := [video.name for video in old.videos if video.name not in kept]:
         raise refusal(folder, f"{some_of(lost)}, which would be lost")
 
 
-def remove_stale_shards(job: Job, receipts: Collection[str], manifest: Manifest) -> None:
+def remove_stale_shards(job: PrepareJob, receipts: Collection[str], manifest: Manifest) -> None:
     """Delete what earlier runs wrote. A receipt is the proof that a shard is ours."""
     in_use = {video.shard for video in manifest.videos}
     for path in storage.files_in(storage.join(job.out, RECEIPTS)):

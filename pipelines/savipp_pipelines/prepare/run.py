@@ -27,7 +27,8 @@ from savipp_pipelines.prepare.options import SOURCE_SETTINGS, PrepareParams
 from savipp_pipelines.prepare.processes import process_all
 from savipp_pipelines.prepare.source import Unit
 from savipp_pipelines.prepare.sources import source_named
-from savipp_pipelines.prepare.worker import Job, Outcome, requests_in
+from savipp_pipelines.prepare.sources.own import OwnSource
+from savipp_pipelines.prepare.worker import Outcome, PrepareJob, requests_in
 
 _WORKER = "savipp_pipelines.prepare.worker.process"
 _LIBRARIES = (
@@ -56,15 +57,16 @@ def prepare(
         settings, processes = pipeline.with_runner_defaults(beam_settings or {}, units)
         if on_dataflow := dataflow.is_dataflow(settings):
             staging = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            settings = dataflow.with_our_code(settings, [job.out, *inputs], staging)
-        if settings.get("dry_run") or settings.get("template_location"):
-            graph = pipeline.build(units, job, settings)
+            settings = dataflow.with_our_code(settings, [job.out, *inputs], staging, source)
+        is_dry = settings.get("dry_run") or settings.get("template_location")
+        if not is_dry:
+            job = dataclasses.replace(job, earlier_requests=requests_in(job.out))
+        graph = pipeline.build(units, job, settings)
+        if is_dry:
             if on_dataflow:  # every other runner ignores these flags, and would really run
                 graph.run()
             return None
 
-        job = dataclasses.replace(job, earlier_requests=requests_in(job.out))
-        graph = pipeline.build(units, job, settings)
         still_ours = [stack.enter_context(one_writer(folder)) for folder in folders]
         found = {folder: replacement.finished_dataset(folder) for folder in folders}
         protected = {folder: old for folder, old in found.items() if old and not replace}
@@ -93,8 +95,8 @@ def prepare(
 
 def plan(
     source: str, inputs: Sequence[str], out: str, params: PrepareParams
-) -> tuple[Job, list[Unit]]:
-    reader = source_named(source)
+) -> tuple[PrepareJob, list[Unit]]:
+    reader = source_named(source, Path.cwd())
     if not inputs:
         raise SavippError("No input was given")
     for name in SOURCE_SETTINGS:
@@ -108,16 +110,19 @@ def plan(
     _refuse_twins([(unit.label, unit.label) for unit in units])
     shards = storage.place_in(params.bucket, out) if params.bucket else out
     versions = [importlib.metadata.version(library) for library in _LIBRARIES]
-    code = json_digest([Sources().digests(Code((_WORKER,), (source,))), versions])
+    own = [reader.code] if isinstance(reader, OwnSource) else []
+    code = json_digest([Sources().digests_with(Code((_WORKER,), (source,)), own), versions])
     # Inputs given by relative paths move with the checkout, so the manifest names no machine.
     relocatable = not any(storage.is_remote(p) for p in (shards, *inputs)) and not any(
         map(os.path.isabs, inputs)
     )
-    return Job(storage.absolute(shards), parameters, code, relocatable), units
+    return PrepareJob(
+        storage.absolute(shards), (source, Path.cwd()), parameters, code, relocatable
+    ), units
 
 
 @contextmanager
-def _work_folder(job: Job) -> Iterator[None]:
+def _work_folder(job: PrepareJob) -> Iterator[None]:
     def clear() -> None:
         if storage.is_remote(job.work):
             with ThreadPoolExecutor(16) as threads:
@@ -135,7 +140,7 @@ def _work_folder(job: Job) -> Iterator[None]:
 
 
 @contextmanager
-def _watching(job: Job, total: int) -> Iterator[None]:
+def _watching(job: PrepareJob, total: int) -> Iterator[None]:
     """Show progress by counting the workers' reports, which works on any runner."""
     finished = threading.Event()
 
@@ -154,7 +159,7 @@ def _watching(job: Job, total: int) -> Iterator[None]:
         watcher.join()
 
 
-def _outcome(job: Job, number: int) -> Outcome:
+def _outcome(job: PrepareJob, number: int) -> Outcome:
     path = job.outcome_path(number)
     if storage.size_of(path) is None:
         raise SavippError(
@@ -165,7 +170,7 @@ def _outcome(job: Job, number: int) -> Outcome:
 
 
 def _assemble(
-    job: Job, units: Sequence[Unit], outcomes: Sequence[Outcome], skip_bad: bool
+    job: PrepareJob, units: Sequence[Unit], outcomes: Sequence[Outcome], skip_bad: bool
 ) -> Manifest:
     results = list(zip(units, outcomes, strict=True))
     bad = [(unit.label, outcome.problem) for unit, outcome in results if outcome.problem]

@@ -59,7 +59,7 @@ class Frame(NamedTuple):
     stored: StoredFrame
     camera_size: tuple[int, int]
     labels: Sequence[Label] | None  # None if nobody labelled the frame; empty if nothing is in it
-    mark: str | None = None  # a `content_mark`, by which the frame is known in another dataset
+    content_hash: str | None = None  # by which the frame is known in another dataset
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Segment:
     timeline: Sequence[Moment]
     decode: Callable[[Sequence[int]], Iterator[Frame]]  # takes positions in the timeline
     mask_tracks: tuple[str, ...] = ()  # the track that each mask id stands for, from id 1
-    mark: str | None = None  # for a video that always comes whole, in place of its frames'
+    content_hash: str | None = None  # for a video that always comes whole, in place of its frames'
     crc32c: str | None = None  # of the unit's one file, if the timeline took reading all of it
 
 
@@ -87,7 +87,7 @@ class Source(Protocol):
     def read(self, unit: Unit, parameters: Parameters) -> Iterator[Segment]: ...
 
 
-def content_mark(content: bytes | np.ndarray) -> str | None:
+def content_hash(content: bytes | np.ndarray) -> str | None:
     """The same whatever the file's name and the size prepared. A blank picture proves nothing."""
     if isinstance(content, np.ndarray):
         values = content.ravel()

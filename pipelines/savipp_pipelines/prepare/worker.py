@@ -22,7 +22,7 @@ RECEIPTS = "receipts"
 WORK = ".savipp-work"
 
 
-class Receipt(Record, frozen=True):
+class ShardReceipt(Record, frozen=True):
     """Proof that a unit's shards are finished, and of what they were made from."""
 
     kind: Literal["savipp receipt"]
@@ -40,8 +40,9 @@ class Outcome(Record, frozen=True):
 
 
 @dataclass(frozen=True)
-class Job:
+class PrepareJob:
     out: str
+    source: tuple[str, Path]  # its name, and where a user's own is sought
     parameters: Parameters
     code: str  # a digest of the code and libraries that decide a shard's bytes
     relocatable: bool  # whether input paths are recorded relative to `out`
@@ -60,7 +61,7 @@ class Job:
         return storage.join(self.work, f"{self.launch}-{number}.json")
 
 
-def process(numbered: tuple[int, Unit], job: Job) -> int:
+def process(numbered: tuple[int, Unit], job: PrepareJob) -> int:
     """Only bad input becomes a problem. Other failures are raised, for the runner to retry."""
     number, unit = numbered
     try:
@@ -71,18 +72,20 @@ def process(numbered: tuple[int, Unit], job: Job) -> int:
     return number
 
 
-def _outcome(unit: Unit, job: Job) -> Outcome:
+def _outcome(unit: Unit, job: PrepareJob) -> Outcome:
     try:
         return Outcome(problem=unit.problem) if unit.problem else _convert(unit, job)
     except SavippError as error:
         return Outcome(problem=str(error))
 
 
-def read_receipt(path: str) -> Receipt | None:
+def read_receipt(path: str) -> ShardReceipt | None:
     """None if the file is absent, or is not one of ours."""
     try:
         return (
-            parse_json(Receipt, storage.read_bytes(path), path) if storage.size_of(path) else None
+            parse_json(ShardReceipt, storage.read_bytes(path), path)
+            if storage.size_of(path)
+            else None
         )
     except SavippError:
         return None
@@ -93,7 +96,7 @@ def requests_in(out: str) -> frozenset[str]:
     return frozenset(file_name(path).partition("-")[0] for path in paths)
 
 
-def _convert(unit: Unit, job: Job) -> Outcome:
+def _convert(unit: Unit, job: PrepareJob) -> Outcome:
     """A receipt is named by what was asked for, and then by the inputs' content.
 
     So a unit that was never asked for needs no checksum before it is read.
@@ -129,14 +132,14 @@ def _convert(unit: Unit, job: Job) -> Outcome:
             and all(_intact(v, job) for v in receipt.videos)
         ):
             return Outcome(videos=receipt.videos, receipt=path, reused=True)
-    segments = source_named(job.parameters.source).read(unit, job.parameters)
+    segments = source_named(*job.source).read(unit, job.parameters)
     videos = tuple(_store(each, unit, described(each.crc32c), job) for each in segments)
     if len(videos) != (unit.expected_videos or max(len(videos), 1)):
         raise SavippError(
             f"it holds {len(videos)} videos, not {unit.expected_videos or 'one or more'}"
         )
     fingerprint, path = receipt_of(videos[0].inputs)
-    receipt = Receipt(kind="savipp receipt", fingerprint=fingerprint, videos=videos)
+    receipt = ShardReceipt(kind="savipp receipt", fingerprint=fingerprint, videos=videos)
     storage.write_bytes(path, receipt.model_dump_json().encode())
     return Outcome(videos=videos, receipt=path)
 
@@ -148,22 +151,24 @@ def _size_of(file: File) -> int:
     return size
 
 
-def _intact(video: VideoEntry, job: Job) -> bool:
+def _intact(video: VideoEntry, job: PrepareJob) -> bool:
     path = storage.join(job.out, video.shard)
     return storage.size_of(path) == video.bytes and storage.crc32c(path) == video.crc32c
 
 
-def _store(segment: Segment, unit: Unit, inputs: tuple[InputFile, ...], job: Job) -> VideoEntry:
+def _store(
+    segment: Segment, unit: Unit, inputs: tuple[InputFile, ...], job: PrepareJob
+) -> VideoEntry:
     # Two splits may keep alternate frames of one sequence, so the files left out count too.
     pictures = [i for i, file in zip(inputs, unit.files, strict=True) if file.role == "image"]
-    file_marks = [f"{picture.crc32c}{picture.bytes:08x}" for picture in pictures]
+    file_hashes = [f"{picture.crc32c}{picture.bytes:08x}" for picture in pictures]
     readable = re.sub(r"[^A-Za-z0-9_-]", "_", segment.name)[:80]  # it may be called anything
     # ArrayRecord writes local files only.
     with tempfile.TemporaryDirectory(
         dir=None if storage.is_remote(job.out) else job.work
     ) as folder:
         local = Path(folder) / "shard"
-        counts, size, marks = write_shard(segment, job.parameters.fps, local)
+        counts, size, content_hashes = write_shard(segment, job.parameters.fps, local)
         sha256 = file_digest(local)
         shard = f"shards/{readable}-{sha256[:12]}.array_record"
         entry = VideoEntry(
@@ -175,7 +180,7 @@ def _store(segment: Segment, unit: Unit, inputs: tuple[InputFile, ...], job: Job
             size=size,
             counts=counts,
             inputs=inputs,
-            marks=(*marks, *file_marks),
+            content_hashes=(*content_hashes, *file_hashes),
         )
         if not _intact(entry, job):  # as it is when a runner retries a finished unit
             storage.copy(str(local), storage.join(job.out, shard))

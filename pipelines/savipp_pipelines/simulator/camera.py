@@ -15,7 +15,7 @@ Vectors = Float32[np.ndarray, "3 pixels"]
 _HAZE = np.array([[0.8], [0.83], [0.87]], np.float32)
 
 
-class View(NamedTuple):
+class Rendering(NamedTuple):
     image: Image
     hits: Hits
     kinds: Int[np.ndarray, "height width"]
@@ -24,7 +24,7 @@ class View(NamedTuple):
 
 def render(
     scene: Scene, world: World, seconds: float, camera: Camera, rng: np.random.Generator
-) -> View:
+) -> Rendering:
     pose = scene.vehicle_pose(seconds) @ camera.extrinsic
     yaw = np.float32(np.arctan2(pose[1, 0], pose[0, 0]))
     cuboids = world.at(seconds).seen_from(pose)
@@ -47,10 +47,10 @@ def render(
     kinds[solid] = world.kinds[things]
     objects = np.zeros_like(kinds)
     objects[solid] = (things + 1) * np.isin(world.kinds, list(LABEL_TYPES))[things]
-    return View(image, hits, kinds.reshape(grid.shape[1:]), objects.reshape(grid.shape[1:]))
+    return Rendering(image, hits, kinds.reshape(grid.shape[1:]), objects.reshape(grid.shape[1:]))
 
 
-def visible_boxes(view: View) -> dict[int, tuple[int, int, int, int]]:
+def visible_boxes(view: Rendering) -> dict[int, tuple[int, int, int, int]]:
     """By thing: left, top, right and bottom. Tight on the visible part, like Waymo's labels."""
     rows, columns = np.nonzero(view.objects)
     things = view.objects[rows, columns] - 1
@@ -64,7 +64,7 @@ def visible_boxes(view: View) -> dict[int, tuple[int, int, int, int]]:
 
 
 def backward_flow(
-    view: View, scene: Scene, world: World, seconds: float, period: float, camera: Camera
+    view: Rendering, scene: Scene, world: World, seconds: float, period: float, camera: Camera
 ) -> Float64[np.ndarray, "height width 2"]:
     """How far, in rows and columns, each pixel's surface has moved since the frame before."""
     now, before = (scene.vehicle_pose(t) @ camera.extrinsic for t in (seconds, seconds - period))

@@ -39,14 +39,16 @@ def sweep(
     # Glass and leaves lose many returns, and any surface loses a few. The ground comes last.
     porous = np.isin(world.material, (Material.CABIN, Material.FOLIAGE))
     loss = np.append(np.where(porous, 0.3, 0.08), 0.08)[hits.cuboid]
-    chance = rng.random(len(loss), np.float32)
-    seen = (hits.distance < laser.max_range) & (chance > loss)
+    probability = rng.random(len(loss), np.float32)
+    seen = (hits.distance < laser.max_range) & (probability > loss)
     if laser.id != LASERS["top"]:
-        seen &= _outward(laser, rays) & (chance > 0.8)  # real short-range images are nearly empty
+        seen &= _outward(laser, rays) & (
+            probability > 0.8
+        )  # real short-range images are nearly empty
     first = np.where(seen, np.round(hits.distance / _RANGE_STEP) * _RANGE_STEP, NO_RETURN)
     # A beam that grazes an edge also hears what its neighbour hits further back.
     behind = np.roll(first, 1)
-    second = np.where(seen & (behind > first + 2) & (chance > 0.5), behind, NO_RETURN)
+    second = np.where(seen & (behind > first + 2) & (probability > 0.5), behind, NO_RETURN)
     return _with_pixels(first, rays, laser, cameras), _with_pixels(second, rays, laser, cameras)
 
 

@@ -1,4 +1,4 @@
-"""A scene: things that move at a steady pace, the light, and the path of the car."""
+"""A scene: things that move at a steady speed, the light, and the path of the car."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

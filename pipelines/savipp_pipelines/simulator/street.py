@@ -64,24 +64,24 @@ class _Street:
         if rng.random() < 0.65:
             self._add_row(shapes.vehicle, kerb - out, (1.5, rng.uniform(8, 40)), with_traffic)
         if rng.random() < 0.35 and not self.junction:
-            pace = rng.uniform(3, 6)
-            self._add_row(shapes.cyclist, kerb - out * 2.7, (10, 40), with_traffic, pace)
+            speed = rng.uniform(3, 6)
+            self._add_row(shapes.cyclist, kerb - out * 2.7, (10, 40), with_traffic, speed)
         for offset, heading in ((1.1, 0), (1.9, np.pi)):
-            pace = rng.uniform(0.8, 1.6)
-            self._add_row(shapes.pedestrian, kerb + out * offset, (4, 70), heading, pace)
+            speed = rng.uniform(0.8, 1.6)
+            self._add_row(shapes.pedestrian, kerb + out * offset, (4, 70), heading, speed)
         furniture = shapes.tree if rng.random() < 0.6 else shapes.pole
         self._add_row(furniture, kerb + out * 0.4, (10, 30))
         self._add_row(shapes.building, kerb + out * rng.uniform(9, 14), (0, 7))
 
     def add_cross_traffic(self) -> None:
         rng = self.rng
-        for make, x, gaps, pace, side in (
+        for make, x, gaps, speeds, side in (
             (shapes.pedestrian, 11.5, (2, 22), (0.7, 1.4), rng.choice([-1, 1])),
             (shapes.cyclist, 14.5, (8, 70), (1.5, 4), -1),
             (shapes.vehicle, 19.0, (5, 35), (1.5, 5), -1),
             (shapes.vehicle, 23.0, (5, 35), (1.5, 5), 1),
         ):
-            speed = rng.uniform(*pace)
+            speed = rng.uniform(*speeds)
             start = -25 - speed * self.seconds - rng.uniform(0, gaps[1])
             for shape, along in self._spaced(make, gaps, start, 25):
                 self.things.append(Thing(shape, x, side * along, side * np.pi / 2, speed))

@@ -12,7 +12,7 @@ from jaxtyping import Float32, Float64
 from savipp_pipelines.formats import varints
 from savipp_pipelines.formats import waymo_pb2 as pb
 from savipp_pipelines.formats.waymo_sensors import LASERS
-from savipp_pipelines.simulator.camera import View, render, visible_boxes
+from savipp_pipelines.simulator.camera import Rendering, render, visible_boxes
 from savipp_pipelines.simulator.lidar import NO_RETURN, Return, sweep
 from savipp_pipelines.simulator.raycast import World
 from savipp_pipelines.simulator.rig import Laser, Rig
@@ -83,7 +83,7 @@ def _context(name: str, rig: Rig) -> pb.Context:
     return context
 
 
-def _labels(view: View, world: World, track_ids: list[str]) -> Iterator[pb.Label]:
+def _labels(view: Rendering, world: World, track_ids: list[str]) -> Iterator[pb.Label]:
     for thing, (left, top, right, bottom) in visible_boxes(view).items():
         box = pb.Box(
             center_x=(left + right) / 2,
@@ -94,7 +94,7 @@ def _labels(view: View, world: World, track_ids: list[str]) -> Iterator[pb.Label
         yield pb.Label(box=box, type=LABEL_TYPES[world.kinds[thing]], id=track_ids[thing])
 
 
-def _panoptic(view: View, sequence: str) -> pb.Segmentation:
+def _panoptic(view: Rendering, sequence: str) -> pb.Segmentation:
     """As in real files, instance ids hold for one image, and a mapping gives the lasting ones."""
     lasting = np.flatnonzero(np.bincount(np.append(view.objects, 0)))
     values = view.kinds * _PANOPTIC_DIVISOR + np.searchsorted(lasting, view.objects)

@@ -31,7 +31,7 @@ class Locked(NamedTuple):
 class Pipeline:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.root = plan, plan.workspace.root
-        self.results = Results(self.root / plan.places.results, plan.places.params, plan.sources)
+        self.results = Results(self.root / plan.places.results, plan.places.params, self.root)
         self.locked = read_lock(plan.params_file.with_name("dvc.lock"))
         self.made = {p: md5 for each in self.locked.values() for p, md5 in each.outputs.items()}
         self._md5 = functools.cache(_md5)

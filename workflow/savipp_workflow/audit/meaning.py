@@ -53,7 +53,7 @@ def _shards(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
         made = {pipeline.root / path for path in pipeline.every_output}
         for sibling in sorted(made.intersection(folder.parent.iterdir()) - {folder}):
             other = dataset_at(sibling)
-            if other and (shared := dataset.manifest.videos_among(other.manifest.marks)):
+            if other and (shared := dataset.manifest.videos_among(other.manifest.content_hashes)):
                 yield f"leak: {some_of(shared)} is also in {sibling}"
 
 

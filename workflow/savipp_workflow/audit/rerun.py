@@ -25,7 +25,7 @@ _STANDARD_ERROR = 2  # so that the stage's output does not mix with our answer
 _NOT_FIGURES = (
     *("sums_by_video", "counts_by_video", "confusion", "precision", "bytes", "fingerprint"),
     *("sha256", "crc32c", "digest", "data_digest", "training_digest", "weights_sha256", "marks"),
-    "predictions_sha256",
+    *("predictions_sha256", "content_hashes"),
     "shard",  # its name holds a digest
 )
 _SCORES = ("tracking", "forecast", "untrained")
@@ -109,7 +109,7 @@ def _link_inputs(pipeline: Pipeline, stage: Stage, scratch: Path) -> None:
         paths.append(f"{plan.places.out}/runs")
     for earlier in stage.redone_with if stage.command == "evaluate" else ():
         paths += [path for path in pipeline.outputs(earlier) if path.startswith(plan.places.out)]
-    for file in stage.user_code.files().values() if stage.user_code else ():
+    for file in (file for code in stage.user_code for file in code.files().values()):
         if file.is_relative_to(pipeline.root):
             paths.append(str(file.relative_to(pipeline.root)))
     for path in [plan.places.params_file, *paths]:

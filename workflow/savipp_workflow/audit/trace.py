@@ -13,7 +13,7 @@ from savipp_workflow.audit.lock import Pipeline
 from savipp_workflow.audit.meaning import dataset_at, weights_folder
 
 
-class Segment(Record, frozen=True):
+class TracedSegment(Record, frozen=True):
     name: str
     shard: str
     sha256: str
@@ -35,7 +35,7 @@ class Trace(Record, frozen=True):
     table: str
     cells: dict[str, str]
     runs: tuple[TracedRun, ...]
-    datasets: dict[str, tuple[Segment, ...] | None]  # None for one that is not here
+    datasets: dict[str, tuple[TracedSegment, ...] | None]  # None for one that is not here
     passed: bool = True
 
     def describe(self) -> str:
@@ -113,11 +113,11 @@ def _trace_run(pipeline: Pipeline, run: Run, metric: str) -> TracedRun:
     )
 
 
-def _segments(pipeline: Pipeline, folder: Path) -> tuple[Segment, ...] | None:
+def _segments(pipeline: Pipeline, folder: Path) -> tuple[TracedSegment, ...] | None:
     if not (dataset := dataset_at(folder)):
         return None
     return tuple(
-        Segment(
+        TracedSegment(
             name=video.name,
             shard=pipeline.short(video.location),
             sha256=video.entry.sha256,

@@ -9,7 +9,7 @@ from savipp_core.errors import SavippError
 from savipp_workflow.launch.jobs import Job
 
 
-class Entry(NamedTuple):
+class ClusterEntry(NamedTuple):
     """A job in a queue."""
 
     id: str
@@ -28,15 +28,15 @@ class Cluster:
     def check(self, jobs: Sequence[Job]) -> None:
         """Refuse jobs that could not run here, before any is started."""
 
-    def queue(self) -> dict[str, Entry]:
+    def queue(self) -> dict[str, ClusterEntry]:
         """By stage. If it cannot be read, that is an error, and never an empty queue."""
         raise NotImplementedError
 
-    def submit(self, job: Job, after: Sequence[Entry]) -> Entry | None:
+    def submit(self, job: Job, after: Sequence[ClusterEntry]) -> ClusterEntry | None:
         """None if there is no room for it yet."""
         raise NotImplementedError
 
-    def cancel(self, entries: Sequence[Entry]) -> None:
+    def cancel(self, entries: Sequence[ClusterEntry]) -> None:
         raise NotImplementedError
 
     def goes_on(self, job: Job) -> bool:

@@ -16,7 +16,7 @@ from savipp_core.errors import SavippError
 from savipp_core.progress import say
 from savipp_workflow import pipeline_file
 from savipp_workflow.launch import ledger
-from savipp_workflow.launch.clusters import Cluster, Entry
+from savipp_workflow.launch.clusters import Cluster, ClusterEntry
 from savipp_workflow.launch.jobs import Job, jobs_folder, jobs_of
 from savipp_workflow.launch.local import Local
 from savipp_workflow.launch.slurm import Slurm
@@ -38,7 +38,7 @@ class Launcher:
         self.on, self._at_once = on or self._earlier or "local", at_once
         self.cluster = self._cluster(self.on)
         self.states: dict[str, State] = {}  # of the stale stages
-        self.queue: dict[str, Entry] = {}
+        self.queue: dict[str, ClusterEntry] = {}
 
     def look(self) -> None:
         """Find what is stale, and how far each such stage has come. It starts and stops nothing."""
@@ -159,7 +159,7 @@ class Launcher:
             )
         ]
 
-    def _end(self, names: Sequence[str], is_going: Callable[[Entry], bool]) -> None:
+    def _end(self, names: Sequence[str], is_going: Callable[[ClusterEntry], bool]) -> None:
         """Cancel those that are not ending already, and wait while they are going."""
         if alive := [self.queue[name] for name in names if self.queue[name].phase != "ending"]:
             self.cluster.cancel(alive)

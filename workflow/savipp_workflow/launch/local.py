@@ -13,7 +13,7 @@ import submitit
 
 from savipp_core.errors import SavippError
 from savipp_core.machine import usable_cores
-from savipp_workflow.launch.clusters import Cluster, Entry, ask
+from savipp_workflow.launch.clusters import Cluster, ClusterEntry, ask
 from savipp_workflow.launch.jobs import Job
 
 _CONTROLLER = "submitit.local._local"
@@ -31,20 +31,20 @@ class Local(Cluster):
         self._gpus = _gpus_here()
         self._submitted: list[submitit.Job] = []
 
-    def queue(self) -> dict[str, Entry]:
+    def queue(self) -> dict[str, ClusterEntry]:
         return self._processes()
 
-    def _processes(self) -> dict[str, Entry]:
+    def _processes(self) -> dict[str, ClusterEntry]:
         self._submitted = [each for each in self._submitted if not each.done()]  # which reaps them
         folders = {str(job.folder): name for name, job in self.jobs.items()}
         found = {}
         for process in psutil.process_iter(["cmdline"]):
             match process.info["cmdline"]:
                 case [_, "-m", module, folder] if module == _CONTROLLER and folder in folders:
-                    found[folders[folder]] = Entry(str(process.pid), "running")
+                    found[folders[folder]] = ClusterEntry(str(process.pid), "running")
         return found
 
-    def submit(self, job: Job, after: Sequence[Entry]) -> Entry | None:
+    def submit(self, job: Job, after: Sequence[ClusterEntry]) -> ClusterEntry | None:
         running = self._processes()
         taken = {gpu for entry in running.values() for gpu in _gpus_of(entry)}
         free, wanted = [gpu for gpu in self._gpus if gpu not in taken], self._gpus_wanted(job)
@@ -63,9 +63,9 @@ class Local(Cluster):
         self._submitted.append(submitted := executor.submit(task))
         while job.name not in (running := self._processes()) and not submitted.done():
             time.sleep(0.01)  # the shell has yet to start it
-        return running.get(job.name, Entry(submitted.job_id, "ending"))
+        return running.get(job.name, ClusterEntry(submitted.job_id, "ending"))
 
-    def cancel(self, entries: Sequence[Entry]) -> None:
+    def cancel(self, entries: Sequence[ClusterEntry]) -> None:
         for entry in entries:
             with suppress(psutil.NoSuchProcess):
                 psutil.Process(int(entry.id)).terminate()
@@ -93,7 +93,7 @@ def _gpus_here() -> list[str]:
     return []
 
 
-def _gpus_of(entry: Entry) -> list[str]:
+def _gpus_of(entry: ClusterEntry) -> list[str]:
     with suppress(psutil.Error):
         return psutil.Process(int(entry.id)).environ().get(_GPUS, "").split(",")
     return []

@@ -8,7 +8,7 @@ import submitit
 
 from savipp_core.errors import SavippError, gist
 from savipp_core.hashing import json_digest
-from savipp_workflow.launch.clusters import Cluster, Entry, ask
+from savipp_workflow.launch.clusters import Cluster, ClusterEntry, ask
 from savipp_workflow.launch.jobs import Job
 from savipp_workflow.launch.resources import seconds
 
@@ -30,7 +30,7 @@ class Slurm(Cluster):
     def price(self, job: Job) -> float | None:
         return job.resources.price or super().price(job)
 
-    def queue(self) -> dict[str, Entry]:
+    def queue(self) -> dict[str, ClusterEntry]:
         """From squeue, since many clusters keep no accounts for sacct."""
         self.poll_s = min(self.poll_s * 1.01, 30)  # a long study must not load the controller
         suffix, found = _suffix(next(iter(self.jobs.values()))), {}
@@ -42,7 +42,7 @@ class Slurm(Cluster):
                 found[name.removesuffix(suffix)] = _entry(number, state, reason)
         return found
 
-    def submit(self, job: Job, after: Sequence[Entry]) -> Entry:
+    def submit(self, job: Job, after: Sequence[ClusterEntry]) -> ClusterEntry:
         wanted, limit_s = job.resources, seconds(job.resources.limit)
         requeues = _MANY_REQUEUES if job.stage.command in _RESUMING else _FEW_REQUEUES
         options = {"requeue": True, "kill-on-invalid-dep": "yes", "chdir": str(job.task.root)}
@@ -65,11 +65,11 @@ class Slurm(Cluster):
             additional_parameters=options,
         )
         try:
-            return Entry(executor.submit(job.task).job_id, "queued")
+            return ClusterEntry(executor.submit(job.task).job_id, "queued")
         except submitit.core.utils.FailedJobError as error:
             raise SavippError(f"Slurm refused {job.name}: {gist(error)}") from None
 
-    def cancel(self, entries: Sequence[Entry]) -> None:
+    def cancel(self, entries: Sequence[ClusterEntry]) -> None:
         ask("scancel", *(each.id for each in entries))
 
 
@@ -78,9 +78,9 @@ def _suffix(job: Job) -> str:
     return f":{job.plan.name}:{json_digest(str(job.task.root.resolve()))[:8]}"
 
 
-def _entry(number: str, state: str, reason: str) -> Entry:
+def _entry(number: str, state: str, reason: str) -> ClusterEntry:
     if state == "COMPLETING":
-        return Entry(number, "ending")
+        return ClusterEntry(number, "ending")
     if state in ("RUNNING", "SUSPENDED", "STOPPED", "SIGNALING"):
-        return Entry(number, "running")
-    return Entry(number, "queued", "" if reason == "None" else reason)
+        return ClusterEntry(number, "running")
+    return ClusterEntry(number, "queued", "" if reason == "None" else reason)

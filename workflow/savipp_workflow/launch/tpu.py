@@ -14,7 +14,7 @@ from savipp_core.errors import SavippError
 from savipp_model.runs import folder as run_folder
 from savipp_model.runs.job import TrainingJob
 from savipp_workflow.launch import tpu_spec
-from savipp_workflow.launch.clusters import Entry, ask
+from savipp_workflow.launch.clusters import ClusterEntry, ask
 from savipp_workflow.launch.jobs import Job
 from savipp_workflow.launch.local import Local
 
@@ -36,7 +36,7 @@ class Tpus(Local):
         ]
         self._has_buckets = all(given)
         self._buckets = tpu_spec.Buckets(*(bucket or _EXAMPLE_BUCKET for bucket in given))
-        self._managed: dict[str, Entry] = {}
+        self._managed: dict[str, ClusterEntry] = {}
         self._last_ids: dict[str, str] = {}
         self._asked_at = -float("inf")
         self._write_workdir = functools.cache(lambda: tpu_spec.write_workdir(self._plan))
@@ -48,22 +48,25 @@ class Tpus(Local):
                 f"runtime.bucket in {self._plan.places.params_file}, and run `savipp sync`."
             )
 
-    def queue(self) -> dict[str, Entry]:
+    def queue(self) -> dict[str, ClusterEntry]:
         if self._has_buckets and time.monotonic() - self._asked_at > POLL_S:
             self._managed, self._asked_at = self._managed_jobs(), time.monotonic()
         return super().queue() | self._managed
 
-    def submit(self, job: Job, after: Sequence[Entry]) -> Entry | None:
+    def submit(self, job: Job, after: Sequence[ClusterEntry]) -> ClusterEntry | None:
         if not _trains(job) or self._is_trained(job):
             self._last_ids.pop(job.name, None)
             return super().submit(job, after)
         self._write_workdir()
         spec = tpu_spec.write_spec(job, self._buckets)
         number = _sky("launch", str(spec), "--yes", "--output", "id").strip()
-        self._managed[job.name], self._last_ids[job.name] = Entry(_SKY + number, "queued"), number
+        self._managed[job.name], self._last_ids[job.name] = (
+            ClusterEntry(_SKY + number, "queued"),
+            number,
+        )
         return self._managed[job.name]
 
-    def cancel(self, entries: Sequence[Entry]) -> None:
+    def cancel(self, entries: Sequence[ClusterEntry]) -> None:
         managed = [each.id.removeprefix(_SKY) for each in entries if each.id.startswith(_SKY)]
         if managed:
             _sky("cancel", "--yes", *managed)
@@ -91,7 +94,7 @@ class Tpus(Local):
         where = last.parent.parent.relative_to(self._plan.workspace.root)
         return f"SkyPilot's specs are in {where}/train@*/{last.name}.{unset}"
 
-    def _managed_jobs(self) -> dict[str, Entry]:
+    def _managed_jobs(self) -> dict[str, ClusterEntry]:
         try:
             listing = _sky("queue", "--skip-finished", "--all", "--output", "json")
         except SavippError as error:
@@ -125,9 +128,9 @@ def _trains(job: Job) -> bool:
     return job.stage.command == "train"
 
 
-def _entry(number: int, status: str) -> Entry:
+def _entry(number: int, status: str) -> ClusterEntry:
     if status in ("RUNNING", "WINDING_DOWN"):
-        return Entry(f"{_SKY}{number}", "running")
-    return Entry(
+        return ClusterEntry(f"{_SKY}{number}", "running")
+    return ClusterEntry(
         f"{_SKY}{number}", "ending" if status == "CANCELLING" else "queued", status.lower()
     )

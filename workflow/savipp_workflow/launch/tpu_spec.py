@@ -81,6 +81,9 @@ def write_workdir(plan: Plan) -> None:
     for package, path in (CODE_FOLDERS | {"savipp": "savipp"}).items():
         source = root / path if plan.workspace.is_checkout else package_folder(package)
         shutil.copytree(source, folder / package, ignore=shutil.ignore_patterns("__pycache__"))
+    for file in (p for s in plan.stages for code in s.user_code for p in code.files().values()):
+        if file.is_relative_to(root):  # an installed package of theirs is not sent
+            outputs.write_files({folder / file.relative_to(root): file.read_bytes()})
     installed = {f"{each.name}=={each.version}" for each in importlib.metadata.distributions()}
     texts = {
         "requirements.txt": [*_requirements(), "jax[tpu]"],

@@ -1,6 +1,6 @@
 """Where the code of each kind of stage begins."""
 
-from savipp_model.runs.job import TRAINING
+from savipp_model.runs.identity import TRAINING
 
 ENTRIES = {
     "simulate": "savipp_pipelines.simulator.run.simulate",

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from savipp_core.code_identity import Code
+from savipp_core.user_code import UserCode, is_address
 from savipp_workflow.plan.code import ENTRIES
 from savipp_workflow.plan.datasets import Data, Split
 from savipp_workflow.plan.names import appended, as_flags, dotted, within
@@ -70,8 +71,6 @@ class DataStages:
     def _prepare(self, split: Split) -> Stage:
         data, variant = self.data, self.data.variant("simulate", "prepare")
         group, key = _group("prepare", variant), _joined("-", data.name, variant, split.name)
-        if data.split_joiner != "@" and not variant:
-            group, key = f"{group}{data.split_joiner}{key}", ""
         # A real dataset's path is the user's text, so it stays out of the shell.
         given = "$raw/$split" if data.simulated else "$input --under-data-path"
         under = posixpath.normpath(posixpath.join(data.folder, split.input))
@@ -89,6 +88,9 @@ class DataStages:
             provenance=f"{self._record(group, key)}.provenance.json",
             code=Code((ENTRIES["prepare"],), (data.source,)),
             settings=settings,
+            user_code=(UserCode.at(data.source, self.places.root),)
+            if is_address(data.source)
+            else (),
             values={
                 "source": data.source,
                 "input": shlex.quote(under),

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from savipp_core.errors import SavippError
 from savipp_core.params import Params, Record, given, validate
+from savipp_core.user_code import is_address
 from savipp_workflow.plan.names import in_name, plain, within
 
 SPLITS = ("training", "validation")
@@ -32,7 +33,6 @@ class Data:
     simulated: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)  # of simulate and prepare
     swept: Mapping[str, Any] = field(default_factory=dict)  # those that a sweep has varied
-    split_joiner: str = "@"  # between `prepare` and the rest of its stage's name
 
     def varied(self, settings: Mapping[str, Any]) -> "Data":
         swept = within(settings, "simulate", "prepare")
@@ -104,7 +104,7 @@ class LabelMaps(Record, frozen=True):
     def datasets(self, params: Params) -> Iterator[Data]:
         ranges = zip(SPLITS, (self.training_frames, self.validation_frames), strict=True)
         splits = tuple(Split(name, "", {"prepare.frames": frames}) for name, frames in ranges)
-        yield Data("", "labelmaps", splits, split_joiner="_")
+        yield Data("", "labelmaps", splits)
 
 
 class Kitti(Record, frozen=True):
@@ -118,7 +118,7 @@ class Kitti(Record, frozen=True):
 
 
 class Frames(Record, frozen=True):
-    source: Literal["frames"] = "frames"
+    source: str = "frames"  # or a user's own, MODULE:SOURCE
     path: str  # holds training/ and validation/, unless their videos are named here
     training: tuple[str | int, ...] = ()  # as NAME or NAME=START:STOP
     validation: tuple[str | int, ...] = ()
@@ -127,7 +127,7 @@ class Frames(Record, frozen=True):
         if self.training and not self.validation:
             raise SavippError("data.training names videos, so data.validation must too")
         splits = _of_sequences(self.training, self.validation)
-        yield Data("", "frames", splits) if splits else Data("", "frames")
+        yield Data("", self.source, splits) if splits else Data("", self.source)
 
 
 def _of_sequences(*chosen: Sequence[str | int]) -> tuple[Split, ...]:
@@ -145,14 +145,15 @@ def datasets_of(params: Params) -> dict[str, Data]:
     """With no `data.source`, it is the first that has all of the section's keys."""
     section = params.section("data")
     fitting = (
-        name for name, kind in _LAYOUTS.items() if section.keys() <= kind.model_fields.keys()
+        name for name, each in _LAYOUTS.items() if section.keys() <= each.model_fields.keys()
     )
-    source = str(section.get("source") or next(fitting, "")).lower()
-    if source not in _LAYOUTS:
+    source = str(section.get("source") or next(fitting, ""))
+    source = source if is_address(source) else source.lower()
+    if not (kind := Frames if is_address(source) else _LAYOUTS.get(source)):
         found = (
             f"is '{source}'" if source else f"none has all the keys {', '.join(map(str, section))}"
         )
         raise SavippError(f"data.source must be one of {', '.join(_LAYOUTS)}, and {found}")
-    layout: Any = validate(_LAYOUTS[source], section | {"source": source}, "data")
+    layout: Any = validate(kind, section | {"source": source}, "data")
     datasets = layout.datasets(params)
     return {data.name and plain(data.name, "The dataset"): data for data in datasets}

@@ -1,10 +1,9 @@
 """The stages that train and score a run."""
 
 from savipp_core.errors import SavippError
-from savipp_core.user_code import UserFunction
 from savipp_evaluation.scoring.scores import OBJECTS, PREDICTIONS, SCORES
 from savipp_model.runs.folder import RECORD, WEIGHTS
-from savipp_model.runs.job import code_for
+from savipp_model.runs.identity import code_using, training_code
 from savipp_workflow.plan.code import ENTRIES
 from savipp_workflow.plan.data_stages import DataStages
 from savipp_workflow.plan.names import appended, as_flags, as_text, dotted, within
@@ -40,7 +39,7 @@ def train_stage(places: Places, run: PlannedRun, data: DataStages, gate: Stage) 
             for path in (f"{out}/{RECORD}", f"{out}/{WEIGHTS}", f"{results}/curves")
         ),
         provenance=f"{results}/train.provenance.json",
-        code=code_for(ENTRIES["train"], run.training.model),
+        code=training_code(run.training),
         settings={"name": run.training.name} | run.training_settings(),
         values={
             "row": run.row,
@@ -49,6 +48,7 @@ def train_stage(places: Places, run: PlannedRun, data: DataStages, gate: Stage) 
             "gate": gate.fill(gate.provenance),
         },
         follows=("$gate", "stage"),
+        user_code=run.user_code(places.root),
     )
 
 
@@ -63,12 +63,12 @@ def evaluate_stage(
         values["run"] = training.key
         subject, code = (
             f"{places.out}/{RUNS}/$run",
-            code_for(ENTRIES["evaluate"], run.training.model),
+            code_using(ENTRIES["evaluate"], [run.training]),
         )
         follows = f"{subject}/{RECORD}", "weights_sha256"
     else:
         values |= {"row": run.row, "gate": gate.fill(gate.provenance)}
-        subject, code = "$row", code_for(ENTRIES["evaluate"], None, str(run.baseline))
+        subject, code = "$row", code_using(ENTRIES["evaluate"], [], str(run.baseline))
         follows = "$gate", "stage"
         settings |= {"name": run.params.row(run.row).name} | run.training_settings()
     files = run.own.files if run.own else ()
@@ -95,5 +95,5 @@ def evaluate_stage(
         values=values,
         follows=follows,
         redone_with=(training,) if training else (),
-        user_code=UserFunction.at(run.own.tracker, places.root) if run.own else None,
+        user_code=run.user_code(places.root),
     )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from savipp_core.code_identity import Code, Sources
 from savipp_core.hashing import json_digest
-from savipp_core.user_code import UserFunction
+from savipp_core.user_code import UserCode
 
 DATA_PATH = "${data.path}"  # left for DVC to fill in, so that moving the data changes no plan
 
@@ -48,7 +48,7 @@ class Stage:
     follows: tuple[str, str] | None = None
     redone_with: tuple["Stage", ...] = ()  # stages whose identity is part of this one's
     always: bool = False
-    user_code: UserFunction | None = None
+    user_code: tuple[UserCode, ...] = ()
 
     @property
     def name(self) -> str:
@@ -62,8 +62,8 @@ class Stage:
         return Template(template).safe_substitute(self.values, key=self.key)
 
     def digests(self, sources: Sources) -> dict[str, str]:
-        """Of the code that it uses, by module."""
-        return sources.digests(self.code) | (self.user_code.digests() if self.user_code else {})
+        """Returns a digest of each module's code that it uses."""
+        return sources.digests_with(self.code, self.user_code)
 
     def identity(self, sources: Sources) -> Identity:
         code = self.digests(sources)

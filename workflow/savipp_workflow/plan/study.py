@@ -7,7 +7,7 @@ from savipp_core.code_identity import Code
 from savipp_core.errors import SavippError, some_of
 from savipp_core.params import read_params
 from savipp_evaluation.scoring.scores import PAPER_MODELS
-from savipp_model.runs.job import code_for
+from savipp_model.runs.identity import code_using
 from savipp_workflow.plan.code import ENTRIES
 from savipp_workflow.plan.data_stages import DataStages
 from savipp_workflow.plan.datasets import datasets_of
@@ -29,7 +29,7 @@ class Plan:
         params = read_params(self.params_file)
         self.places = Places(plain(self.name, "The study"), relative, params, workspace.root)
         self._datasets = datasets_of(self.places.params)
-        self.runs = planned_runs(self.places.params, self.sources)
+        self.runs = planned_runs(self.places.params, workspace.root)
         if not self.runs:
             raise SavippError(f"{relative} asks for no run. List some rows under sweeps.")
         self.featured = featured_run(self.runs, self.places.study.featured)
@@ -132,7 +132,7 @@ class Plan:
                 *(Output(picture, in_git=True) for picture in pictures),
             ),
             provenance=f"{results}/report.provenance.json",
-            code=code_for(ENTRIES["report"], run.training.model),
+            code=code_using(ENTRIES["report"], [run.training]),
             settings=dotted({"study": {"title": self.places.study.title}}),
             follows=(tables.provenance, "stage"),
             redone_with=(tables,),

@@ -4,15 +4,17 @@ import dataclasses
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from savipp_core.code_identity import Sources
 from savipp_core.errors import SavippError
 from savipp_core.hashing import json_digest
 from savipp_core.params import Params, Record, validate
+from savipp_core.user_code import UserCode
+from savipp_evaluation.scoring.baselines import TRACKERS
+from savipp_evaluation.scoring.forecasting import FORECASTERS
 from savipp_evaluation.scoring.params import EvaluateParams, evaluate_params
 from savipp_evaluation.scoring.scores import Variant
-from savipp_model.nn.forecaster.config import ForecasterConfig
 from savipp_model.runs.settings import RuntimeParams, Settings, load_settings
 from savipp_workflow.plan.names import as_text, dotted, in_name, plain, within
 
@@ -25,12 +27,10 @@ SHORT_KEYS = {
 }
 TRAINING_SECTIONS = ("simulate", "prepare", "model", "train", "runtime")
 _BASELINE_SECTIONS = ("simulate", "prepare", "evaluate")
-_TRACKERS = "savipp_evaluation.scoring.baselines.TRACKERS"
-_FORECASTERS = "savipp_evaluation.scoring.forecasting.FORECASTERS"
 
 
 class OwnTracker(Record, frozen=True):
-    tracker: str  # MODULE:FUNCTION
+    tracker: str  # MODULE:NAME
     files: tuple[str, ...] = ()  # that it reads, such as its weights
 
 
@@ -60,6 +60,10 @@ class PlannedRun:
         variant = Variant(row=self.row, data=self.data)
         return variant.trained_with(self.training.train) if self.training else variant
 
+    def user_code(self, root: Path) -> tuple[UserCode, ...]:
+        own = UserCode.at(self.own.tracker, root) if self.own else None
+        return tuple(filter(None, [own, self.training and self.training.user_code]))
+
     def training_settings(self) -> dict[str, Any]:
         if self.own:
             return dotted({"model": self.own.model_dump()})
@@ -83,15 +87,13 @@ class PlannedRun:
         return "-".join(filter(None, [self.row, self.data, *others, *bare]))
 
 
-def planned_runs(params: Params, sources: Sources) -> list[PlannedRun]:
+def planned_runs(params: Params, root: Path | None = None) -> list[PlannedRun]:
     """In the sweeps' order. A run that two sweeps ask for is made once, under its first name."""
-    baselines = dict.fromkeys(sources.options(_TRACKERS), False)
-    baselines |= dict.fromkeys(sources.options(_FORECASTERS), True)
     runs: dict[str, PlannedRun] = {}
     for name, sweep in params.section("sweeps").items():
         try:
             for row, data, swept in _combinations(sweep):
-                run = _planned(params, row, data, swept, baselines)
+                run = _planned(params, row, data, swept, root)
                 runs.setdefault(json_digest([run.row, run.data, run.settings()]), run)
         except SavippError as error:
             raise SavippError(f"sweeps.{name}: {error}") from None
@@ -128,10 +130,9 @@ def _combinations(sweep: Any) -> Iterator[tuple[str, str, dict[str, Any]]]:
 
 
 def _planned(
-    params: Params, row: str, data: str, swept: dict[str, Any], baselines: Mapping[str, bool]
+    params: Params, row: str, data: str, swept: dict[str, Any], root: Path | None
 ) -> PlannedRun:
-    """`baselines` says of each whether it forecasts."""
-    model = params.row(row).model
+    model, baselines = params.row(row).model, TRACKERS | FORECASTERS
     if "tracker" in model:
         own, swept = (
             validate(OwnTracker, model, f"rows.{row}.model"),
@@ -144,11 +145,11 @@ def _planned(
     baseline = model.get("baseline", row if row in baselines and "preset" not in model else None)
     if baseline is None:
         varied = params.varied(swept)
-        training = load_settings(varied, row)
-        forecasts = isinstance(training.model, ForecasterConfig)
+        training = load_settings(varied, row, folder=root)
+        forecasts = training.family.forecast is not None
     elif str(baseline) in baselines and len(model) <= 1:
         swept = within(swept, *_BASELINE_SECTIONS)  # it has no seed, and nothing to train
-        varied, training, forecasts = params.varied(swept), None, baselines[baseline]
+        varied, training, forecasts = params.varied(swept), None, baseline in FORECASTERS
     else:
         raise SavippError(
             f"rows.{row}.model must hold only a baseline, and one of {', '.join(baselines)}"

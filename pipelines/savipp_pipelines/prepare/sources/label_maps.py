@@ -21,7 +21,7 @@ from savipp_pipelines.prepare.source import (
     Moment,
     Segment,
     Unit,
-    content_mark,
+    content_hash,
     file_name,
     files_named,
     folder_of,
@@ -69,7 +69,7 @@ def read(unit: Unit, parameters: Parameters) -> Iterator[Segment]:
             full = read_class_map(storage.read_bytes(path), classes, path)
             size = full.shape[0], full.shape[1]
             stored = StoredFrame(class_map=resize_labels(full, parameters.size or size))
-            yield Frame(stored, size, None, content_mark(full))
+            yield Frame(stored, size, None, content_hash(full))
 
     timeline = [Moment(round(tick * 1e6 / parameters.fps), has_mask=True) for tick in unit.ticks]
     yield Segment(unit.name, parameters.fps, timeline, decode)

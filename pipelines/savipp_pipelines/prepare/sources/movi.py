@@ -22,7 +22,7 @@ from savipp_pipelines.prepare.source import (
     Moment,
     Segment,
     Unit,
-    content_mark,
+    content_hash,
     file_name,
     files_named,
     folder_of,
@@ -132,7 +132,7 @@ def _segment(features: Features, stem: str, size: Size) -> Segment:
     # Video names start again in each split, so the file's stem is part of the name.
     name = f"{stem}-{features['metadata/video_name'].bytes_list.value[0].decode()}"
     timeline = [Moment(t * 1_000_000 // _RATE_HZ, has_mask=True) for t in range(count)]
-    return Segment(name, _RATE_HZ, timeline, decode, tracks, content_mark(images[0]))
+    return Segment(name, _RATE_HZ, timeline, decode, tracks, content_hash(images[0]))
 
 
 def _rescale(steps: np.ndarray, bounds: np.ndarray) -> np.ndarray:

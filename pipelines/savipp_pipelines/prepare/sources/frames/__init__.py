@@ -10,10 +10,10 @@ from savipp_core.playback import evened
 from savipp_core.shard import StoredFrame
 from savipp_pipelines.prepare.choices import Choice
 from savipp_pipelines.prepare.options import PrepareParams
-from savipp_pipelines.prepare.source import Frame, Moment, Segment, Unit, content_mark
-from savipp_pipelines.prepare.sources.frames import layout, reels
+from savipp_pipelines.prepare.source import Frame, Moment, Segment, Unit, content_hash
+from savipp_pipelines.prepare.sources.frames import frame_source, layout
 from savipp_pipelines.prepare.sources.frames.depth_maps import read_depth
-from savipp_pipelines.prepare.sources.frames.masks import Masks
+from savipp_pipelines.prepare.sources.frames.masks import MaskFiles
 from savipp_pipelines.prepare.sources.frames.mot import MotLabels
 from savipp_pipelines.prepare.sources.frames.units import unit_of
 
@@ -60,15 +60,15 @@ def read(unit: Unit, parameters: Parameters) -> Iterator[Segment]:
             f"its {unit.rate_hz:g} fps cannot give the dataset's {parameters.fps:g}. "
             "Choose an --fps that divides the rate of every video."
         )
-    reel = reels.reel_of(unit, parameters.source_fps)
-    masks, depth = Masks(reel.beside(unit, "mask")), reel.beside(unit, "depth")
+    source = frame_source.open_frames(unit, parameters.source_fps)
+    masks, depth = MaskFiles(source.beside(unit, "mask")), source.beside(unit, "depth")
     mot = next((MotLabels(path) for path in unit.paths("labels")), None)
     if mot:
-        mot.check_within(reel.last)
+        mot.check_within(source.last)
 
     def decode(positions: Sequence[int]) -> Iterator[Frame]:
-        numbers = [reel.numbers[position] for position in positions]
-        for number, image in zip(numbers, reel.pictures(numbers), strict=True):
+        numbers = [source.numbers[position] for position in positions]
+        for number, image in zip(numbers, source.pictures(numbers), strict=True):
             camera_size = image.shape[0], image.shape[1]
             mask, labels = masks.read(number, camera_size, size)
             points = None
@@ -76,17 +76,17 @@ def read(unit: Unit, parameters: Parameters) -> Iterator[Segment]:
                 points = read_depth(depth[number], parameters.depth_scale, camera_size, size)
             stored = StoredFrame(resize(image, size), points, mask=mask)
             labels = mot.read(number, camera_size) if mot else labels
-            yield Frame(stored, camera_size, labels, content_mark(image))
+            yield Frame(stored, camera_size, labels, content_hash(image))
 
     timeline = [
         Moment(round(tick * 1e6 / unit.rate_hz), has_mask=masks.has(number))
-        for tick, number in zip(reel.ticks, reel.numbers, strict=True)
+        for tick, number in zip(source.ticks, source.numbers, strict=True)
     ]
     yield Segment(unit.name, unit.rate_hz, timeline, decode)
 
 
 def _first_readable(
-    videos: Sequence[layout.Video], params: PrepareParams
+    videos: Sequence[layout.VideoFiles], params: PrepareParams
 ) -> tuple[tuple[int, int], float]:
     """The default size and the rate. Every choice of sequences from one input gets the same."""
     for video in videos[:-1]:
@@ -95,10 +95,12 @@ def _first_readable(
     return _size_and_rate(videos[-1], params)
 
 
-def _size_and_rate(video: layout.Video, params: PrepareParams) -> tuple[tuple[int, int], float]:
+def _size_and_rate(
+    video: layout.VideoFiles, params: PrepareParams
+) -> tuple[tuple[int, int], float]:
     unit = unit_of(video, Choice(video.name), params.source_fps, with_labels=False)
     if unit.problem or not unit.rate_hz:
         raise SavippError(f"{unit.label}: {unit.problem}")
-    height, width, _ = reels.first_image(unit).shape
+    height, width, _ = frame_source.first_image(unit).shape
     scale = min(_SHORTER_SIDE / min(height, width), 1)
     return (round(height * scale), round(width * scale)), unit.rate_hz

@@ -19,7 +19,7 @@ _DEEPEST = 4  # folders from the input to a video's: DAVIS/JPEGImages/480p/NAME
 _FARTHEST = 3  # names from the end of a video's path to one of `_PICTURES`
 
 
-class Video(NamedTuple):
+class VideoFiles(NamedTuple):
     path: str
     is_file: bool
 
@@ -54,21 +54,21 @@ class Video(NamedTuple):
         return _only([path for path in options if storage.size_of(path) is not None], "label")
 
 
-def find_videos(given: str) -> list[Video]:
+def find_videos(given: str) -> list[VideoFiles]:
     files = [] if storage.folders_named(given) == [given] else storage.files_named(given)
-    videos = [Video(path, True) for path in files if path.lower().endswith(VIDEO_SUFFIXES)]
+    videos = [VideoFiles(path, True) for path in files if path.lower().endswith(VIDEO_SUFFIXES)]
     videos += [video for folder in storage.folders_named(given) for video in _under(folder)]
     if not videos:
         raise SavippError(f"{given}: no video file is there, and no folder of frames")
     return videos
 
 
-def _under(folder: str, depth: int = _DEEPEST) -> Iterator[Video]:
+def _under(folder: str, depth: int = _DEEPEST) -> Iterator[VideoFiles]:
     files = visible(storage.files_in(folder))
-    yield from (Video(path, True) for path in files if path.lower().endswith(VIDEO_SUFFIXES))
+    yield from (VideoFiles(path, True) for path in files if path.lower().endswith(VIDEO_SUFFIXES))
     pictures = [path for path in files if path.lower().endswith(PICTURE_SUFFIXES)]
     if len(pictures) > 1:
-        yield Video(folder, False)
+        yield VideoFiles(folder, False)
     elif pictures:
         say(f"Passing over {pictures[0]}: one picture is no video")
     for below in visible(storage.folders_in(folder)) if depth else ():

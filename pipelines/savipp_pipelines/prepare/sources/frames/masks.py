@@ -16,7 +16,7 @@ _WHITE = 255
 _MOST_LEVELS, _LIGHT = 8, 200
 
 
-class Masks:
+class MaskFiles:
     """A value is an object's id, and 255 is void, unless it is the only one that the video has."""
 
     def __init__(self, paths: Mapping[int, str]) -> None:

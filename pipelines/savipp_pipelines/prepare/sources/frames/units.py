@@ -12,14 +12,14 @@ from savipp_core.playback import frames_in
 from savipp_core.video_files import stated_fps
 from savipp_pipelines.prepare.choices import Choice
 from savipp_pipelines.prepare.source import File, Unit
-from savipp_pipelines.prepare.sources.frames.layout import Video
+from savipp_pipelines.prepare.sources.frames.layout import VideoFiles
 from savipp_pipelines.prepare.sources.frames.mot import MotLabels
 
 _NO_RATE = "nothing says how many frames it has a second. Pass --source-fps."
 
 
 def unit_of(
-    video: Video, choice: Choice, source_fps: float | None, with_labels: bool = True
+    video: VideoFiles, choice: Choice, source_fps: float | None, with_labels: bool = True
 ) -> Unit:
     try:
         labels = video.labels() if with_labels else None
@@ -40,7 +40,7 @@ def unit_of(
 _Listing = tuple[list[File], tuple[int, ...], Callable[[], float | None]]
 
 
-def _of_file(video: Video, _: str | None, beside: dict[str, FrameSequence]) -> _Listing:
+def _of_file(video: VideoFiles, _: str | None, beside: dict[str, FrameSequence]) -> _Listing:
     files = [File(video.path, role="video")]
     for role, pictures in beside.items():
         if (first := pictures.numbers[0]) not in (0, 1) or not _are_whole(pictures):
@@ -53,7 +53,7 @@ def _of_file(video: Video, _: str | None, beside: dict[str, FrameSequence]) -> _
     return files, (), lambda: stated_fps(video.path)
 
 
-def _of_folder(video: Video, labels: str | None, beside: dict[str, FrameSequence]) -> _Listing:
+def _of_folder(video: VideoFiles, labels: str | None, beside: dict[str, FrameSequence]) -> _Listing:
     images = frames_in(video.path)
     steps = (max(int(periods), 1) for periods in images.steps())
     ticks = tuple(itertools.accumulate(steps, initial=0))
@@ -96,7 +96,7 @@ def _within(files: list[File], span: slice) -> list[File]:
     return [file for file in files if file.frame is None or file.frame in kept]
 
 
-def _pictures(video: Video, role: str) -> FrameSequence | None:
+def _pictures(video: VideoFiles, role: str) -> FrameSequence | None:
     if (folder := video.folder_with(role)) is None:
         return None
     if not (sequences := find_sequences(storage.files_in(folder), (".png",))):
@@ -108,7 +108,7 @@ def _are_whole(pictures: FrameSequence) -> bool:
     return pictures.fps is None and all(number.denominator == 1 for number in pictures.numbers)
 
 
-def _fps_in_seqinfo(video: Video) -> float:
+def _fps_in_seqinfo(video: VideoFiles) -> float:
     if storage.size_of(path := f"{video.home}/seqinfo.ini") is None:
         return 0
     info = configparser.ConfigParser(interpolation=None)

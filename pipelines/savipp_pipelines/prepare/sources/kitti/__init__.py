@@ -10,10 +10,10 @@ from savipp_core.images import decode_picture, resize
 from savipp_core.manifest import Parameters
 from savipp_core.shard import StoredFrame
 from savipp_pipelines.prepare.options import PrepareParams
-from savipp_pipelines.prepare.source import Frame, Label, Moment, Segment, Unit, content_mark
+from savipp_pipelines.prepare.source import Frame, Label, Moment, Segment, Unit, content_hash
 from savipp_pipelines.prepare.sources.kitti import layout
 from savipp_pipelines.prepare.sources.kitti.calibration import read_calibration
-from savipp_pipelines.prepare.sources.kitti.labels import Masks, mask_ids, read_labels
+from savipp_pipelines.prepare.sources.kitti.labels import MotsMasks, mask_ids, read_labels
 
 SETTINGS = ("sequences",)
 _RATE_HZ = 10
@@ -37,7 +37,7 @@ def read(unit: Unit, parameters: Parameters) -> Iterator[Segment]:
     _check_rate(numbers, parameters.fps)
     calibration = read_calibration(unit.paths("calibration"), layout.CAMERAS[parameters.camera])
     labels = next(map(read_labels, unit.paths("labels")), None)
-    masks = Masks(unit.paths("masks"))
+    masks = MotsMasks(unit.paths("masks"))
 
     def decode(positions: Sequence[int]) -> Iterator[Frame]:
         for number in (numbers[position] for position in positions):
@@ -55,7 +55,7 @@ def read(unit: Unit, parameters: Parameters) -> Iterator[Segment]:
                     Label(track, kind, boxes.from_pixels(corners, camera_size), owned.get(track, 0))
                     for track, kind, corners in labels[number]
                 ]
-            yield Frame(stored, camera_size, found, content_mark(image))
+            yield Frame(stored, camera_size, found, content_hash(image))
 
     timeline = [Moment(n * 1_000_000 // _RATE_HZ, has_mask=masks.has(n)) for n in numbers]
     yield Segment(unit.name, _RATE_HZ, timeline, decode)

@@ -39,7 +39,7 @@ def read_labels(path: str) -> dict[int, list[tuple[str, str, np.ndarray]]]:
     return labels
 
 
-class Masks:
+class MotsMasks:
     """A sequence's masks, from one text file of run lengths or from a PNG for each frame."""
 
     def __init__(self, paths: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ from savipp_pipelines.prepare.source import (
     File,
     Segment,
     Unit,
-    content_mark,
+    content_hash,
     file_name,
     files_named,
 )
@@ -54,7 +54,7 @@ def read(unit: Unit, parameters: Parameters) -> Iterator[Segment]:
     else:
         segment = v1.read(unit, camera, size, parameters.fps)
     # Waymo's name for a segment is inside the file, and the same for each camera and release.
-    yield dataclasses.replace(segment, mark=content_mark(segment.name.encode()))
+    yield dataclasses.replace(segment, content_hash=content_hash(segment.name.encode()))
 
 
 def _units_in(path: str, named: bool) -> list[Unit]:

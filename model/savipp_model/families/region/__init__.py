@@ -1,0 +1,1 @@
+"""Our model, in which each slot looks closely at a region around its own object."""

@@ -1,0 +1,1 @@
+"""The network that corrects one slot with one view."""

@@ -1,0 +1,1 @@
+"""The loop over a video's frames, which runs on the host."""

@@ -1,0 +1,1 @@
+"""Training examples, made of boxes and LiDAR with no mask label."""

@@ -1,1 +1,0 @@
-"""What a forecaster does on the host: measuring motion, and making examples."""

@@ -1,1 +1,0 @@
-"""Layers, models and losses. They import only JAX, Flax and NumPy."""

@@ -1,1 +1,0 @@
-"""What happens around the network of a region model: cutting regions, labels and motion."""
