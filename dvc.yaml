@@ -58,15 +58,14 @@ stages:
 
   train:
     foreach:
-      savipp_lite-0-0: {flags: ' --noise-cm 0 --seed 0'}
-      savipp_lite-10-0: {flags: ' --noise-cm 10 --seed 0'}
-      savipp_lite-20-0: {flags: ' --noise-cm 20 --seed 0'}
-      savipp_lite-40-0: {flags: ' --noise-cm 40 --seed 0'}
+      savipp_mini-0-0: {row: savipp_mini, flags: ' --noise-cm 0 --seed 0'}
+      savipp_mini-40-0: {row: savipp_mini, flags: ' --noise-cm 40 --seed 0'}
+      savipp_lite-0-0: {row: savipp_lite, flags: ' --noise-cm 0 --seed 0'}
     do:
       cmd: >-
         savipp --stage demo:train@${key}
         train out/demo/shards/training --validation out/demo/shards/validation
-        --params params.yaml --model savipp_lite${item.flags}
+        --params params.yaml --model ${item.row}${item.flags}
         --out out/demo/runs/${key} --curves results/demo/runs/${key}/curves --replace
       deps:
         - out/demo/shards
@@ -81,10 +80,9 @@ stages:
 
   evaluate:
     foreach:
+      savipp_mini-0-0: {}
+      savipp_mini-40-0: {}
       savipp_lite-0-0: {}
-      savipp_lite-10-0: {}
-      savipp_lite-20-0: {}
-      savipp_lite-40-0: {}
     do:
       cmd: >-
         savipp --stage demo:evaluate@${key}
@@ -127,7 +125,7 @@ stages:
     cmd: >-
       savipp --stage demo:tables
       tables results/demo --params params.yaml --replace
-      --always tracking --always segmentation
+      --always tracking --always segmentation --always claims
     deps:
       - results/demo/runs
     params:
@@ -139,6 +137,9 @@ stages:
       - results/demo/segmentation.csv: {cache: false}
       - results/demo/segmentation.md: {cache: false}
       - results/demo/segmentation.tex: {cache: false}
+      - results/demo/claims.csv: {cache: false}
+      - results/demo/claims.md: {cache: false}
+      - results/demo/claims.tex: {cache: false}
       - results/demo/details: {cache: false}
       - results/demo/metrics.json: {cache: false}
       - results/demo/records.json: {cache: false}
@@ -151,8 +152,9 @@ stages:
     cmd: >-
       savipp --stage demo:report
       report results/demo --params params.yaml
-      --run out/demo/runs/savipp_lite-0-0 --data out/demo/shards/test
+      --run out/demo/runs/savipp_mini-0-0 --data out/demo/shards/test
       --picture results/demo/masks.gif
+      --figures results/demo/figures --long-videos out/demo/shards/validation
     deps:
       - results/demo/runs
       - out/demo/shards
@@ -162,6 +164,10 @@ stages:
     outs:
       - results/demo/report.html
       - results/demo/masks.gif: {cache: false}
+      - results/demo/figures/comparison.png: {cache: false}
+      - results/demo/figures/comparison.pdf: {cache: false}
+      - results/demo/figures/long_clip.png: {cache: false}
+      - results/demo/figures/long_clip.pdf: {cache: false}
       - results/demo/report.provenance.json: {cache: false}
 
 plots:
@@ -173,4 +179,4 @@ plots:
   - demo_loss:
       x: step
       y:
-        results/demo/runs/savipp_lite-0-0/curves/plots/metrics/loss.tsv: loss
+        results/demo/runs/savipp_mini-0-0/curves/plots/metrics/loss.tsv: loss

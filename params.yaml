@@ -1,15 +1,18 @@
-# The demo: `dvc repro`. savipp_lite against the baselines, on simulated streets, at four noise
-# levels. It needs no download and no accelerator. docs/results.md has its figures.
+# The demo: `dvc repro`. The paper's method learns to track from sparse depth, with and without
+# noise on the LiDAR, on simulated streets. It needs no download and no accelerator.
+# docs/results.md has its figures.
 
 study:
   name: demo
-  title: savipp_lite on simulated streets
-  featured: savipp_lite-0-0  # the run whose clips the report shows
+  title: SAVi++ on simulated streets
+  featured: savipp_mini-0-0  # the run whose clips the report shows
+  compared: [savipp_mini-40-0, savipp_lite-0-0, box_flow]  # beside it in figures/comparison.png
 
 simulate:
-  seed: 0
-  training_scenes: 200
-  validation_scenes: 80  # for choosing settings
+  seed: 1  # savipp_mini's settings were chosen on the scenes of seed 0
+  training_scenes: 600
+  validation_scenes: 8  # for the training curves, and the long clip
+  validation_frames: 80
   test_scenes: 150  # for the table
   frames: 20
   masks: true
@@ -24,10 +27,8 @@ verify:
   frames: 3
 
 train:
-  steps: 600
-  batch_size: 8
-  optimiser: muon
-  learning_rate: 0.015
+  steps: 2000  # a fifth of savipp_mini's own recipe
+  learning_rate: 0.014
 
 runtime:
   validation_batches: 0  # that loss would cost more to compile than it tells
@@ -39,11 +40,14 @@ evaluate:
 
 launch:
   all: {expect: 15s}
-  train: {expect: 1m}
+  train: {expect: 90s}
 
 rows:
-  savipp_lite:
+  savipp_mini:
+    model: {preset: savipp_mini}
+  savipp_lite:  # ours, not the paper's: it also learns from the boxes of every frame
     model: {preset: savipp_lite}
+    train: {steps: 600, learning_rate: 0.015}
   box_copy:
     model: {baseline: box_copy}
   box_flow:
@@ -51,8 +55,12 @@ rows:
 
 sweeps:
   noise:
+    rows: [savipp_mini]
+    noise_cm: [0, 40]
+    seeds: [0]
+  ours:
     rows: [savipp_lite]
-    noise_cm: [0, 10, 20, 40]
+    noise_cm: [0]
     seeds: [0]
   baselines:
     rows: [box_copy, box_flow]

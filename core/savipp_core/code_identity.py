@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 # Each package's source root in a checkout.
 SOURCE_ROOTS = {f"savipp_{root}": root for root in ("core", "pipelines", "model", "evaluation")}
 # These modules change no result.
-_PLUMBING = ("errors", "progress", "outputs", "bucket_lock", "cache", "allocator", "code_identity")
+_PLUMBING = ["errors", "progress", "outputs", "bucket_lock", "cache", "allocator"]
+_PLUMBING += ["code_identity", "user_code"]
 _NEVER_COUNTED = tuple(f"savipp_core.{name}" for name in _PLUMBING)
 _TALKING = ("say", "progress", "bar.update")  # calls whose arguments are only shown
 _ON_IMPORT = "<statements>"  # stands for a module's top-level statements that define no name

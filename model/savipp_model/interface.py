@@ -144,7 +144,7 @@ class Clip(NamedTuple):
     boxes: Float[np.ndarray, "objects 4"]  # in the first frame, and all zero for an unused number
     depth: Float[np.ndarray, "time height width"] | None = None
     flow: Float[np.ndarray, "time height width 2"] | None = None
-    name: str = "the video"
+    name: str = "your video"
 
 
 class FrameTracks(NamedTuple):

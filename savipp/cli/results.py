@@ -53,6 +53,12 @@ def report(
     picture: Annotated[
         Path | None, option("Also draw clips: a GIF of masks, or a PNG of forecasts.", "FILE")
     ] = None,
+    figures: Annotated[
+        Path | None, option("Also draw the paper's Figures 5 and 6 here.", "DIR")
+    ] = None,
+    long_videos: Annotated[
+        str | None, option("Take Figure 6's long clip from this dataset, and not --data.", "DATA")
+    ] = None,
     replace: Replace = False,
 ) -> None:
     """Write a study's report, as one HTML page that needs no network."""
@@ -71,6 +77,9 @@ def report(
         params=results.params,
         stages={name.split(".provenance")[0]: each for name, each in results.stages().items()},
         picture=picture,
+        figures_in=figures,
+        compared=results.compared(),
+        long_videos=open_dataset(long_videos) if long_videos else None,
         replace=replace,
     )
     print(f"Wrote {page}")

@@ -15,33 +15,23 @@ stages:
     outs:
       - out/camvid/plan
 
-  prepare_training:
-    wdir: ../..
-    cmd: >-
-      savipp --stage camvid:prepare_training
-      prepare labelmaps . --under-data-path --params studies/camvid/params.yaml --set 'prepare.frames="0:60"'
-      --out out/camvid/shards/training --replace
-    deps:
-      - ${data.path}
-    params:
-      - out/camvid/plan/prepare_training.json: [identity]
-    outs:
-      - out/camvid/shards/training: {persist: true, push: false}
-      - results/camvid/data/prepare_training.provenance.json
-
-  prepare_validation:
-    wdir: ../..
-    cmd: >-
-      savipp --stage camvid:prepare_validation
-      prepare labelmaps . --under-data-path --params studies/camvid/params.yaml --set 'prepare.frames="-35:"'
-      --out out/camvid/shards/validation --replace
-    deps:
-      - ${data.path}
-    params:
-      - out/camvid/plan/prepare_validation.json: [identity]
-    outs:
-      - out/camvid/shards/validation: {persist: true, push: false}
-      - results/camvid/data/prepare_validation.provenance.json
+  prepare:
+    foreach:
+      training: {flags: " --set 'prepare.frames=\"0:60\"'"}
+      validation: {flags: " --set 'prepare.frames=\"-35:\"'"}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage camvid:prepare@${key}
+        prepare labelmaps . --under-data-path --params studies/camvid/params.yaml${item.flags}
+        --out out/camvid/shards/${key} --replace
+      deps:
+        - ${data.path}
+      params:
+        - out/camvid/plan/prepare@${key}.json: [identity]
+      outs:
+        - out/camvid/shards/${key}: {persist: true, push: false}
+        - results/camvid/data/prepare-${key}.provenance.json
 
   check:
     wdir: ../..

@@ -61,6 +61,7 @@ stages:
       dino_untrained-0-0: {row: dino_untrained, flags: ' --noise-cm 0 --seed 0'}
       dino_no_pretraining-0-0: {row: dino_no_pretraining, flags: ' --noise-cm 0 --seed 0'}
       savipp_lite-0-0: {row: savipp_lite, flags: ' --noise-cm 0 --seed 0'}
+      savipp_mini-0-0: {row: savipp_mini, flags: ' --noise-cm 0 --seed 0'}
     do:
       wdir: ../..
       cmd: >-
@@ -93,6 +94,7 @@ stages:
       dino_untrained-0-0: {}
       dino_no_pretraining-0-0: {}
       savipp_lite-0-0: {}
+      savipp_mini-0-0: {}
     do:
       wdir: ../..
       cmd: >-
@@ -138,7 +140,7 @@ stages:
     cmd: >-
       savipp --stage kitti:tables
       tables results/kitti --params studies/kitti/params.yaml --replace
-      --always tracking --always segmentation
+      --always tracking --always segmentation --always claims
     deps:
       - results/kitti/runs
     params:
@@ -150,6 +152,9 @@ stages:
       - results/kitti/segmentation.csv: {cache: false}
       - results/kitti/segmentation.md: {cache: false}
       - results/kitti/segmentation.tex: {cache: false}
+      - results/kitti/claims.csv: {cache: false}
+      - results/kitti/claims.md: {cache: false}
+      - results/kitti/claims.tex: {cache: false}
       - results/kitti/details: {cache: false}
       - results/kitti/metrics.json: {cache: false}
       - results/kitti/records.json: {cache: false}
@@ -164,6 +169,7 @@ stages:
       savipp --stage kitti:report
       report results/kitti --params studies/kitti/params.yaml
       --run out/kitti/runs/savipp_dino-0-0 --data out/kitti/shards/validation
+      --figures results/kitti/figures --long-videos out/kitti/shards/validation
     deps:
       - results/kitti/runs
       - out/kitti/shards
@@ -172,6 +178,10 @@ stages:
       - results/kitti/tables.provenance.json: [stage]
     outs:
       - results/kitti/report.html: {push: false}
+      - results/kitti/figures/comparison.png: {push: false}
+      - results/kitti/figures/comparison.pdf: {push: false}
+      - results/kitti/figures/long_clip.png: {push: false}
+      - results/kitti/figures/long_clip.pdf: {push: false}
       - results/kitti/report.provenance.json
 
 params:

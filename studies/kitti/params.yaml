@@ -51,6 +51,9 @@ rows:
     train: {steps: 1500, learning_rate: 0.008, episodes: 1000}
   savipp_lite:
     model: {preset: savipp_lite}
+  savipp_mini:  # the paper's method, from the first boxes and depth alone
+    model: {preset: savipp_mini, slots: 11}
+    train: {steps: 1500}
   box_copy:
     model: {baseline: box_copy}
   box_flow:
@@ -66,7 +69,7 @@ sweeps:
     noise_cm: [0, 10, 20, 40]
     seeds: [0]
   ablations:
-    rows: [dino_untrained, dino_no_pretraining, savipp_lite]
+    rows: [dino_untrained, dino_no_pretraining, savipp_lite, savipp_mini]
     noise_cm: [0]
     seeds: [0]
   baselines:

@@ -376,7 +376,7 @@ stages:
     cmd: >-
       savipp --stage movi:tables
       tables results/movi --params studies/movi/params.yaml --replace
-      --always segmentation
+      --always segmentation --always claims
     deps:
       - results/movi/runs
     params:
@@ -385,6 +385,9 @@ stages:
       - results/movi/segmentation.csv: {cache: false}
       - results/movi/segmentation.md: {cache: false}
       - results/movi/segmentation.tex: {cache: false}
+      - results/movi/claims.csv: {cache: false}
+      - results/movi/claims.md: {cache: false}
+      - results/movi/claims.tex: {cache: false}
       - results/movi/details: {cache: false}
       - results/movi/metrics.json: {cache: false}
       - results/movi/records.json: {cache: false}
@@ -399,6 +402,7 @@ stages:
       savipp --stage movi:report
       report results/movi --params studies/movi/params.yaml
       --run out/movi/runs/savipp-movi_e-0 --data out/movi/shards/movi_e/validation
+      --figures results/movi/figures --long-videos out/movi/shards/movi_e/validation
     deps:
       - results/movi/runs
       - out/movi/shards/movi_e
@@ -407,6 +411,10 @@ stages:
       - results/movi/tables.provenance.json: [stage]
     outs:
       - results/movi/report.html: {push: false}
+      - results/movi/figures/comparison.png: {push: false}
+      - results/movi/figures/comparison.pdf: {push: false}
+      - results/movi/figures/long_clip.png: {push: false}
+      - results/movi/figures/long_clip.pdf: {push: false}
       - results/movi/report.provenance.json
 
 params:

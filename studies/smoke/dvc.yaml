@@ -157,6 +157,7 @@ stages:
       report results/smoke --params studies/smoke/params.yaml
       --run out/smoke/runs/savipp_lite-0-0 --data out/smoke/shards/validation
       --picture results/smoke/masks.gif
+      --figures results/smoke/figures --long-videos out/smoke/shards/validation
     deps:
       - results/smoke/runs
       - out/smoke/shards
@@ -166,6 +167,10 @@ stages:
     outs:
       - results/smoke/report.html
       - results/smoke/masks.gif: {cache: false}
+      - results/smoke/figures/comparison.png: {cache: false}
+      - results/smoke/figures/comparison.pdf: {cache: false}
+      - results/smoke/figures/long_clip.png: {cache: false}
+      - results/smoke/figures/long_clip.pdf: {cache: false}
       - results/smoke/report.provenance.json: {cache: false}
 
 params:

@@ -243,7 +243,7 @@ stages:
     cmd: >-
       savipp --stage waymo:tables
       tables results/waymo --params studies/waymo/params.yaml --replace
-      --always tracking --always segmentation
+      --always tracking --always segmentation --always claims
     deps:
       - results/waymo/runs
     params:
@@ -255,6 +255,9 @@ stages:
       - results/waymo/segmentation.csv: {cache: false}
       - results/waymo/segmentation.md: {cache: false}
       - results/waymo/segmentation.tex: {cache: false}
+      - results/waymo/claims.csv: {cache: false}
+      - results/waymo/claims.md: {cache: false}
+      - results/waymo/claims.tex: {cache: false}
       - results/waymo/details: {cache: false}
       - results/waymo/metrics.json: {cache: false}
       - results/waymo/records.json: {cache: false}
@@ -269,6 +272,7 @@ stages:
       savipp --stage waymo:report
       report results/waymo --params studies/waymo/params.yaml
       --run out/waymo/runs/savipp-128x192-0-100-0 --data out/waymo/shards/128x192/validation
+      --figures results/waymo/figures --long-videos out/waymo/shards/128x192/validation
     deps:
       - results/waymo/runs
       - out/waymo/shards/128x192
@@ -277,6 +281,10 @@ stages:
       - results/waymo/tables.provenance.json: [stage]
     outs:
       - results/waymo/report.html: {push: false}
+      - results/waymo/figures/comparison.png: {push: false}
+      - results/waymo/figures/comparison.pdf: {push: false}
+      - results/waymo/figures/long_clip.png: {push: false}
+      - results/waymo/figures/long_clip.pdf: {push: false}
       - results/waymo/report.provenance.json
 
 params:

@@ -5,6 +5,8 @@ import shutil
 import sys
 import threading
 from collections import Counter
+from pathlib import Path
+from traceback import walk_stack
 
 import jax
 import pytest
@@ -65,7 +67,7 @@ def stages():
         (f"{REGIONS}/maps", "changes * is_most", "changes * 2 * is_most", LEARNING),
         ("model/layers/convolution", "_PIXELS_A_BAND = 2500", "_PIXELS_A_BAND = 99", LEARNING),
         ("model/training/loop", "start + 1", "start + 2", {"train"}),
-        ("evaluation/scoring/baselines", "0.1, 24", "0.2, 24", {"baseline"}),
+        ("evaluation/scoring/baselines", "0.1, 24", "0.2, 24", {"baseline", "report"}),
         ("evaluation/report/page.css", "{", "{ ", {"report"}),
         ("pipelines/prepare/sources/waymo/lidar", "np.", "np.ma.", {"prepare"}),
     ],
@@ -150,9 +152,9 @@ def test_every_function_that_a_stage_really_calls_is_in_its_identity(stages, str
         "evaluate": [model, data, "--out", model],
     }
     # What reads the flags and settings counts through the values that it gives.
-    reading = {"params", "settings", "presets", "code_identity", "identity", "job", "pipeline"}
+    reading = {"params", "settings", "presets", "user_code", "pipeline"}
     only_talk = {"progress", "errors", "summary", "allocator", "keep_compiled_programs", "cache"}
-    only_talk |= {"outputs", "bucket_lock", "logs", "resuming", "validation", "backend"}
+    only_talk |= {"outputs", "bucket_lock", "validation", "backend"}
     for command, arguments in commands.items():
         called = set()
 
@@ -160,7 +162,9 @@ def test_every_function_that_a_stage_really_calls_is_in_its_identity(stages, str
             if event == "call" and (module := frame.f_globals.get("__name__") or "").startswith(
                 OURS
             ):
-                called.add((module, frame.f_code.co_qualname.split(".")[0]))
+                callers = {Path(each.f_code.co_filename).stem for each, _ in walk_stack(frame)}
+                if callers.isdisjoint({"job", "logs", "resuming", "code_identity"}):
+                    called.add((module, frame.f_code.co_qualname.split(".")[0]))
 
         jax.clear_caches()  # or a model that another test has traced would not run
         threading.setprofile(note)

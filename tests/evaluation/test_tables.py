@@ -156,3 +156,24 @@ def test_revisions_are_compared_cell_by_cell(tmp_path):
         "tables", tmp_path / "study", "--compare=HEAD~1..HEAD"
     )
     assert "No cell differs" in savipp("tables", tmp_path / "study", "--compare=HEAD")
+
+
+def test_the_papers_claims_on_paper(tmp_path):
+    """SAVi++'s CoM is 3 with a standard error of 1, and lower is better."""
+    runs = [("savipp", 0, [2, 4]), ("savipp", 40, [6, 6]), ("box_copy", 0, [5.5])]
+    runs += [("supervised", 0, [2]), ("box_flow", 0, [0.5])]
+    for number, (model, noise_cm, coms) in enumerate(runs):
+        for seed, com in enumerate(coms):
+            add_run(tmp_path, com, model, noise_cm=noise_cm, seed=10 * number + seed)
+    savipp("tables", tmp_path)
+    table = pd.read_csv(tmp_path / "claims.csv").query("metric == 'com'")
+    assert table[["claim", "holds", "margin", "margin_se", "seeds"]].values.tolist() == [
+        ["SAVi++ beats box copy", "yes", 2.5, 1, 2],
+        ["40 cm of noise does no harm", "no", -3, 1, 2],
+        ["Supervision still beats SAVi++", "unclear", 1, 1, 1],
+        ["Not the paper's claim - SAVi++ beats box_flow", "no", -2.5, 1, 2],
+    ]
+    assert (
+        "no runs to test these: SAVi++ beats box propagation;"
+        in (tmp_path / "claims.md").read_text()
+    )

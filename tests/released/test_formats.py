@@ -18,6 +18,7 @@ from savipp import load_model, open_dataset
 from savipp_core.errors import SavippError
 from savipp_model.families.registry import PRESETS
 from tests.commands import savipp
+from tests.workflow.workspaces import edit
 
 FORMAT_1, RELEASE_2, RELEASE_3 = (
     Path(__file__).parent / n for n in ("0.1.0-run", "0.2.0", "0.3.0")
@@ -97,6 +98,7 @@ def test_a_dataset_of_format_1_reads_as_it_did_and_still_guards_its_split(street
 
 def test_scores_with_no_version_give_their_tables_and_agree_with_new_ones(tmp_path):
     folder = shutil.copytree(RELEASE_2, tmp_path / "study")
+    edit(folder / "params.yaml", "savipp_lite", "savipp_small")  # as the changelog says
     params, run, data = (
         ("--params", folder / "params.yaml"),
         folder / "runs/tiny",

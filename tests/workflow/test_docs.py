@@ -33,7 +33,7 @@ PAGES = [
 ]
 RUN_STUDIES = ["../README", "paper", "forecasting", "studies"]
 IN_A_CLOUD = ["dataflow", "tpu"]
-FROM_A_WHEEL = ["tutorial"]  # in test_installed.py
+FROM_A_WHEEL = ["tutorial", "extending"]  # in test_installed.py
 SETTING_UP = re.compile(r"^(make|source|xdg-open)\b.*\n", re.M)  # CI starts with these
 
 
@@ -49,6 +49,7 @@ def cut_down(path, trains):
     data |= {"training": ["3=0:5"], "validation": ["10"]} if data.get("source") == "kitti" else {}
     params["prepare"]["size"] = "16x24"
     params.pop("verify", None)  # the command is run on its page
+    params["study"].pop("compared", None)
     if not trains:
         first = {key: values[:1] for key, values in sweeps["baselines"].items()}
         params["sweeps"] = {"baselines": first | ({"data": ["16x24"]} if "sizes" in data else {})}
@@ -57,7 +58,8 @@ def cut_down(path, trains):
     else:
         sweeps["baselines"]["rows"] = ["box_flow"]
         params["train"] |= {"steps": 2, "batch_size": 2}
-        params["sweeps"]["noise"]["noise_cm"] = [0, 40]
+        params["rows"]["savipp_lite"]["train"]["steps"] = 2
+        params["simulate"]["validation_frames"] = 20
     YAML().dump(params, path)
 
 

@@ -2,14 +2,16 @@
 
 import os
 import re
+import shutil
 import sys
 
 import pandas as pd
 import pytest
 
 from tests.commands import run
+from tests.nuscenes import write_nuscenes
 from tests.shared_data import ROOT, need
-from tests.workflow.workspaces import blocks
+from tests.workflow.workspaces import blocks, edit
 
 TOOLKIT = "waymo-open-dataset-tf-2-12-0==1.6.7"
 
@@ -52,15 +54,42 @@ def test_init(source, wheel, tmp_path, kind):
         assert "Passed" in run("savipp", "audit", "smoke", cwd=workspace, PATH=path)
 
 
-def test_the_tutorial(wheel, tmp_path):
+@pytest.fixture(scope="module")
+def for_models(wheel, tmp_path_factory):
+    return install(tmp_path_factory.mktemp("venv"), f"savipp[model] @ {wheel}")
+
+
+def test_the_tutorial(for_models, tmp_path):
     """As it is written, but for the length of training."""
     (tmp_path / "videos").symlink_to(need("davis"))
     (tmp_path / "my_tracker.py").write_text(*blocks("tutorial", "python"))
     script = without_pip("".join(blocks("tutorial", "sh")))
     script = script.replace("--out ours ", "--out ours --steps 2 --set train.episodes=8 ")
-    path = install(tmp_path / "venv", f"savipp[model] @ {wheel}")
-    run("bash", "-ec", script, cwd=tmp_path, PATH=path)
+    run("bash", "-ec", script, cwd=tmp_path, PATH=for_models)
     table = pd.read_csv(tmp_path / "comparison/tracking.csv", index_col="model")
     assert set(table.index) == {"savipp_lite", "box_flow", "mine"}
     assert 10 < table.box_miou["mine"] < table.box_miou["box_flow"]
     assert "mine" in (tmp_path / "comparison/report.html").read_text()
+
+
+def test_the_examples_of_a_model_and_a_source(for_models, tmp_path):
+    """As docs/extending.md has them, but for the length of training."""
+
+    def shell(script):
+        return run("bash", "-ec", script, cwd=tmp_path, PATH=for_models)
+
+    write_nuscenes(tmp_path / "nuscenes")
+    for name in ("own_model.py", "nuscenes_source.py"):
+        shutil.copy(ROOT / "examples" / name, tmp_path)
+    script = "".join(blocks("extending", "sh")).replace("--steps 3000", "--steps 2 --batch-size 2")
+    shell(script)
+    shell(
+        "mkdir one && cp nuscenes/samples/*61-1.jpg one && savipp predict mine one --box 9,9,60,40"
+    )
+    assert "own_model:PRESET" in (tmp_path / "prediction/prediction.json").read_text()
+    (train,) = (line for line in script.splitlines() if line.startswith("savipp train"))
+    assert "holds this run, finished" in shell(train)
+    before = (tmp_path / "mine/weights.safetensors").read_bytes()
+    edit(tmp_path / "own_model.py", "LOSS_WEIGHT = 1.0", "LOSS_WEIGHT = 9.0")
+    assert "Trained" in shell(train)
+    assert (tmp_path / "mine/weights.safetensors").read_bytes() != before

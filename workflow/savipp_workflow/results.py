@@ -12,7 +12,7 @@ from savipp_evaluation.scoring.scores import SCORES, Scores, Variant, parse_scor
 from savipp_evaluation.tables.study import Run, Study
 from savipp_workflow.plan.names import as_text
 from savipp_workflow.plan.places import HEADLINE, RECIPE, RECORDS, RUNS
-from savipp_workflow.plan.study import featured_run
+from savipp_workflow.plan.study import compared_runs, featured_run
 from savipp_workflow.plan.sweeps import SHORT_KEYS, PlannedRun, planned_runs
 from savipp_workflow.provenance import Provenance
 from savipp_workflow.workspace import StudyParams, Workspace
@@ -93,6 +93,12 @@ class Results:
             HEADLINE: json.dumps({self.folder.name: headline}) + "\n",
             RECIPE: json.dumps({self.folder.name: recipe}) + "\n",
         }
+
+    def compared(self) -> list[str]:
+        """Returns the runs that Figure 5 shows beside the featured one."""
+        if not self._planned:
+            return list(self._about.compared or ())
+        return [run.name for run in compared_runs(self._planned, self._about)]
 
     def _names(self, pattern: str) -> list[str]:
         """The folder's own files, or where it has none of the kind, as in a clone, the record's."""

@@ -20,6 +20,7 @@ class StudyParams(Record, frozen=True):
     name: str = "study"  # of the one at the root; the others are named by their folders
     title: str = "Results"
     featured: str | None = None  # the run that the report shows; by default the first trained
+    compared: tuple[str, ...] | None = None  # the runs beside it in Figure 5
     share_frames: bool = False  # let `dvc push` upload outputs that hold a real dataset's frames
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import jinja2
 import pandas as pd
@@ -16,15 +16,19 @@ from savipp_evaluation.report import stills
 from savipp_evaluation.report.films import data_url, player_clip
 from savipp_evaluation.report.forecast_clips import forecast_clips
 from savipp_evaluation.report.paper import PUBLISHED
+from savipp_evaluation.report.paper_figures import is_our_figure, paper_figures
 from savipp_evaluation.report.rows import rows_of
 from savipp_evaluation.report.tracking_clips import tracking_clips
+from savipp_evaluation.scoring.clips import Windows
 from savipp_evaluation.scoring.forecasting import FORECASTERS
+from savipp_evaluation.scoring.methods import open_method
 from savipp_evaluation.scoring.params import evaluate_params
 from savipp_evaluation.scoring.scores import Protocol, Scores
 from savipp_evaluation.tables import figures, render
 from savipp_evaluation.tables.build import build_tables
 from savipp_evaluation.tables.study import Run, Study
 from savipp_evaluation.tables.table import Table
+from savipp_model.interface import Tracker
 from savipp_model.runs.trained import TrainedModel
 
 _METRICS = "curves/plots/metrics"
@@ -40,9 +44,15 @@ def write_report(
     params: Params,
     stages: Mapping[str, Any],
     picture: Path | None = None,
+    figures_in: Path | None = None,
+    compared: Sequence[str] = (),
+    long_videos: Dataset | None = None,
     replace: bool = False,
 ) -> Path:
-    """`stages` has each one's provenance. The clips are those of `run`."""
+    """Writes the page, and on request the paper's figures, whose rows are `compared` with `run`.
+
+    `stages` has each one's provenance. The clips are those of `run`.
+    """
     path, simulated = results / "report.html", dataset.manifest.origin == "simulated"
     if not replace:
         outputs.check_replaceable([path], lambda old: b"<code>savipp audit" in old.read_bytes())
@@ -59,7 +69,7 @@ def write_report(
         model, rows, dataset, protocol
     ):
         clips.append(player_clip(clip))
-        shown += [clip._replace(rows=clip.rows[:1])] if clip.rank and picture else []
+        shown += [clip._replace(rows=clip.rows[:1])] if clip.rank else []
     files = {}
     if picture and not shown:
         raise SavippError(f"{run} has no scored clip to draw in {picture}")
@@ -67,6 +77,18 @@ def write_report(
         files[picture] = stills.strips(shown, protocol.horizons)
     elif picture:
         files[picture] = stills.animation(shown, model.fps)
+    if figures_in and shown and protocol.frames and protocol.objects:
+        windows, median = (
+            Windows(dataset, protocol.frames, protocol.objects),
+            next((c for c in shown if c.rank == "Median"), shown[0]),
+        )
+        usual = windows.clip(dataset.names.index(median.video), median.start)
+        trackers = {first.name: model.tracker()} | {
+            n: _tracker(study, n, run, params) for n in compared
+        }
+        drawn = paper_figures(trackers, usual, long_videos or dataset)
+        outputs.check_replaceable([] if replace else [figures_in / n for n in drawn], is_our_figure)
+        files |= {figures_in / name: data for name, data in drawn.items()}
 
     with_curves = [each for each in study.runs if (each.folder / _METRICS).is_dir()]
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
@@ -93,6 +115,17 @@ def write_report(
         outputs.keep_out_of_git(each)
     outputs.write_files(files)
     return path
+
+
+def _tracker(study: Study, name: str, featured: Path, params: Params) -> Tracker:
+    """Opens a run of the study. Trained ones lie beside the featured run."""
+    scores = next((run.scores for run in study.runs if run.folder.name == name), None)
+    if not (scores and scores.tracking):
+        raise SavippError(f"study.compared names {name}, which is no tracker's run in the tables")
+    method = open_method(
+        str(featured.with_name(name)) if scores.learning else scores.variant.row, params
+    )
+    return method.tracker() if isinstance(method, TrainedModel) else cast(Tracker, method)
 
 
 def _strongest_other(rows: Sequence[Scores]) -> int:

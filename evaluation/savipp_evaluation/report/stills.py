@@ -12,12 +12,11 @@ _WIDTH = 192
 
 
 def animation(clips: Sequence[Showcase], fps: float) -> bytes:
-    """A column a clip: the video, and below it the masks."""
+    """Returns a GIF with a column for each clip: the video, its masks, and any predicted depth."""
     shown = [clip for clip in clips if "Second" not in str(clip.rank)]
+    layers = [None, *shown[0].rows[0].layers]
     frames = [
-        pictures.grid(
-            [[_cell(c, t, None, str(c.rank)) for c in shown], [_cell(c, t, "Masks") for c in shown]]
-        )
+        pictures.grid([[_cell(c, t, name, name or str(c.rank)) for c in shown] for name in layers])
         for t in range(len(shown[0].frames))
     ]
     return pictures.encode(frames, [*[round(1000 / fps)] * (len(frames) - 1), 1000])

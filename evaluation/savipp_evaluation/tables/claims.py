@@ -14,6 +14,9 @@ _OURS = PAPER_MODELS[0]  # stands for whichever of those the study has
 _STREETS, _BLOCKS = ("com", "box_miou"), ("miou",)
 # How much worse a run on noisy LiDAR may score: about twice the paper's standard errors.
 _NOISE_TOLERANCE = {"com": 0.4, "box_miou": 1.4}
+_ANCHORED = (
+    "_anchored"  # ends the names of rows that are small enough to need our anchors on blocks
+)
 _SURE = 2  # standard errors
 
 
@@ -54,11 +57,14 @@ def claims_table(groups: Sequence[list[Run]]) -> Table:
     ours = next((name for name in PAPER_MODELS if name in names), None)
     lines, untested = [], []
     for claim in CLAIMS if ours else ():
-        first, second = (
-            _groups_of(groups, ours if name == _OURS else name, noise_cm)
-            for name, noise_cm in ((claim.first, claim.noise_cm), (claim.second, 0))
-        )
-        found = [line for pair in _pairs(first, second) for line in _judged(claim, *pair)]
+        first, second = (ours if name == _OURS else name for name in (claim.first, claim.second))
+        found = _lines(claim._replace(first=str(first), second=str(second)), groups)
+        if (anchored := claim.first + _ANCHORED) in names:
+            other = claim.second + _ANCHORED * (claim.second + _ANCHORED in names)
+            blocks = tuple(metric for metric in claim.metrics if metric in _BLOCKS)
+            found += _lines(
+                Claim(f"{claim.text} - with our anchors", anchored, other, blocks), groups
+            )
         lines += found
         untested += [] if found else [claim.text]
     notes = [
@@ -74,7 +80,12 @@ def claims_table(groups: Sequence[list[Run]]) -> Table:
     return Table("claims", "The paper's claims, tested here", keys, lines, " ".join(notes))
 
 
-def _groups_of(groups: Sequence[list[Run]], model: str | None, noise_cm: float) -> list[list[Run]]:
+def _lines(claim: Claim, groups: Sequence[list[Run]]) -> list[Line]:
+    sides = _groups_of(groups, claim.first, claim.noise_cm), _groups_of(groups, claim.second, 0)
+    return [line for pair in _pairs(*sides) for line in _judged(claim, *pair)]
+
+
+def _groups_of(groups: Sequence[list[Run]], model: str, noise_cm: float) -> list[list[Run]]:
     def is_wanted(run: Run) -> bool:
         variant = run.scores.variant
         return (run.scores.model, variant.noise_cm, variant.points_percent) == (

@@ -1,7 +1,6 @@
 """Orbax checkpoints for resuming. Each fingerprint has a folder of its own, so a run with other
 settings, data or code neither resumes nor replaces them."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -16,9 +15,6 @@ from savipp_model.runs.checkpoint_files import for_orbax, unreadable
 from savipp_model.runs.migrations import FORMAT_VERSION
 from savipp_model.training.runtime import shapes_on
 from savipp_model.training.step import State
-
-# Orbax says so at every save that does without OCDBT.
-logging.getLogger("absl").addFilter(lambda said: "Skipping merge of OCDBT" not in str(said.msg))
 
 
 class Checkpoints:

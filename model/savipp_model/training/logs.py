@@ -1,5 +1,6 @@
 """Writing curves and pictures for DVCLive and TensorBoard, in the background."""
 
+import logging
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,6 +18,8 @@ from savipp_model.runs.job import TrainingJob, clear_metrics
 from savipp_model.training.curves import Point
 
 _PICTURES = "plots/images/masks"
+# Orbax says so at every save that does without OCDBT.
+logging.getLogger("absl").addFilter(lambda said: "Skipping merge of OCDBT" not in str(said.msg))
 
 
 class _FilesOnly(Live):

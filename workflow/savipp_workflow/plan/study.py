@@ -16,9 +16,11 @@ from savipp_workflow.plan.places import HEADLINE, RECIPE, RECORDS, RUNS, Places
 from savipp_workflow.plan.run_stages import evaluate_stage, train_stage
 from savipp_workflow.plan.stage import DATA_PATH, Output, Stage
 from savipp_workflow.plan.sweeps import PlannedRun, planned_runs
-from savipp_workflow.workspace import Workspace
+from savipp_workflow.workspace import StudyParams, Workspace
 
 _BUILDING_TABLES = "savipp_evaluation.tables.build.build_tables"
+_FIGURES = ("comparison.png", "comparison.pdf", "long_clip.png", "long_clip.pdf")
+_COMPARED = 4  # rows of Figure 5 besides the featured one, unless the study names them
 
 
 class Plan:
@@ -116,6 +118,8 @@ class Plan:
         # Only simulated frames may go into git.
         pictures = [f"{results}/{'strips.png' if run.forecasts else 'masks.gif'}"]
         pictures *= data.data.simulated
+        figures = [f"{results}/figures"] * (not run.forecasts)
+        drawn = [run, *compared_runs(self.runs, self.places.study)]
         yield Stage(
             "report",
             "",
@@ -125,15 +129,25 @@ class Plan:
                 f"--scored-in {self.places.out}/{RUNS}/{run.name}"
                 * (run.name != run.training_name),
                 *(f"--picture {picture}" for picture in pictures),
+                *(f"--figures {folder} --long-videos {data.split(1)}" for folder in figures),
             ),
             inputs=(f"{results}/{RUNS}", data.shards),
             outputs=(
                 Output(f"{results}/report.html", private=private),
                 *(Output(picture, in_git=True) for picture in pictures),
+                *(
+                    Output(f"{folder}/{name}", in_git=data.data.simulated, private=private)
+                    for folder in figures
+                    for name in _FIGURES
+                ),
             ),
             provenance=f"{results}/report.provenance.json",
-            code=code_using(ENTRIES["report"], [run.training]),
-            settings=dotted({"study": {"title": self.places.study.title}}),
+            code=code_using(
+                ENTRIES["report"],
+                [each.training for each in drawn if each.training],
+                *(each.baseline for each in drawn if each.baseline),
+            ),
+            settings=dotted({"study": self.places.study.model_dump(include={"title", "compared"})}),
             follows=(tables.provenance, "stage"),
             redone_with=(tables,),
         )
@@ -145,3 +159,20 @@ def featured_run(runs: Sequence[PlannedRun], name: str | None) -> PlannedRun | N
     if name and trained and name not in trained:
         raise SavippError(f"study.featured must be one of {some_of(trained)}, and is '{name}'")
     return trained.get(name or next(iter(trained), ""))
+
+
+def compared_runs(runs: Sequence[PlannedRun], study: StudyParams) -> list[PlannedRun]:
+    """Returns those that the study names, or else the first run of its first few other rows."""
+    if (featured := featured_run(runs, study.featured)) is None:
+        return []
+    alike = {
+        run.name: run
+        for run in runs
+        if (run.data, run.forecasts, run.name) == (featured.data, False, run.training_name)
+    }
+    if study.compared is None:
+        rows = {run.row: run for run in reversed(alike.values()) if run.row != featured.row}
+        return sorted(rows.values(), key=runs.index)[:_COMPARED]
+    if unknown := [name for name in study.compared if name not in alike]:
+        raise SavippError(f"study.compared must be among {some_of(alike)}, and has '{unknown[0]}'")
+    return [alike[name] for name in study.compared]

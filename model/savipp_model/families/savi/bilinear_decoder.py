@@ -51,7 +51,13 @@ class BilinearDecoder(nnx.Module):
             bias = self.heads["depth"].bias
             bias[...] = bias[...].at[0].add(math.log1p(config.first_depth))
 
-    def __call__(self, slots: Slots, size: tuple[int, int], top: float = 0) -> Decoded:
+    def __call__(
+        self,
+        slots: Slots,
+        size: tuple[int, int],
+        top: float = 0,
+        noise: Float[Array, "frames slots"] | None = None,
+    ) -> Decoded:
         positions = position_features(*size, self.frequencies, top).reshape(math.prod(size), -1)
         for_masks = jnp.hstack([positions, nnx.relu(self.mask_position(positions))])
         plane = [jnp.ones((len(positions), 1)), positions[:, :2]]
@@ -59,6 +65,8 @@ class BilinearDecoder(nnx.Module):
         # With the slots first, a sum over them adds whole arrays, which is quick.
         hidden = nnx.relu(self.hidden(slots.vectors.swapaxes(0, 1)))
         logits, predictions = _product(self.alpha(hidden), for_masks), {}
+        if noise is not None:
+            logits += noise.T[..., None]
         for target in self.config.targets:
             channels = jnp.split(self.heads[target](hidden), CHANNELS[target], axis=-1)
             mixed = [_mixture(logits, self._drawn(each, for_targets)) for each in channels]

@@ -47,6 +47,9 @@ class DecoderConfig:
     strides: tuple[Literal[1, 2], ...] = (2, 2, 2, 2)
     targets: tuple[Target, ...] = ("depth",)
     first_depth: float = 0  # the metres predicted before any training
+    # In training, each slot's mask logits are shifted by Gaussian noise of this deviation. A blend
+    # of two slots' depths then costs more than one slot's, so masks become sharp, and whole.
+    mask_noise: float = 0
 
     def __post_init__(self) -> None:
         require_positive(self, "widths")

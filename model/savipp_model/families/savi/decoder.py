@@ -39,7 +39,13 @@ class Decoder(nnx.Module):
         if "depth" in config.targets:
             self.heads["depth"].bias[...] += math.log1p(config.first_depth)
 
-    def __call__(self, slots: Slots, size: tuple[int, int], top: float = 0) -> Decoded:
+    def __call__(
+        self,
+        slots: Slots,
+        size: tuple[int, int],
+        top: float = 0,
+        noise: Float[Array, "frames slots"] | None = None,
+    ) -> Decoded:
         frames, count, _ = slots.vectors.shape
         vectors = slots.vectors.reshape(frames * count, -1).astype(self.dtype)
         rows, columns = (side // self.config.stride for side in size)
@@ -48,6 +54,8 @@ class Decoder(nnx.Module):
         logits, *channels = (plane.reshape(frames, count, *size) for plane in decode(vectors, grid))
         if slots.anchors:
             logits += slots.anchors.bias(self.falloff, *size)
+        if noise is not None:
+            logits += noise[..., None, None]
         masks = nnx.softmax(logits, axis=1)
         mixed = (jnp.sum(masks * channel, axis=1) for channel in channels)
         predictions = {

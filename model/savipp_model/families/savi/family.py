@@ -59,7 +59,7 @@ _SMALL = SaviConfig(
 )
 
 _MINI = SaviConfig(
-    slots=7,
+    slots=9,
     slot_width=64,
     init_hidden=128,
     encoder=EncoderConfig(
@@ -71,11 +71,13 @@ _MINI = SaviConfig(
     ),
     corrector=CorrectorConfig(qkv=64, geometry=True),
     predictor=TransformerConfig(layers=1, heads=2, qkv=64, mlp=128),
-    decoder=DecoderConfig(kind="bilinear", widths=(128, 64), strides=(1, 1), first_depth=20),
+    decoder=DecoderConfig(
+        kind="bilinear", widths=(128, 64), strides=(1, 1), first_depth=20, mask_noise=0.5
+    ),
     readout=ReadoutConfig(hidden=128, layers=2, loss="l1", presence=True),
     height=32,
     frequencies=8,
-    background_slots=4,
+    background_slots=3,
     lidar_top="auto",
 )
 
@@ -100,11 +102,11 @@ PRESETS = {
         _MINI,
         MUON
         | {
-            "steps": 18_000,
-            "batch_size": 8,
-            "learning_rate": 0.01,
+            "steps": 10_000,
+            "batch_size": 12,
+            "learning_rate": 0.014,
             "decay": "linear",
-            "warmup_steps": 100,
+            "warmup_steps": 400,
             "weight_decay": 0.1,
             "shuffle_colours": True,
         },

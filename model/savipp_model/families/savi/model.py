@@ -84,8 +84,11 @@ class Savi(nnx.Module):
             vectors = jnp.hstack([vectors, jnp.tile(self.background[...], (batch, 1, 1))])
         return Slots(vectors, anchors)
 
-    def __call__(self, video: Video, state: Slots) -> SaviOutputs:
-        """Runs over the frames' rows from `first_row` on, which are all that the outputs cover."""
+    def __call__(self, video: Video, state: Slots, keys: Keys | None = None) -> SaviOutputs:
+        """Runs over the frames' rows from `first_row` on, which are all that the outputs cover.
+
+        `keys` are given in training.
+        """
         top = self.first_row(video.shape[2]) / video.shape[2]
         video = video[:, :, self.first_row(video.shape[2]) :]
         time, height, width = video.shape[1:4]
@@ -108,8 +111,14 @@ class Savi(nnx.Module):
         corrected, predicted, attention = jax.tree.map(lambda x: x.swapaxes(0, 1), steps)
         decoded = boxes = None
         if decoder := self.decoder:
+            noise = None
+            if keys and (deviation := decoder.config.mask_noise):
+                draw = partial(jax.random.normal, shape=corrected.vectors.shape[1:3])
+                noise = deviation * jax.vmap(draw)(keys.clips)
             decoded = over_frames(
-                lambda s: decoder(s, (height, width), top), corrected, self.rematerialise
+                lambda given: decoder(given[0], (height, width), top, given[1]),
+                (corrected, noise),
+                self.rematerialise,
             )
         if self.readout:
             # With a decoder, the model must learn nothing from box labels.
@@ -135,7 +144,7 @@ class Savi(nnx.Module):
     def losses(self, batch: Batch, keys: Keys) -> Losses:
         assert batch.video is not None and batch.boxes is not None
         size = batch.video.shape[2], batch.video.shape[3]
-        return self.losses_of(self(batch.video, self.start(batch.boxes[:, 0], size)), batch)
+        return self.losses_of(self(batch.video, self.start(batch.boxes[:, 0], size), keys), batch)
 
     def losses_of(self, outputs: SaviOutputs, batch: Batch) -> Losses:
         assert batch.video is not None and batch.boxes is not None

@@ -59,7 +59,7 @@ class OwnSource(NamedTuple):
     def find(self, inputs: Sequence[str], params: PrepareParams) -> tuple[Parameters, list[Unit]]:
         source = self.code.load(DatasetSource, "DatasetSource")
         parameters = Parameters(
-            source=f"{source.name} ({self.code.address})",
+            source=f"{source.name}, by {self.code.address}",
             camera=params.chosen_camera(list(source.cameras)),
             size=params.parsed_size(source.size),
             fps=params.chosen_fps(source.fps / max(round(source.fps / 5), 1), source.fps),

@@ -1,0 +1,101 @@
+"""savipp_mini: the paper's method, and nothing besides."""
+
+import jax
+import numpy as np
+import pytest
+
+from savipp import load_model, open_dataset
+from savipp_core.params import Params
+from savipp_evaluation.scoring.evaluate import evaluate
+from savipp_model.data.clips import Clips
+from savipp_model.data.lidar_top import lidar_top
+from savipp_model.data.loader import training_batches
+from savipp_model.families.savi import bilinear_decoder
+from savipp_model.families.savi.positions import box_features, position_features
+from savipp_model.runs.settings import RuntimeParams, load_settings
+from savipp_model.training.train import make_trainer
+from tests.commands import run, savipp
+
+
+def test_it_learns_to_track_unseen_streets_from_depth_alone(tmp_path):
+    """Its untrained weights are far worse than box copy, so the margin is learned."""
+    savipp(
+        "simulate", "--out", tmp_path, "--training-scenes=200", "--validation-scenes=40", "--masks"
+    )
+    for split in ("training", "validation"):
+        savipp("prepare", "waymo", tmp_path / split, "--out", tmp_path / split[:3], "--size=64x96")
+    run(
+        "savipp",
+        "train",
+        tmp_path / "tra",
+        "--out",
+        tmp_path / "run",
+        "--model=savipp_mini",
+        "--steps=1200",
+    )
+    data = open_dataset(tmp_path / "val")
+    scores, copied = (
+        evaluate(subject, data, Params(), objects=6, untrained=True).scores
+        for subject in (str(tmp_path / "run"), "box_copy")
+    )
+    ours, untrained, copied = scores.headline, scores.learning.untrained, copied.headline
+    assert ours["com"] < 0.8 * copied["com"]
+    assert ours["box_miou"] > copied["box_miou"] + 5
+    assert ours["mask_iou"] > copied["mask_iou"] > 5 * untrained["mask_iou"]
+
+    # The simulator's highest beam is 2.5 degrees up, which is row 27 of 64 for far things.
+    tracks = load_model(tmp_path / "run").track(data[0].frames, data[0].boxes[0, :3])
+    assert tracks.masks.shape == tracks.depth.shape == (10, 64, 96)
+    assert not tracks.masks[:, :24].any()
+    assert not tracks.depth[:, :24].any()
+
+
+def test_later_boxes_move_no_weight_outside_the_readout(streets):
+    dataset, varied = open_dataset(streets / "training"), Params().varied({"model.lidar_top": 0.4})
+    settings = load_settings(varied, "savipp_mini", warmup_steps=0, batch_size=2)
+    assert not settings.model.anchored
+    trainer = make_trainer(settings, RuntimeParams())
+    batch = training_batches(Clips(dataset, settings.model, settings.train))[0]
+    relabelled = batch.boxes.copy()
+    relabelled[:, 1:] = np.roll(relabelled[:, 1:], 1, axis=2) / 2
+    step, results = jax.jit(trainer.step), []
+    for boxes in (batch.boxes, relabelled):
+        state = trainer.initial_state(trainer.architecture.initial_weights(0), 0)
+        for _ in range(3):
+            state, report = step(state, batch._replace(boxes=boxes))
+        results.append(state.weights)
+    assert report.losses.terms.keys() == {"depth", "boxes"}
+    moved = {
+        name.split("/")[0] for name in results[0] if (results[0][name] != results[1][name]).any()
+    }
+    assert moved == {"readout"}
+
+
+def test_the_lidars_top_is_measured_from_the_returns(streets):
+    """The top beam rises by 0.044 rad, and the camera's focal length is 2045 in 1280 rows."""
+    far = (633 - 2045 * np.tan(0.044)) / 1280
+    assert far - 0.03 < lidar_top(open_dataset(streets / "training")) <= far
+
+
+def test_a_boxs_fourier_features_are_the_mean_of_its_positions():
+    box = np.array([[[0.25, 0.1, 0.5, 0.7], [0, 0, 0, 0]]], np.float32)
+    inside = np.asarray(position_features(400, 400, 8, 0), float)[100:200, 40:280]
+    features = np.asarray(box_features(box, 8))[0]
+    np.testing.assert_allclose(features[0, 6:], inside.mean(axis=(0, 1))[2:], atol=2e-4)
+    assert not features[1].any()
+
+
+@pytest.mark.parametrize(
+    ("name", "plain", "shapes"),
+    [
+        ("_mixture", lambda a, b: (jax.nn.softmax(a, 0) * b).sum(0), [(3, 4, 5)] * 2),
+        ("_product", lambda a, b: a @ b.T, [(3, 4, 5), (6, 5)]),
+    ],
+)
+def test_the_decoders_own_gradients_are_jaxs(name, plain, shapes):
+    given = [np.random.default_rng(n).standard_normal(s, np.float32) for n, s in enumerate(shapes)]
+    found, expected = (
+        jax.value_and_grad(lambda a, b, f=f: jax.numpy.sin(f(a, b)).sum(), (0, 1))(*given)
+        for f in (getattr(bilinear_decoder, name), plain)
+    )
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), found, expected)
