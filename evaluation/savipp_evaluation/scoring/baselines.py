@@ -14,7 +14,7 @@ from savipp_model.data.flow import optical_flow
 from savipp_model.interface import FrameTracks, Tracker
 
 Boxes = Float[np.ndarray, "objects 4"]
-BoxState = tuple[Boxes, Grey | None]  # with the frame that they are in
+BoxState = tuple[np.ndarray, Grey | None]  # the boxes, and the frame that they are in
 
 _MARGIN, _SAMPLES = 0.1, 24  # box_flow samples a grid, clear of the background at the edges
 _FEWEST_POINTS, _INLIER_PIXELS = 4, 0.5
