@@ -11,14 +11,16 @@ __all__ = ["load_model", "open_dataset"]
 
 
 def open_dataset(folder: str | os.PathLike[str]) -> "Dataset":
-    """The videos that `savipp prepare` wrote to a folder or a gs:// prefix, in order of name."""
+    """Returns the videos that `savipp prepare` wrote to a folder or a gs:// prefix, in order of
+    name."""
     from savipp_core.dataset import Dataset
 
     return Dataset(folder)
 
 
 def load_model(run: str | os.PathLike[str]) -> "TrainedModel":
-    """The model in a run folder or a gs:// prefix; if it is unfinished, its latest checkpoint."""
+    """Returns the model in a run folder or a gs:// prefix; if it is unfinished, its latest
+    checkpoint."""
     from savipp_model.runs.trained import load_model
 
     return load_model(run)

@@ -22,7 +22,7 @@ def centre(boxes: Boxes) -> Float[np.ndarray, "*boxes 2"]:
 
 
 def clip_to_frame(boxes: Boxes) -> Boxes:
-    """Cut boxes at the frame's edges, and make those with nothing left absent."""
+    """Cuts boxes at the frame's edges, and makes those with nothing left absent."""
     clipped = np.clip(boxes, 0, 1)
     return np.where(is_present(clipped)[..., None], clipped, 0).astype(np.float32)
 
@@ -33,19 +33,19 @@ def mirrored(boxes: Boxes) -> Boxes:
 
 
 def from_pixels(corners: Boxes, size: tuple[int, int]) -> Boxes:
-    """Boxes from (left, top, right, bottom) in the pixels of a (height, width) frame."""
+    """Returns boxes from (left, top, right, bottom) in the pixels of a (height, width) frame."""
     return clip_to_frame(np.asarray(corners, float)[..., [1, 0, 3, 2]] / np.tile(size, 2))
 
 
 def to_pixels(boxes: Boxes, size: tuple[int, int]) -> Boxes:
-    """The inverse of `from_pixels`."""
+    """Returns the inverse of `from_pixels`."""
     return (boxes * np.tile(size, 2))[..., [1, 0, 3, 2]]
 
 
 def iou(
     first: Float[np.ndarray, "*#boxes 4"], second: Float[np.ndarray, "*#boxes 4"]
 ) -> Float[np.ndarray, " *boxes"]:
-    """Intersection over union, which is 0 if either box is absent."""
+    """Returns intersection over union, which is 0 if either box is absent."""
     low = np.maximum(first[..., :2], second[..., :2])
     high = np.minimum(first[..., 2:], second[..., 2:])
     shared = area(np.concatenate([low, high], axis=-1))
@@ -56,7 +56,7 @@ def iou(
 def paint(
     boxes: Float[np.ndarray, "time objects 4"], size: tuple[int, ...]
 ) -> Int32[np.ndarray, "time height width"]:
-    """Masks of filled rectangles, smaller ones in front. Box k - 1 has the id k."""
+    """Returns masks of filled rectangles, smaller ones in front. Box k - 1 has the id k."""
     rows, columns = ((np.arange(side) + 0.5) / side for side in size)
     masks = np.zeros((len(boxes), *size), np.int32)
     for mask, frame in zip(masks, boxes, strict=True):
@@ -70,7 +70,7 @@ def paint(
 def extents(
     masks: Integer[np.ndarray, "height width"], ids: Iterable[int]
 ) -> Float[np.ndarray, "ids 4"]:
-    """The tight box of each id's pixels."""
+    """Returns the tight box of each id's pixels."""
     corners = []
     for number in ids:
         inside = masks == number

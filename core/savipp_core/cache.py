@@ -17,7 +17,10 @@ def cache_folder() -> Path:
 
 
 def local_copy(location: str, sha256: str, size: int) -> Path:
-    """Of a shard in a bucket. The copies that were least recently asked for make room."""
+    """Returns a local copy of a shard in a bucket.
+
+    The copies that were least recently asked for make room.
+    """
     copy = cache_folder() / "shards" / sha256
     if copy.exists() and file_digest(copy) == sha256:
         copy.touch()

@@ -55,7 +55,7 @@ class Sources:
         self._digests: dict[Code, dict[str, str]] = {}
 
     def digests(self, code: Code) -> dict[str, str]:
-        """For each module that the job reaches, a digest of the parts that it uses."""
+        """Returns a digest of the parts that the job uses, for each module that it reaches."""
         if code not in self._digests:
             used = self.reach(code)
             self._digests[code] = {name: json_digest(used[name])[:12] for name in sorted(used)}
@@ -68,7 +68,7 @@ class Sources:
         return ours | {name: digest for each in theirs for name, digest in each.digests().items()}
 
     def reach(self, code: Code) -> dict[str, dict[str, list[str]]]:
-        """By module and name, what identifies each definition that the job uses."""
+        """Returns what identifies each definition that the job uses, by module and name."""
         used: dict[str, dict[str, list[str]]] = defaultdict(dict)
         waiting = list(code.entries)
         while waiting:
@@ -112,7 +112,7 @@ class Sources:
 
 
 def whole_module(name: str, path: Path) -> tuple[str, set[str]]:
-    """A digest of all of a module's code, and the full names of what it imports."""
+    """Returns a digest of all of a module's code, and the full names of what it imports."""
     module = _parsed(name, path, path.read_bytes())
     imported = {target for targets in module.imports.values() for target in targets}
     statements = [node for node in ast.walk(module.tree) if isinstance(node, ast.Import)]
@@ -143,7 +143,7 @@ class _Module:
                         self.attached[owner] += [defined] if method else []
 
     def describe(self, name: str, chosen: tuple[str, ...] | None) -> tuple[list[str], set[str]]:
-        """A definition's digests, and the names that it mentions."""
+        """Returns a definition's digests, and the names that it mentions."""
         nodes = [_narrowed(node, chosen) for node in self.definitions[name]]
         return list(map(_digest, nodes)), {each for node in nodes for each in _mentioned(node)}
 
@@ -223,7 +223,7 @@ def _names_defined(statement: ast.stmt) -> list[str]:
 
 
 def _mentions(node: ast.AST) -> Iterator[str]:
-    """Each name, with its attributes: `storage.join` uses one function of that module."""
+    """Yields each name, with its attributes: `storage.join` uses one function of that module."""
     attributes, inner = [], node
     while isinstance(inner, ast.Attribute):
         attributes.append(inner.attr)
@@ -259,7 +259,7 @@ def _key_name(key: ast.expr | None) -> str:
 @functools.cache
 def _digest(node: ast.AST) -> str:
     def outline(part: object) -> object:
-        """Without empty fields, which make `ast.dump` differ between versions of Python."""
+        """Leaves out empty fields, which make `ast.dump` differ between versions of Python."""
         if isinstance(part, list):
             return [outline(item) for item in part]
         if not isinstance(part, ast.AST):
@@ -271,6 +271,6 @@ def _digest(node: ast.AST) -> str:
 
 
 def _data_digests(folder: Path) -> list[str]:
-    """Of the templates and scripts that lie beside a module."""
+    """Returns digests of the templates and scripts that lie beside a module."""
     files = sorted(path for path in folder.iterdir() if path.suffix in (".html", ".css", ".js"))
     return [file_digest(path) for path in files]

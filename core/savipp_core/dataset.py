@@ -72,7 +72,7 @@ class Video:
 
     @property
     def masks(self) -> UInt16[np.ndarray, "time height width"]:
-        """Object ids. They are all 0 in a frame where `index.masked` is false."""
+        """Holds object ids. They are all 0 in a frame where `index.masked` is false."""
         return self._stack("mask")
 
     @property
@@ -83,12 +83,15 @@ class Video:
         return shard.stack(self.read(0, len(self)), part, missing)
 
     def read(self, start: int, stop: int) -> list[shard.StoredFrame]:
-        """A window of frames, without reading the rest of the shard."""
+        """Returns a window of frames, without reading the rest of the shard."""
         return shard.read_frames(self.local_shard, range(len(self))[start:stop])
 
     @property
     def local_shard(self) -> Path:
-        """The shard on this machine. Random reads from a bucket are slow, so it is copied."""
+        """Returns the shard on this machine.
+
+        Random reads from a bucket are slow, so it is copied.
+        """
         if not storage.is_remote(self.location):
             return Path(self.location)
         if self._copy is None or not self._copy.exists():
@@ -139,7 +142,7 @@ class Dataset(Sequence[Video]):
             return [problem for problem in threads.map(Video.damage, self) if problem]
 
     def check(self) -> None:
-        """Refuse a dataset whose shards are not those of its manifest."""
+        """Refuses a dataset whose shards are not those of its manifest."""
         if problems := self.damage():
             raise SavippError(
                 f"{self.folder} does not match its manifest: {some_of(problems)}. "
@@ -148,7 +151,7 @@ class Dataset(Sequence[Video]):
 
 
 def check_splits(datasets: Sequence[Dataset]) -> None:
-    """Refuse damaged datasets, and a segment that is in two of them."""
+    """Refuses damaged datasets, and a segment that is in two of them."""
     for position, dataset in enumerate(datasets):
         dataset.check()
         for other in datasets[:position]:

@@ -14,7 +14,7 @@ class SavippError(Exception):
 
 
 def some_of(items: Iterable[str], limit: int = 5) -> str:
-    """The first few items, for a message that must stay readable."""
+    """Returns the first few items, for a message that must stay readable."""
     listed = list(items)
     rest = f" and {len(listed) - limit} more" if len(listed) > limit else ""
     return ", ".join(listed[:limit]) + rest
@@ -29,7 +29,7 @@ def check_format(kind: str, version: object, newest: int, path: object) -> None:
 
 
 def gist(error: BaseException) -> str:
-    """A library's message, which may run to pages, as part of one line."""
+    """Returns a library's message, which may run to pages, as part of one line."""
     first = str(error).strip().partition("\n")[0]
     text = re.sub(r" ?\[(source locations|while running|tensorstore_spec).*", "", first)
     # The cause tends to come last.

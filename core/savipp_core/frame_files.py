@@ -25,11 +25,11 @@ class FrameSequence(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Its first file's, up to the end of the last number."""
+        """Is its first file's name, up to the end of the last number."""
         return re.sub(r"(?<=\d)\D*$", "", _stem(self.paths[0]))
 
     def steps(self, usual: Fraction | None = None) -> list[float]:
-        """From each frame to the next, in frame periods. More than 1 is a gap."""
+        """Returns the time from each frame to the next, in frame periods. More than 1 is a gap."""
         usual = usual or usual_step([self])
         ratios = [(after - before) / usual for before, after in itertools.pairwise(self.numbers)]
         return [float(round(ratio) or ratio) for ratio in ratios]
@@ -49,7 +49,10 @@ class FrameSequence(NamedTuple):
 
 
 def usual_step(sequences: Iterable[FrameSequence]) -> Fraction:
-    """By how much the numbers rise from frame to frame. CamVid counts in twos, or in thirties."""
+    """Returns by how much the numbers rise from frame to frame.
+
+    CamVid counts in twos, or in thirties.
+    """
     pairs = [pair for sequence in sequences for pair in itertools.pairwise(sequence.numbers)]
     return statistics.median_low([after - before for before, after in pairs] or [Fraction(1)])
 
@@ -74,7 +77,7 @@ def find_sequences(paths: Iterable[str], suffixes: Collection[str]) -> list[Fram
 
 
 def only_sequence(folder: str, sequences: Sequence[FrameSequence]) -> FrameSequence:
-    """The frames of a folder that should hold one video."""
+    """Returns the frames of a folder that should hold one video."""
     if not sequences:
         raise SavippError(f"{folder} holds no frames")
     if len(sequences) == 1:
@@ -94,7 +97,7 @@ def _stem(path: str) -> str:
 
 
 def _pieces(path: str) -> list[str]:
-    """Text and numbers in turn. A date with a time of day is one number, of seconds."""
+    """Returns text and numbers in turn. A date with a time of day is one number, of seconds."""
 
     def seconds(match: re.Match[str]) -> str:
         try:

@@ -17,7 +17,7 @@ def json_digest(value: Any) -> str:
 
 
 def package_folder(package: str) -> Path:
-    """Where a top-level package is installed, found without importing it."""
+    """Returns where a top-level package is installed, found without importing it."""
     spec = importlib.util.find_spec(package)
     assert spec is not None and spec.origin is not None, package
     return Path(spec.origin).parent

@@ -28,7 +28,7 @@ def check_pixels(height: int, width: int) -> None:
 
 
 def decode_picture(data: bytes, origin: str) -> Image:
-    """A picture file of any common format and depth, upright, in RGB."""
+    """Returns a picture file of any common format and depth, upright, in RGB."""
     try:
         with PIL.Image.open(io.BytesIO(data), formats=_FORMATS) as file:
             check_pixels(file.height, file.width)
@@ -63,7 +63,7 @@ def resize(
 def resize_bilinear(
     frames: Real[np.ndarray, "time height width *channels"], size: Size
 ) -> Float32[np.ndarray, "time new_height new_width *channels"]:
-    """SAVi's resize: half-pixel centres, clamped edges and no antialiasing."""
+    """Resizes as SAVi does: half-pixel centres, clamped edges and no antialiasing."""
     time, height, width, *channels = frames.shape
     depth = math.prod(channels)
     lines = frames.astype(np.float32).reshape(time, height, width * depth)
@@ -82,7 +82,10 @@ def resize_flow(
 
 @functools.lru_cache(maxsize=1024)
 def _neighbours(old: int, new: int, depth: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The two inputs of each output, and the second one's share. In float32, as TensorFlow's."""
+    """Returns the two inputs of each output, and the second one's share.
+
+    In float32, as TensorFlow's.
+    """
     source = (np.arange(new, dtype=np.float32) + 0.5) * (np.float32(old) / new) - 0.5
     before, after = (
         (np.clip(side(source), 0, old - 1).astype(int)[:, None] * depth + np.arange(depth)).ravel()

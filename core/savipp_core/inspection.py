@@ -14,7 +14,7 @@ _FEW_POINTS = 5000  # so few that single pixels would be hard to see
 
 
 def contact_sheet(dataset: Dataset, name: str | None = None) -> Image:
-    """A row of frames for each of the first few videos, or for the one named."""
+    """Returns a row of frames for each of the first few videos, or for the one named."""
     videos = [video for video in dataset if name in (None, video.name)][:_ROWS]
     if not videos:
         raise SavippError(f"{dataset.folder} has no video named '{name}'")

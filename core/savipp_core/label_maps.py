@@ -48,7 +48,7 @@ class ClassSet:
         return find_sequences((path for path in paths if not path.endswith(endings)), (".png",))
 
     def times(self, step: Fraction) -> bool:
-        """Whether numbers that rise by `step` are the dataset's own, and so tell the time."""
+        """Says whether numbers that rise by `step` are the dataset's own, and so tell the time."""
         native = self.numbers_a_frame
         return native is not None and step % native == 0 and step <= _LONGEST_STEP
 
@@ -86,7 +86,7 @@ CLASS_SETS = {
 
 
 def class_set(name: str) -> ClassSet:
-    """A known set, or for a number N the classes 0 to N - 1, with 255 ignored."""
+    """Returns a known set, or for a number N the classes 0 to N - 1, with 255 ignored."""
     if name.isdecimal() and 1 < int(name) <= _UNKNOWN:
         ids = tuple(range(int(name)))
         return ClassSet(tuple(f"class {i}" for i in ids), ids, (255,))

@@ -89,7 +89,7 @@ class Manifest(Record, frozen=True):
 
     @property
     def origin(self) -> str:
-        """The data's source, or "simulated" if any of it came from the simulator."""
+        """Returns the data's source, or "simulated" if any of it came from the simulator."""
         simulated = any(video.name.startswith(SIMULATED_PREFIX) for video in self.videos)
         return "simulated" if simulated else self.parameters.source
 
@@ -98,7 +98,10 @@ class Manifest(Record, frozen=True):
         return {video.name: video.content_hashes for video in self.videos}
 
     def videos_among(self, known: Mapping[str, Sequence[str]]) -> list[str]:
-        """Those that share content with the `known` videos. Format 1 has only names to go by."""
+        """Returns those that share content with the `known` videos.
+
+        Format 1 has only names to go by.
+        """
         content_hashes = {digest for each in known.values() for digest in each}
         return [
             video.name
@@ -125,7 +128,7 @@ def write_manifest(folder: str, manifest: Manifest) -> None:
 
 
 def input_path(folder: str, file: InputFile) -> str:
-    """Where an input of the dataset in `folder` is to be found."""
+    """Returns where an input of the dataset in `folder` is to be found."""
     if storage.is_remote(file.path):
         return file.path
     return os.path.normpath(os.path.join(folder, file.path))

@@ -42,7 +42,7 @@ def write_files(files: Mapping[Path, bytes]) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A temporary file that becomes `path` once it is whole."""
+    """Yields a temporary file that becomes `path` once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name[-200:]}.partial")
     with held(partial.with_suffix(".lock"), wait=True):
@@ -64,7 +64,7 @@ def exclusive(folder: Path) -> AbstractContextManager[None]:
 
 @contextmanager
 def new_folder(out: Path, job: str) -> Iterator[Path]:
-    """A scratch folder whose files reach `out` when all are whole. No file is ever replaced.
+    """Yields a scratch folder whose files reach `out` when all are whole. No file is ever replaced.
 
     `out` must be new, empty or this very job's. Git ignores it, since it holds a user's frames.
     """
@@ -84,7 +84,7 @@ def new_folder(out: Path, job: str) -> Iterator[Path]:
 
 
 def keep_out_of_git(path: Path) -> None:
-    """For what holds a dataset's frames, whose terms may forbid passing them on."""
+    """Has git ignore what holds a dataset's frames, whose terms may forbid passing them on."""
     path = path.absolute()
     command = ["git", "check-ignore", "--quiet", "--", str(path)]
     unignored = 1  # and 128 is outside any repository

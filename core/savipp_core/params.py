@@ -59,11 +59,11 @@ class Params:
         return validate(Row, merge(written, overrides), f"rows.{name}")
 
     def load(self, kind: type[T], section: str, **flags: Any) -> T:
-        """A section's settings, overridden by the command-line flags that were given."""
+        """Returns a section's settings, overridden by the command-line flags that were given."""
         return validate(kind, self.section(section) | given(**flags), f"{section} settings")
 
     def varied(self, settings: Mapping[str, Any]) -> "Params":
-        """With more overrides, by dotted names such as `train.learning_rate`."""
+        """Adds overrides, by dotted names such as `train.learning_rate`."""
         overrides = self.overrides
         for name, value in settings.items():
             for key in reversed(name.split(".")):
@@ -118,7 +118,7 @@ def merge(base: Any, overrides: Any) -> Any:
 
 
 def validate(kind: type[T], values: Mapping[str, Any], section: str) -> T:
-    """Build a pydantic model or a dataclass, converting no value to another type."""
+    """Builds a pydantic model or a dataclass, converting no value to another type."""
     # Strict JSON mode is the one that takes a list for a tuple, yet not "3" for 3.
     return parse_json(kind, json.dumps(values, default=str), section)
 
@@ -155,7 +155,7 @@ def _not_ours(origin: str, name: str) -> Message:
 
 
 def record_text(record: Any) -> bytes:
-    """Compact JSON, which parsing and writing again leaves the same to the byte."""
+    """Returns compact JSON, which parsing and writing again leaves the same to the byte."""
     return json.dumps(record, separators=(",", ":")).encode() + b"\n"
 
 

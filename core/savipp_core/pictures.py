@@ -63,7 +63,7 @@ def blend(image: Image, layer: Layer) -> Image:
 
 
 def enlarge(image: Image, size: Size) -> Image:
-    """Without smoothing, so that the picture shows the pixels that the model has."""
+    """Enlarges without smoothing, so that the picture shows the pixels that the model has."""
     return np.ascontiguousarray(np.moveaxis(resize_labels(np.moveaxis(image, -1, 0), size), 0, -1))
 
 
@@ -72,7 +72,7 @@ def colour_of(number: int) -> list[int]:
 
 
 def tint(image: Image, inside: Bool[np.ndarray, "height width"], colour: Sequence[int]) -> None:
-    """In place, half way to the colour."""
+    """Tints the image in place, half way to the colour."""
     if inside.size:
         towards = np.hstack([np.eye(3), np.reshape(colour, (3, 1))]) / 2
         np.copyto(image, cv2.transform(image, towards), where=inside[..., None])
@@ -81,7 +81,7 @@ def tint(image: Image, inside: Bool[np.ndarray, "height width"], colour: Sequenc
 def outline(
     image: Image, pixels: Float[np.ndarray, "4"], colour: Sequence[int], label: str = ""
 ) -> None:
-    """In place. `pixels` are left, top, right and bottom."""
+    """Draws a box in place. `pixels` are left, top, right and bottom."""
     left, top, right, bottom = np.rint(pixels).astype(int).tolist()
     thickness = max(len(image) // 300, 1)
     cv2.rectangle(image, (left, top), (right - 1, bottom - 1), colour, thickness)
@@ -100,7 +100,7 @@ def draw_boxes(image: Image, corners: Float[np.ndarray, "objects 4"]) -> Image:
 
 
 def grid(rows: list[list[Image]]) -> Image:
-    """Equal pictures side by side, with a white line between them."""
+    """Returns equal pictures side by side, with a white line between them."""
     framed = [
         [np.pad(cell, ((1, 1), (1, 1), (0, 0)), constant_values=255) for cell in row]
         for row in rows
@@ -109,7 +109,10 @@ def grid(rows: list[list[Image]]) -> Image:
 
 
 def encode(frames: Sequence[Image], milliseconds: Sequence[int] | None = None) -> bytes:
-    """A PNG of one frame, or with their durations a GIF of several. It is signed as ours."""
+    """Returns a PNG of one frame, or with their durations a GIF of several.
+
+    It is signed as ours.
+    """
     first, *rest = map(PIL.Image.fromarray, frames)
     if milliseconds is None:
         (notes := PIL.PngImagePlugin.PngInfo()).add_text("comment", _SIGNATURE)
@@ -121,7 +124,7 @@ def encode(frames: Sequence[Image], milliseconds: Sequence[int] | None = None) -
 
 
 def encode_ids(ids: Integer[np.ndarray, "height width"], clear_background: bool = False) -> bytes:
-    """An indexed PNG, or for ids of two bytes a grey one."""
+    """Returns an indexed PNG, or for ids of two bytes a grey one."""
     if ids.dtype == np.uint16:
         return encode_16_bits(ids)
     image = PIL.Image.fromarray(ids.astype(np.uint8, copy=False))

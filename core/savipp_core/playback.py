@@ -56,7 +56,7 @@ def evened(fps: float, wanted_fps: float) -> float:
 
 
 def on_screen(frames: Iterator[InputFrame], fps: float) -> Iterator[OnScreen]:
-    """Every frame, on a clock of `fps` ticks a second."""
+    """Yields every frame, on a clock of `fps` ticks a second."""
     shown = next(frames, None)
     if shown is None:
         raise SavippError("The video has no frames")

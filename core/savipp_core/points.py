@@ -20,7 +20,7 @@ class Points(NamedTuple):
     def in_view(
         rows: np.ndarray, columns: np.ndarray, metres: np.ndarray, size: tuple[int, int]
     ) -> "Points":
-        """The returns that have a real depth and fall inside a (height, width) image."""
+        """Returns the returns that have a real depth and fall inside a (height, width) image."""
         keep = (rows >= 0) & (rows < size[0]) & (columns >= 0) & (columns < size[1])
         keep &= np.isfinite(metres) & (metres > 0)
         return Points(
@@ -42,7 +42,7 @@ class Crop(NamedTuple):
 def rasterise(
     points: Points, camera_size: tuple[int, int], size: tuple[int, int], crop: Crop | None = None
 ) -> Float32[np.ndarray, "height width"]:
-    """The depth image of a frame stored at `size`, or of a crop of it enlarged to `size`."""
+    """Returns the depth image of a frame stored at `size`, or of a crop enlarged to it."""
     crop = crop or Crop(0, 0, *size)
     rows = _output_pixels(camera_size[0], size[0], crop.top, crop.height).take(points.rows)
     columns = _output_pixels(camera_size[1], size[1], crop.left, crop.width).take(points.columns)
@@ -55,7 +55,7 @@ def rasterise(
 
 @functools.lru_cache(maxsize=8)  # the frames of a clip share their crop
 def _output_pixels(camera: int, stored: int, start: int, length: int) -> np.ndarray:
-    """Along one axis, where the centre of each camera pixel lands; `stored` if outside."""
+    """Returns along one axis, where the centre of each camera pixel lands; `stored` if outside."""
     # Whole numbers throughout, so that a centre on a border rounds the same way everywhere.
     doubled_centres = np.arange(1, 2 * camera, 2)
     pixels = (doubled_centres * stored - 2 * camera * start) * stored // (2 * camera * length)

@@ -12,7 +12,7 @@ _LOG_EVERY_S = 30
 
 
 def say(message: str) -> None:
-    """Tell the user something on standard error. The message is never read as markup."""
+    """Tells the user something on standard error. The message is never read as markup."""
     Console(stderr=True).print(message, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 

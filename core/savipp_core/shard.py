@@ -111,7 +111,7 @@ def read_frames(path: Path, positions: Sequence[int]) -> list[StoredFrame]:
 
 
 def stack(frames: Sequence[StoredFrame], part: str, missing: int = 0) -> np.ndarray:
-    """One part of several frames, filled with `missing` where a frame lacks it."""
+    """Returns one part of several frames, filled with `missing` where a frame lacks it."""
     arrays = [getattr(frame, part) for frame in frames]
     sample = next((array for array in arrays if array is not None), None)
     if sample is None:

@@ -24,7 +24,7 @@ def is_remote(path: str) -> bool:
 
 
 def absolute(path: str) -> str:
-    """The form of a path that means the same to every worker."""
+    """Returns the form of a path that means the same to every worker."""
     return path.rstrip("/") if is_remote(path) else os.path.abspath(os.path.expanduser(path))
 
 
@@ -33,7 +33,10 @@ def join(folder: str, *names: str) -> str:
 
 
 def place_in(bucket: str, folder: str) -> str:
-    """By its path from here, which is the same in every clone. No two folders get one place."""
+    """Places a folder by its path from here, which is the same in every clone.
+
+    No two folders get one place.
+    """
     relative = Path(os.path.relpath(folder))
     if relative.parts and os.pardir not in relative.parts:
         return join(bucket, relative.as_posix())
@@ -42,7 +45,7 @@ def place_in(bucket: str, folder: str) -> str:
 
 
 def size_of(path: str) -> int | None:
-    """A file's size in bytes, or None if there is no such file."""
+    """Returns a file's size in bytes, or None if there is no such file."""
     with suppress(FileNotFoundError, NotADirectoryError), file_system(path) as files:
         info = files.info(path)
         return int(info["size"]) if info["type"] == "file" else None
@@ -50,12 +53,12 @@ def size_of(path: str) -> int | None:
 
 
 def files_in(folder: str) -> list[str]:
-    """The files directly inside a folder, sorted. A missing folder has none."""
+    """Returns the files directly inside a folder, sorted. A missing folder has none."""
     return _inside(folder, is_folder=False)
 
 
 def names_under(folder: str) -> list[str]:
-    """The files at any depth, by their paths from the folder."""
+    """Returns the files at any depth, by their paths from the folder."""
     names = [path.rpartition("/")[2] for path in files_in(folder)]
     for inner in folders_in(folder):
         names += [f"{inner.rpartition('/')[2]}/{name}" for name in names_under(inner)]
@@ -67,7 +70,7 @@ def folders_in(folder: str) -> list[str]:
 
 
 def files_named(pattern: str) -> list[str]:
-    """A file itself, or a folder's own files, or else those that a glob names.
+    """Returns a file itself, or a folder's own files, or else those that a glob names.
 
     So a path with brackets in it is a path, if there is one.
     """
@@ -83,7 +86,7 @@ def folders_named(pattern: str) -> list[str]:
 
 @contextmanager
 def open_read(path: str, download_bytes: int = 16 << 20) -> Iterator[IO[bytes]]:
-    """A seekable stream. From a bucket, it fetches `download_bytes` at a time."""
+    """Yields a seekable stream. From a bucket, it fetches `download_bytes` at a time."""
     with file_system(path) as files, files.open(path, "rb", block_size=download_bytes) as stream:
         yield stream
 
@@ -98,7 +101,7 @@ def write_bytes(path: str, data: bytes) -> None:
 
 
 def write_all(contents: Mapping[str, bytes]) -> None:
-    """In order, and each file whole or not at all, as a bucket always writes it."""
+    """Writes in order, and each file whole or not at all, as a bucket always does."""
     write_files({Path(path): data for path, data in contents.items() if not is_remote(path)})
     for path in filter(is_remote, contents):
         with file_system(path) as files:
@@ -106,7 +109,7 @@ def write_all(contents: Mapping[str, bytes]) -> None:
 
 
 def copy(source: str, target: str) -> None:
-    """From a local file or to one. A whole file is written, or nothing."""
+    """Copies from a local file or to one. A whole file is written, or nothing."""
     if is_remote(target):
         write_bytes(target, read_bytes(source))
         return
@@ -131,7 +134,10 @@ def delete(path: str) -> None:
 
 
 def crc32c(path: str, offset: int = 0, size: int | None = None) -> str:
-    """CRC32C of a file or a part of it, in hex. A bucket knows a whole file's without a read."""
+    """Returns CRC32C of a file or a part of it, in hex.
+
+    A bucket knows a whole file's without a read.
+    """
     if is_remote(path) and size is None:
         with file_system(path) as files:
             return base64.b64decode(files.info(path)["crc32c"]).hex()

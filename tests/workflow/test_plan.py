@@ -45,13 +45,16 @@ def test_a_run_that_two_sweeps_ask_for_is_made_once_and_a_baseline_has_no_seed(p
 @pytest.mark.parametrize(
     ("data", "prepared"),
     [
-        ("{path: a, training_segments: 7, validation_segments: 2, sizes: [8x8]}", "waymo training"),
-        ("{path: a, version: 128x128/1.0.0, variants: [movi_c]}", "movi 'movi_c/128x128/1.0.0/"),
-        ("{path: a, training_frames: '0:60', validation_frames: '-35:'}", "labelmaps ."),
-        ("{blocks: [still], block_scenes: {training-scenes: 2}}", "movi out/study/raw/still"),
+        ("{source: waymo, path: a, training_segments: 7, sizes: [8x8]}", "waymo training"),
+        ("{source: movi, path: a, variants: [movi_c]}", "movi 'movi_c/128x128/1.0.0/"),
+        (
+            "{source: labelmaps, path: a, training_frames: ':6', validation_frames: '6:'}",
+            "labelmaps .",
+        ),
+        ("{blocks: [still], block_scenes: {training_scenes: 2}}", "movi out/study/raw/still"),
     ],
 )
-def test_the_data_sections_of_0_2_0_need_no_source(plan, data, prepared):
+def test_each_source_is_prepared_from_its_layout(plan, data, prepared):
     chosen = "data: [still]" if "blocks" in data else ""
     made = plan(f"data: {data}\nsweeps: {{all: {{rows: [box_copy], {chosen}}}}}")
     first = next(stage for stage in made.stages if stage.command == "prepare")
@@ -103,7 +106,7 @@ def test_a_users_text_reaches_its_command_as_text(tmp_path):
 
 
 def test_shards_in_a_bucket_are_checked_every_time_and_may_be_shared_on_request(plan):
-    text = "data: {path: 'gs://a/b'}\nsweeps: {a: {rows: [box_copy]}}\n"
+    text = "data: {source: waymo, path: 'gs://a/b'}\nsweeps: {a: {rows: [box_copy]}}\n"
     local = pipeline_file.pipeline_text(plan(text))
     changed = text + "prepare: {bucket: 'gs://a/c'}\nstudy: {share_frames: true}"
     remote = pipeline_file.pipeline_text(plan(changed))

@@ -18,7 +18,7 @@ _MARK = "# Links to the installed savipp."
 
 
 def make_workspace(folder: Path, study: str | None = None) -> str:
-    """With every study, or with one as the root's. Returns what to tell the user."""
+    """Makes one with every study, or with one as the root's. Returns what to tell the user."""
     if _is_workspace(folder):
         if study:
             raise SavippError(f"{folder} is a workspace already. Choose a new folder for {study}.")

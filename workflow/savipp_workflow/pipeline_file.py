@@ -73,12 +73,12 @@ def identity_file(plan: Plan, stage: Stage) -> str:
 
 
 def command_of(plan: Plan, stage: Stage) -> list[str]:
-    """As lines of a template."""
+    """Returns the command as lines of a template."""
     return [f"savipp --stage {plan.name}:{_name(stage)}", *stage.arguments]
 
 
 def outputs_of(stage: Stage) -> list[Output]:
-    """With its provenance, which is kept as its other outputs are."""
+    """Includes its provenance, which is kept as its other outputs are."""
     in_git, kept = any(o.in_git for o in stage.outputs), stage.command == "train"
     return [*stage.outputs, Output(stage.provenance, in_git=in_git, kept=kept)]
 
@@ -130,7 +130,8 @@ def _first_stages(plan: Plan, wdir: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _group(plan: Plan, stages: Sequence[Stage], wdir: Mapping[str, str]) -> dict[str, Any]:
-    """One definition, in which only the values that differ between the stages are variables."""
+    """Returns one definition, in which only the values that differ between the stages are
+    variables."""
     first = stages[0]
     used = Template(json.dumps(_body(plan, first, str))).get_identifiers()
     varying = [n for n in first.values if n in used and len({s.values[n] for s in stages}) > 1]

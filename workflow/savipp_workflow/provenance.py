@@ -142,7 +142,7 @@ def _loaded_packages() -> dict[str, str]:
 
 
 def revision() -> tuple[str | None, bool]:
-    """The commit, and whether the tree differs from it."""
+    """Returns the commit, and whether the tree differs from it."""
     if told := os.environ.get(REVISION_VARIABLE):
         commit, _, dirty = told.partition("+")
         return commit or None, bool(dirty)

@@ -32,7 +32,7 @@ class Results:
 
     @cached_property
     def recorded(self) -> dict[str, bytes]:
-        """The files in records.json."""
+        """Returns the files in records.json."""
         if not (path := self.folder / RECORDS).is_file():
             return {}
         records = parse_json(dict[str, Any], path.read_bytes(), str(path))
@@ -55,7 +55,10 @@ class Results:
 
     @cached_property
     def study(self) -> Study:
-        """The runs that the sweeps call for, in their order. With no sweeps, all that are there."""
+        """Returns the runs that the sweeps call for, in their order.
+
+        With no sweeps, all that are there.
+        """
         found = [Path(name).parent.name for name in self._names(f"{RUNS}/*/{SCORES}")]
         if self._planned:
             runs = list(self._planned_runs(found))
@@ -66,14 +69,14 @@ class Results:
         return Study(self.folder.name, self._about.title, runs, bool(self._planned))
 
     def stages(self) -> dict[str, Provenance]:
-        """The provenance of all that the tables rest on, by file."""
+        """Returns the provenance of all that the tables rest on, by file."""
         folders = [f"{RUNS}/{run.folder.name}" for run in self.study.runs]
         folders += [f"{RUNS}/{run.training_name}" for run in self._planned]
         names = [n for f in dict.fromkeys(["data", *folders]) for n in self._provenance_in(f)]
         return {name: record for name in names if (record := self.provenance(name))}
 
     def summaries(self) -> dict[str, str]:
-        """The files that go into git beside a planned study's tables."""
+        """Returns the files that go into git beside a planned study's tables."""
         if not self._planned:
             return {}
         names = [f"{RUNS}/{run.folder.name}/{SCORES}" for run in self.study.runs]
@@ -101,7 +104,8 @@ class Results:
         return [run.name for run in compared_runs(self._planned, self._about)]
 
     def _names(self, pattern: str) -> list[str]:
-        """The folder's own files, or where it has none of the kind, as in a clone, the record's."""
+        """Returns the folder's own files, or where it has none of the kind, as in a clone, the
+        record's."""
         here = [path.relative_to(self.folder).as_posix() for path in self.folder.glob(pattern)]
         if here and not self._planned:
             return sorted(here)
@@ -144,7 +148,7 @@ class Results:
             )
 
     def _labels(self, run: PlannedRun, records: Sequence[Provenance]) -> dict[str, str]:
-        """Its value of each setting that any sweep varies."""
+        """Returns its value of each setting that any sweep varies."""
         settings, labels = run.settings(), {}
         for name in self._swept:
             for record in records:
@@ -168,7 +172,7 @@ def open_results(folder: Path, params: Path | None) -> Results:
 
 
 def _columns(runs: Sequence[PlannedRun]) -> list[str]:
-    """The swept settings that the tables have no column of their own for."""
+    """Returns the swept settings that the tables have no column of their own for."""
     names = (name for run in runs for name in run.swept if name not in SHORT_KEYS.values())
     return list(dict.fromkeys(names))
 

@@ -36,7 +36,10 @@ class Workspace:
         raise SavippError("This folder is in no workspace. `savipp init DIR` makes one.")
 
     def studies(self) -> dict[str, Path]:
-        """Each one's params file. The one at the root, which `dvc repro` runs, comes first."""
+        """Returns each one's params file.
+
+        The one at the root, which `dvc repro` runs, comes first.
+        """
         nested = {
             path.parent.name: path for path in sorted(self.root.glob("studies/*/params.yaml"))
         }
@@ -65,7 +68,7 @@ class Workspace:
         return Sources({package: self.root / CODE_FOLDERS[package] for package in SOURCE_ROOTS})
 
     def environment(self) -> dict[str, str] | None:
-        """What makes Python run this checkout's code, if the installed savipp is another.
+        """Returns what makes Python run this checkout's code, if the installed savipp is another.
 
         That is so in a second clone, and in the copy that `dvc exp run --temp` works in.
         """

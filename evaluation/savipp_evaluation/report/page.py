@@ -129,7 +129,10 @@ def _tracker(study: Study, name: str, featured: Path, params: Params) -> Tracker
 
 
 def _strongest_other(rows: Sequence[Scores]) -> int:
-    """Of those that learn nothing, if there are any. The player starts with it on the right."""
+    """Returns the best other row, of those that learn nothing if there are any.
+
+    The player starts with it on the right.
+    """
 
     def merit(number: int) -> tuple[bool, float]:
         headline = rows[number].headline
@@ -140,7 +143,7 @@ def _strongest_other(rows: Sequence[Scores]) -> int:
 
 
 def _run_of(study: Study, run: Path, model: TrainedModel, dataset: Dataset) -> Run:
-    """The one in the tables that is of these weights on this data."""
+    """Returns the one in the tables that is of these weights on this data."""
     wanted = model.record.weights_sha256, dataset.manifest.digest
     for each in sorted(study.runs, key=lambda each: each.folder.name != run.name):
         learning = each.scores.learning
@@ -153,7 +156,7 @@ def _run_of(study: Study, run: Path, model: TrainedModel, dataset: Dataset) -> R
 
 
 def _unrecorded_protocol(model: TrainedModel, params: Params) -> Protocol:
-    """For scores of format 1, whose objects were by default as many as the model had slots for."""
+    """Serves scores of format 1, whose objects were by default as many as fit the slots."""
     settings = evaluate_params(params, model.record.row)
     recorded = settings.model_dump(include={"frames", "context", "horizons"})
     objects = settings.objects or model.config.slots - 1
@@ -172,7 +175,7 @@ def _table(table: Table) -> dict[str, Any]:
 
 
 def _curves(learned: Sequence[Run]) -> bytes:
-    """A panel for each row of the study, with a line for each of its runs."""
+    """Returns a panel for each row of the study, with a line for each of its runs."""
     rows = list(dict.fromkeys(run.scores.variant.row for run in learned))
     columns = min(len(rows), 4)
     lines = -(-len(rows) // columns)

@@ -33,7 +33,8 @@ class ReportRow(NamedTuple):
 
 
 def rows_of(study: Study, featured: Run, folder: Path) -> list[ReportRow]:
-    """The featured run, whose files are in `folder`, and a seed of each line that is like it."""
+    """Returns the featured run, whose files are in `folder`, and a seed of each line that is like
+    it."""
     runs = list(_comparable(study, featured))
     models = Counter(run.scores.model for run in runs)
     return [
@@ -57,7 +58,7 @@ def _comparable(study: Study, featured: Run) -> Iterator[Run]:
 
 
 def _folder_of(run: Run, beside: Path) -> Path | None:
-    """With its scores, or in a study with the featured run's weights."""
+    """Finds a run's files with its scores, or in a study with the featured run's weights."""
     for folder in (run.folder, beside / run.folder.name):
         path = folder / PREDICTIONS
         if path.is_file() and file_digest(path) == run.scores.predictions_sha256:

@@ -23,7 +23,7 @@ def animation(clips: Sequence[Showcase], fps: float) -> bytes:
 
 
 def strips(clips: Sequence[Showcase], horizons: Sequence[int]) -> bytes:
-    """A column a horizon: the truth, the forecast and their difference."""
+    """Draws a column for each horizon: the truth, the forecast and their difference."""
     rows = [
         [
             _cell(clip, t, layer, f"+{t}" if t else layer or f"{clip.rank}: truth")

@@ -27,7 +27,7 @@ def copy_last(past: ClassMaps, horizon: int) -> ClassMaps:
 
 
 def flow_warp(past: ClassMaps, horizon: int) -> ClassMaps:
-    """Carry the last map on along the optical flow between the last two."""
+    """Carries the last map on along the optical flow between the last two."""
     if len(past) < 2:
         raise SavippError("flow_warp needs a context of 2 maps or more")
     height, width = past.shape[1:]
@@ -58,7 +58,7 @@ class Confusions(NamedTuple):
 def score_forecaster(
     forecast: Forecast, dataset: Dataset, params: EvaluateParams
 ) -> ForecastScores:
-    """Pooled over every moment that has a map that far ahead."""
+    """Pools the scores over every moment that has a map that far ahead."""
     names = dataset.manifest.parameters.map_classes
     least, most = min(params.horizons), max(params.horizons)
 
@@ -98,7 +98,8 @@ def score_moments(
 def moments(
     dataset: Dataset, context: int, least: int, most: int
 ) -> Iterator[tuple[int, int, ClassMaps, ClassMaps]]:
-    """Each video's number, a start in it, the past maps, and from `least` to `most` future ones."""
+    """Yields each video's number, a start in it, the past maps, and from `least` to `most` future
+    ones."""
     for done, video in enumerate(dataset if dataset.manifest.parameters.map_classes else ()):
         ticks, masked = video.index.ticks, video.index.masked
         for start in window_starts(ticks, masked, context + least, 1):
@@ -113,7 +114,7 @@ def moments(
 
 
 def _mean_iou(confusion: np.ndarray) -> float:
-    """Over the classes that occur in the truth or in the forecast."""
+    """Averages over the classes that occur in the truth or in the forecast."""
     shared = np.diagonal(confusion)
     union = confusion.sum(axis=1) + confusion.sum(axis=0)[:-1] - shared
     return round(100 * float(np.mean(shared[union > 0] / union[union > 0])), 4)

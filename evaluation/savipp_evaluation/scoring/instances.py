@@ -14,7 +14,10 @@ _LEAST_OVERLAP = 0.3  # a cyclist's box holds the bicycle too, and the mask only
 def object_masks(
     masks: Masks, index: VideoIndex, window: slice, chosen: Int64[np.ndarray, " objects"]
 ) -> Masks:
-    """The masks of the chosen tracks, numbered from 1. Other instances become background."""
+    """Returns the masks of the chosen tracks, numbered from 1.
+
+    Other instances become background.
+    """
     tracks = len(index.track_ids)
     known = np.arange(1, tracks + 1) if index.masks_follow_tracks else np.array(index.mask_ids)
     if len(known):
@@ -30,7 +33,9 @@ def object_masks(
 def match_by_overlap(
     masks: Masks, true_boxes: Float32[np.ndarray, "time tracks 4"]
 ) -> Int64[np.ndarray, "time tracks"]:
-    """Each track's instance in each frame, or 0. Waymo's masks and boxes have unrelated ids.
+    """Returns each track's instance in each frame, or 0.
+
+    Waymo's masks and boxes have unrelated ids.
 
     An instance's fit to a track is the IoU of its extent and the box, averaged over the frames in
     which it is seen, so that a few pixels at the end of a track stay with their object.

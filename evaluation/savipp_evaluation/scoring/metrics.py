@@ -23,7 +23,7 @@ def box_scores(
     truth: Float[np.ndarray, "time objects 4"],
     has_return: Bool[np.ndarray, "time height width"],
 ) -> BoxScores:
-    """Each object's means over its frames. Mask id k is object k - 1."""
+    """Returns each object's means over its frames. Mask id k is object k - 1."""
     objects, visible = truth.shape[1], boxes.is_present(truth)
     ids = max(objects, int(masks.max())) + 1
     distance = _distances(
@@ -45,7 +45,10 @@ def matched_com(
     truth: Float[np.ndarray, "time objects 4"],
     has_return: Bool[np.ndarray, "time height width"],
 ) -> Float[np.ndarray, " objects"]:
-    """CoM with whole tracks matched to slots at the least cost. An empty segment costs 1."""
+    """Returns CoM with whole tracks matched to slots at the least cost.
+
+    An empty segment costs 1.
+    """
     visible = boxes.is_present(truth)
     ids = max(truth.shape[1], int(masks.max()) + 1)
     distance = _distances(
@@ -58,7 +61,10 @@ def matched_com(
 
 
 def mask_iou(true: Masks, predicted: Masks, objects: int) -> Float[np.ndarray, "objects time"]:
-    """For ids 1 to `objects`. As in DAVIS, it is 1 where both masks are empty."""
+    """Returns the IoU of each id from 1 to `objects`.
+
+    As in DAVIS, it is 1 where both masks are empty.
+    """
     ids = max(objects, int(true.max()), int(predicted.max())) + 1
     shared = _counts(true, ids, true == predicted)
     union = _counts(true, ids) + _counts(predicted, ids) - shared
@@ -66,7 +72,7 @@ def mask_iou(true: Masks, predicted: Masks, objects: int) -> Float[np.ndarray, "
 
 
 def track_mask_iou(true: Masks, predicted: Masks, objects: int) -> Float[np.ndarray, " objects"]:
-    """Each object's mean over the frames in which either mask has a pixel, as for B. mIoU.
+    """Returns each object's mean over the frames in which either mask has a pixel, as for B. mIoU.
 
     It is undefined for an object that has no true mask in any frame.
     """
@@ -79,7 +85,10 @@ def track_mask_iou(true: Masks, predicted: Masks, objects: int) -> Float[np.ndar
 def adjusted_rand_index(
     true: Integer[np.ndarray, " n"], predicted: Integer[np.ndarray, " n"]
 ) -> float:
-    """1 where it is undefined, as in SAVi's code. Python's integers keep the pair counts exact."""
+    """Is 1 where it is undefined, as in SAVi's code.
+
+    Python's integers keep the pair counts exact.
+    """
 
     def pairs(labels: np.ndarray) -> int:
         return sum(n * (n - 1) for n in np.unique(labels, return_counts=True)[1].tolist())
@@ -94,7 +103,7 @@ def adjusted_rand_index(
 def foreground_ari(
     true: Integer[np.ndarray, "*pixels"], predicted: Integer[np.ndarray, "*pixels"]
 ) -> float:
-    """Over all frames at once, so that identity switches count. Undefined with no foreground."""
+    """Scores all frames at once, so that identity switches count. Undefined with no foreground."""
     foreground = true > 0
     return (
         adjusted_rand_index(true[foreground], predicted[foreground]) if foreground.any() else np.nan
@@ -104,13 +113,13 @@ def foreground_ari(
 def _counts(
     masks: Masks, ids: int, where: np.ndarray | None = None
 ) -> Float[np.ndarray, "time ids"]:
-    """The number of each id's pixels in each frame, among those `where` it is true."""
+    """Returns the number of each id's pixels in each frame, among those `where` it is true."""
     pixels = masks if where is None else map(np.extract, where, masks)
     return np.array([np.bincount(each.ravel(), minlength=ids) for each in pixels], float)
 
 
 def _centroids(masks: Masks, has_return: np.ndarray, ids: int) -> Float[np.ndarray, "time ids 2"]:
-    """In pixels, from those with a LiDAR return; NaN for a segment that has none."""
+    """Returns centroids in pixels, from those with a LiDAR return, or NaN where there is none."""
     places = np.flatnonzero(has_return)
     time, *pixel = np.unravel_index(places, masks.shape)
     bins = time * ids + masks.take(places)

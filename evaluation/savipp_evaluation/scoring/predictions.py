@@ -15,7 +15,7 @@ Keep = Callable[[int, Tracks], None]  # takes a window's number
 
 @contextmanager
 def keeping_in(path: Path) -> Iterator[Keep]:
-    """An .npz file, written a window at a time, with no time of day in it."""
+    """Yields an .npz file, written a window at a time, with no time of day in it."""
     with zipfile.ZipFile(path, "w") as archive:
 
         def keep(window: int, prediction: Tracks) -> None:

@@ -101,7 +101,7 @@ class Scores(Record, frozen=True):
         return overall | {metric: overall.get(metric) for metric in METRICS}
 
     def remarks(self) -> list[str]:
-        """What a reader must know to compare these scores with others."""
+        """Returns what a reader must know to compare these scores with others."""
         said = []
         if self.learning and (step := self.learning.checkpoint_step) is not None:
             said.append(f"{self.model} is unfinished, at step {step} of {self.learning.steps}.")

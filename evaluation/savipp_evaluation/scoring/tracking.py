@@ -19,7 +19,7 @@ from savipp_model.interface import Tracker, Tracks
 def score_tracker(
     tracker: Tracker, windows: Windows, params: EvaluateParams, keep: Keep
 ) -> tuple[TrackingScores, pd.DataFrame]:
-    """The summary, and the scores of each object in each window, in per cent."""
+    """Returns the summary, and the scores of each object in each window, in per cent."""
     objects: list[dict[str, Any]] = []
     agreements, masked_frames, done = [], 0, 0
     has_pair = False  # FG-ARI is about telling objects apart, and says nothing of a single one

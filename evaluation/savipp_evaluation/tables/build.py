@@ -21,7 +21,7 @@ LinesOf = Callable[[Group], Iterator[Line]]
 
 
 def build_tables(study: Study) -> list[Table]:
-    """Those for which the study has runs."""
+    """Returns those for which the study has runs."""
     check_comparable(study)
     groups = _over_seeds(study.runs)
     tracked = [g for g in groups if g[0].scores.tracking]
@@ -116,7 +116,7 @@ def _checked(table: Table) -> Table:
 
 
 def _aggregate(by_seed: Sequence[dict[str, Any]], metrics: Sequence[str]) -> dict[str, Any]:
-    """Mean and standard error. If one seed's value is undefined, so is the mean."""
+    """Returns mean and standard error. If one seed's value is undefined, so is the mean."""
     values = pd.DataFrame(by_seed, columns=list(metrics), dtype=float)
     cells: dict[str, Any] = {"seeds": len(values)}
     for metric in metrics:

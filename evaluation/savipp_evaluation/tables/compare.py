@@ -31,7 +31,7 @@ def changed_cells(before: str, after: str) -> Iterator[str]:
 
 
 def compare_revisions(results: Path, first: str, second: str | None) -> Iterator[str]:
-    """Between two git revisions, or between one and the files on disk."""
+    """Compares two git revisions, or one and the files on disk."""
     old, new = _tables_at(results, first), _tables_at(results, second)
     if not old and not new:
         raise SavippError(f"{results} has no tables at either revision")

@@ -13,7 +13,7 @@ from savipp_evaluation.tables.table import Table
 
 
 def draw_figures(tables: Sequence[Table]) -> dict[str, bytes]:
-    """PNG files by name."""
+    """Returns PNG files by name."""
     named = {table.name.rpartition("/")[2]: table for table in tables}
     figures = {}
     if "tracking" in named and named["tracking"].frame["noise_cm"].nunique() > 1:
@@ -45,7 +45,8 @@ def plain(text: object) -> str:
 
 
 def _series(table: Table, *drawn: str) -> pd.DataFrame:
-    """Its frame, with each model's name extended by the labels that the figure does not draw."""
+    """Returns its frame, with each model's name extended by the labels that the figure does not
+    draw."""
     others = [key for key in table.keys if key not in ("model", *drawn)]
     names = [
         ", ".join([cells["model"], *(f"{key} {cells[key]}" for key in others if cells[key])])

@@ -17,7 +17,7 @@ class Difference(NamedTuple):
 
 
 def paired_difference(changed: Sequence[Run], clean: Sequence[Run], metric: str) -> Difference:
-    """The mean difference between runs of the same seed, and its 95 % interval.
+    """Returns the mean difference between runs of the same seed, and its 95 % interval.
 
     Two things are samples: the seeds, and the segments (objects in one segment are not
     independent). Their variances are added, the segments' by the jackknife, and the interval is

@@ -34,7 +34,7 @@ _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}"}
 
 
 def cells(table: Table) -> list[list[str]]:
-    """The headings and then the lines, with each standard error joined to its mean."""
+    """Returns the headings and then the lines, with each standard error joined to its mean."""
     frame = table.frame
     columns = [str(name) for name in frame.columns if not name.endswith("_se")]
     rows = [[_heading(name) for name in columns]]
@@ -78,7 +78,7 @@ def caption(table: Table) -> str:
 
 
 def _protocols(table: Table) -> Iterator[str]:
-    """The usual protocol, and the models that the study scores by another."""
+    """Yields the usual protocol, and the models that the study scores by another."""
     models: dict[str, list[str]] = defaultdict(list)
     in_columns = any(key.startswith(("evaluate.", "prepare.")) for key in table.keys)
     names_data = "dataset" not in table.keys and len({run.dataset for run in table.runs}) > 1

@@ -29,7 +29,7 @@ class Run:
         return self.scores.variant.data or self.scores.origin
 
     def by_video(self, metric: str) -> tuple[list[float], list[int]]:
-        """Each video's sum of a metric over its objects, and the number of those."""
+        """Returns each video's sum of a metric over its objects, and the number of those."""
         tracking = self.read_whole().tracking
         assert tracking is not None
         return tracking.sums_by_video[metric], tracking.counts_by_video[metric]
@@ -75,7 +75,7 @@ def _protocol_of(scores: Scores) -> str:
 
 
 def _extent(scores: Scores) -> str:
-    """What scores of format 1 tell of their protocol."""
+    """Returns what scores of format 1 tell of their protocol."""
     if scores.tracking:
         return (
             f"{scores.tracking.overall['objects']:g} objects in {scores.tracking.windows} windows"

@@ -9,7 +9,7 @@ _JUDGED = ("com", "box_miou", "mask_iou", "miou", "fg_ari")
 
 
 def unimproved(line: Line) -> list[str]:
-    """The line's metrics in which its runs do no better than their untrained weights."""
+    """Returns the line's metrics in which its runs do no better than their untrained weights."""
     cells, runs = line
     learned = [run.scores.learning for run in runs if run.scores.learning]
     before = pd.DataFrame([each.untrained or {} for each in learned], dtype=float).mean(

@@ -14,7 +14,10 @@ from savipp_evaluation.tables.table import HEADLINES, Table
 
 
 def table_texts(tables: Sequence[Table]) -> dict[str, str]:
-    """By file name. A table's Markdown comes first, since it shows whose the other files are."""
+    """Returns each file's text by name.
+
+    A table's Markdown comes first, since it shows whose the other files are.
+    """
     texts = {f"{table.name}.md": render.markdown(table) for table in tables}
     for table in tables:
         texts[f"{table.name}.csv"] = csv_text(table.frame)

@@ -17,7 +17,7 @@ _ROOM = 0.099  # by which the largest crop must exceed the least, for most clips
 
 
 def sample_crop(rng: np.random.Generator, size: Size, cover: float) -> Crop:
-    """Drawn as TensorFlow's `sample_distorted_bounding_box` draws it, which SAVi++ used."""
+    """Draws a crop as TensorFlow's `sample_distorted_bounding_box` does, which SAVi++ used."""
     rows, columns = size
     frame_aspect = columns / rows
     largest = min(_ASPECTS[1] / frame_aspect, frame_aspect / _ASPECTS[0], 1)
@@ -37,7 +37,7 @@ def sample_crop(rng: np.random.Generator, size: Size, cover: float) -> Crop:
 
 
 def _crop_like_frame(rng: np.random.Generator, size: Size, cover: float) -> Crop:
-    """Where TensorFlow's nearly square crops would seldom fit, as in KITTI's wide frames."""
+    """Crops where TensorFlow's nearly square crops would seldom fit, as in KITTI's wide frames."""
     share = rng.uniform(cover, 1)
     of_height = share ** rng.random()
     height, width = math.ceil(size[0] * of_height), math.ceil(size[1] * share / of_height)
@@ -49,7 +49,7 @@ def _crop_like_frame(rng: np.random.Generator, size: Size, cover: float) -> Crop
 def crop_frames(
     frames: np.ndarray, crop: Crop, is_flow: bool = False
 ) -> Float32[np.ndarray, "time height width *channels"]:
-    """The crop of each frame, enlarged to the frame's size."""
+    """Returns the crop of each frame, enlarged to the frame's size."""
     size, window = (frames.shape[1], frames.shape[2]), _window(frames, crop)
     if window.shape == frames.shape:
         return frames
@@ -59,7 +59,7 @@ def crop_frames(
 def crop_images(
     images: UInt8[np.ndarray, "time height width 3"], crop: Crop
 ) -> Float32[np.ndarray, "time height width 3"]:
-    """Like `crop_frames`, in 0..1, and several times as fast.
+    """Does what `crop_frames` does, in 0..1, and several times as fast.
 
     OpenCV and TensorFlow round the positions of samples differently. Colours stay within 0.01 of a
     grey level, but flow would miss its parity with the official code.

@@ -13,7 +13,7 @@ _FLOW_SIDE = 96  # optical flow is measured on images at least this high and wid
 def optical_flow(
     source: UInt8[np.ndarray, "h w"], target: UInt8[np.ndarray, "h w"]
 ) -> Float32[np.ndarray, "rows columns 2"]:
-    """Where each point of `source` is in `target`, as (row, column) fractions of the frame."""
+    """Returns where each point of `source` is in `target`, as (row, column) fractions of it."""
     scale = -(-_FLOW_SIDE // min(source.shape))
     first, second = (cv2.resize(image, None, fx=scale, fy=scale) for image in (source, target))
     method: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)

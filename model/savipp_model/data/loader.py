@@ -18,7 +18,7 @@ class Examples(Protocol):
     allows_workers: bool
 
     def examples(self) -> grain.MapDataset:
-        """Without end, and without the batch axis."""
+        """Returns examples without end, and with no batch axis."""
 
     def describe(self, number: int) -> str: ...
 
@@ -29,7 +29,7 @@ def examples_at(source: Examples, step: int) -> list[str]:
 
 
 def training_batches(source: Examples, host: int = 0, hosts: int = 1) -> grain.MapDataset:
-    """This host's part of each batch. The parts, in order of host, make the whole batch."""
+    """Returns this host's part of each batch. The parts, in order of host, make the whole batch."""
     size = source.params.batch_size // hosts
     return source.examples().batch(size, drop_remainder=True, batch_fn=stack)[host::hosts]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 
 def stack(examples: Sequence[Any]) -> Any:
-    """Named tuples of arrays, at any depth, as one with a new first axis."""
+    """Returns named tuples of arrays, at any depth, as one with a new first axis."""
     first = examples[0]
     if isinstance(first, tuple):
         return type(first)(*map(stack, zip(*examples, strict=True)))

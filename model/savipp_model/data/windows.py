@@ -11,7 +11,7 @@ MIN_BOX_AREA = 0.005  # of the frame
 def window_starts(
     ticks: Int64[np.ndarray, " time"], usable: Bool[np.ndarray, " time"], length: int, step: int
 ) -> list[int]:
-    """Where clips begin, `step` frames apart within each unbroken stretch of usable frames."""
+    """Returns where clips begin, `step` frames apart in each stretch of usable frames."""
     positions = np.flatnonzero(usable)
     stretches = np.split(positions, np.flatnonzero(np.diff(ticks[positions]) > 1) + 1)
     return [int(start) for s in stretches for start in s[: max(len(s) - length + 1, 0) : step]]
@@ -20,7 +20,7 @@ def window_starts(
 def choose_tracks(
     first_frame: Float32[np.ndarray, "tracks 4"], count: int, keep_order: bool
 ) -> Int64[np.ndarray, " chosen"]:
-    """The tracks that get a slot: the largest of those over 0.5 % of the frame.
+    """Returns the tracks that get a slot: the largest of those over 0.5 % of the frame.
 
     Where masks say which object is which, as in MOVi, slot k is simply object k.
     """

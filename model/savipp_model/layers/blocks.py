@@ -183,13 +183,13 @@ def interleave(phases: list[Float[Array, "n h w c"]]) -> Float[Array, "n 2*h 2*w
 
 
 def position_grid(*sides: int) -> Float[Array, "*sides axes"]:
-    """Each cell's coordinates, from -1 to 1 with the ends included."""
+    """Returns each cell's coordinates, from -1 to 1 with the ends included."""
     axes = [np.linspace(-1, 1, side, dtype=np.float32) for side in sides]
     return jnp.asarray(np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1))
 
 
 def cell_centres(side: int) -> Float[np.ndarray, " side"]:
-    """As fractions of the frame, like boxes."""
+    """Returns the centres as fractions of the frame, like boxes."""
     return (np.arange(side, dtype=np.float32) + 0.5) / side
 
 
@@ -202,10 +202,10 @@ def unit_length(x: Float[Array, "*batch width"]) -> Float[Array, "*batch width"]
 
 
 def over_frames(function: Callable[[Any], Any], clips: Any, rematerialise: bool) -> Any:
-    """Apply a function of single frames to arrays shaped (batch, time, ...).
+    """Applies a function of single frames to arrays shaped (batch, time, ...).
 
-    Rematerialising takes one time step at a time, and computes it again for the gradient instead
-    of keeping its activations.
+    Rematerialising takes one time step at a time, and computes it again for the gradient instead of
+    keeping its activations.
     """
     if rematerialise:
         time_major = jax.tree.map(lambda x: x.swapaxes(0, 1), clips)
@@ -217,7 +217,7 @@ def over_frames(function: Callable[[Any], Any], clips: Any, rematerialise: bool)
 
 
 def to_patches(maps: Float[Array, "n h w c"], side: int) -> Float[Array, "n rows columns values"]:
-    """Each square of pixels as one vector."""
+    """Returns each square of pixels as one vector."""
     count, height, width, _ = maps.shape
     squares = maps.reshape(count, height // side, side, width // side, -1).swapaxes(2, 3)
     return squares.reshape(count, height // side, width // side, -1)
@@ -226,7 +226,7 @@ def to_patches(maps: Float[Array, "n h w c"], side: int) -> Float[Array, "n rows
 def from_patches(
     patches: Float[Array, "n rows columns values"], side: int
 ) -> Float[Array, "n h w c"]:
-    """The inverse of `to_patches`."""
+    """Returns the inverse of `to_patches`."""
     count, rows, columns, _ = patches.shape
     squares = patches.reshape(count, rows, columns, side, -1).swapaxes(2, 3)
     return squares.reshape(count, rows * side, columns * side, -1)

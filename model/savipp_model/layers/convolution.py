@@ -27,7 +27,10 @@ def stock_convolve(x: Maps, kernel: Kernel, padding: Padding | str, stride: int 
 
 
 def convolve_halving(x: Maps, kernel: Kernel) -> Convolved:
-    """Stride 2 with SAME padding. On a CPU, a sum of plain convolutions of the input's phases."""
+    """Convolves at stride 2 with SAME padding.
+
+    On a CPU, a sum of plain convolutions of the input's phases.
+    """
     stock = functools.partial(stock_convolve, padding="SAME", stride=2)
     if x.shape[-1] < _FEWEST_CHANNELS or x.shape[1] % 2 or x.shape[2] % 2 or len(kernel) > 3:
         return stock(x, kernel)
@@ -71,7 +74,8 @@ convolve.defvjp(_forward, _backward)
 
 
 def _kernel_gradient(x: Maps, gradient: Convolved, padding: Padding) -> Kernel:
-    """A product for each band of rows: the input shifted down, by the gradient shifted across.
+    """Returns a product for each band of rows: the input shifted down, by the gradient shifted
+    across.
 
     XLA's own form, on a CPU, runs at a tenth to a third of the rate of a matrix product.
     """

@@ -26,7 +26,7 @@ def squared_error(
 def log_depth(
     metres: Float[Array, " *shape"],
 ) -> tuple[Float[Array, " *shape"], Bool[Array, " *shape"]]:
-    """log(1 + depth), and where there is a return."""
+    """Returns log(1 + depth), and where there is a return."""
     has_return = metres > 0
     # Clean the target first: `where` after the log would still leak NaN gradients.
     return jnp.log1p(jnp.where(has_return, metres, 0)), has_return
@@ -36,7 +36,7 @@ def sparse_depth_loss(
     predicted: Float[Array, "batch time height width"],
     metres: Float[Array, "batch time height width"],
 ) -> Float[Array, " batch"]:
-    """Squared error of log(1 + depth), summed over the pixels with a LiDAR return."""
+    """Returns squared error of log(1 + depth), summed over the pixels with a LiDAR return."""
     return squared_error(predicted, *log_depth(metres))
 
 
@@ -50,7 +50,7 @@ def slot_contrast_loss(slots: Float[Array, "batch time slots width"]) -> Float[A
 
 
 def slots_in_use(logits: Float[Array, "batch time slots height width"]) -> Float[Array, " batch"]:
-    """How many slots win a pixel of the last frame. Near 1, the model has collapsed."""
+    """Returns how many slots win a pixel of the last frame. Near 1, the model has collapsed."""
     winners = jnp.argmax(logits[:, -1], axis=1, keepdims=True)
     won = winners == jnp.arange(logits.shape[2])[:, None, None]
     return won.any(axis=(2, 3)).sum(axis=1).astype(jnp.float32)

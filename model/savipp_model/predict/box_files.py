@@ -80,7 +80,7 @@ def _from_csv(text: str, file: Path, is_header: Callable[[Sequence[str]], bool])
 
 
 def _is_remark(cells: Sequence[str], at_top: bool) -> bool:
-    """An empty row, a comment, or a title above the table."""
+    """Says whether this is an empty row, a comment, or a title above the table."""
     filled = list(filter(None, cells))
     if not filled or _SPREADSHEET_ERROR.match(filled[0]):
         return not filled
@@ -88,7 +88,10 @@ def _is_remark(cells: Sequence[str], at_top: bool) -> bool:
 
 
 def _decimal_marks(cells: Sequence[str], separator: str) -> set[str]:
-    """Those that the file's numbers show to be in use. `1.143` alone could be a thousand."""
+    """Returns those that the file's numbers show to be in use.
+
+    `1.143` alone could be a thousand.
+    """
     clear = [cell for cell in cells if _NUMBER.fullmatch(cell) and not _GROUPED.fullmatch(cell)]
     shown = {mark for cell in clear for mark in re.findall("[.,]", cell)[-1:]}
     has_commas = separator == ";" or any("," in cell for cell in cells if _NUMBER.fullmatch(cell))
@@ -96,7 +99,7 @@ def _decimal_marks(cells: Sequence[str], separator: str) -> set[str]:
 
 
 def _as_number(cell: str, marks: set[str], where: str) -> str:
-    """In Python's spelling, if it is a number."""
+    """Returns the cell in Python's spelling, if it is a number."""
     if not _NUMBER.fullmatch(cell):
         return cell
     if grouped := _GROUPED.fullmatch(cell):

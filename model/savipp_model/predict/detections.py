@@ -38,7 +38,10 @@ def detections_in(tracked: TrackedFrame) -> list[Detection]:
 
 
 def mask_values(ids: Sequence[int]) -> Mapping[int, int]:
-    """Each id itself, unless a PNG cannot hold it. It then gets the least that is no other's."""
+    """Returns each id itself, unless a PNG cannot hold it.
+
+    It then gets the least that is no other's.
+    """
     values = {track: track for track in ids if 0 < track <= _LARGEST_VALUE}
     spare = (value for value in range(1, _LARGEST_VALUE + 1) if value not in values)
     return values | {track: next(spare) for track in dict.fromkeys(ids) if track not in values}

@@ -57,7 +57,7 @@ def mots(folder: Path, about: About, name: str, first_frame: int, usual: int) ->
 
 @contextmanager
 def coco(folder: Path, about: About) -> Iterator[Add]:
-    """A dataset whose annotations are also valid as results. An image's id is its frame."""
+    """Yields a dataset whose annotations are also valid as results. An image's id is its frame."""
     numbers = _class_numbers(about, {}, reserved=set())
     images: list[dict[str, Any]] = []
     with (folder / "coco.json").open("w") as file:
@@ -94,7 +94,10 @@ FORMATS: dict[str, Callable[[Path, About], AbstractContextManager[Add]]] = {
 
 
 def _class_numbers(about: About, known: Mapping[str, int], reserved: set[int]) -> dict[str, int]:
-    """By name in lower case. A class that is a number keeps it, and any other gets a free one."""
+    """Returns each class's number, by its name in lower case.
+
+    A class that is a number keeps it, and any other gets a free one.
+    """
     names = dict.fromkeys(name.lower() for name in about.categories.values()) or [""]
     numbers = {name: int(name) for name in names if name.isdecimal()}
     numbers |= {name: known[name] for name in names if name in known}

@@ -51,7 +51,7 @@ def on_accelerator() -> bool:
 
 
 def _slurm_gpus() -> list[int] | None:
-    """This task's share of its node's GPUs. JAX would take one, however many there are."""
+    """Returns this task's share of its node's GPUs. JAX would take one, however many there are."""
     if "JAX_LOCAL_DEVICE_IDS" in os.environ or "SLURM_LOCALID" not in os.environ:
         return None
     gpus = len(list(filter(None, os.environ.get("CUDA_VISIBLE_DEVICES", "").split(","))))
@@ -64,8 +64,11 @@ def _slurm_gpus() -> list[int] | None:
 
 
 def _bind_address(coordinator: str) -> str | None:
-    """The named interface alone. Debian maps a host's own name to 127.0.1.1, which no other host
-    can reach, and there JAX's choice of every interface stands."""
+    """Returns the named interface alone.
+
+    Debian maps a host's own name to 127.0.1.1, which no other host can reach, and there JAX's
+    choice of every interface stands.
+    """
     name = coordinator.rpartition(":")[0].strip("[]")
     try:
         addresses = [entry[4][0] for entry in socket.getaddrinfo(name, None)]

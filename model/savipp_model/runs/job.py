@@ -44,13 +44,13 @@ class TrainingJob:
         self.start_from, self.replace = start_from, replace
 
     def in_bucket(self, bucket: str) -> "TrainingJob":
-        """The same job, with a folder that outlives the machine."""
+        """Returns the same job, with a folder that outlives the machine."""
         out = storage.place_in(bucket, self.out)
         return TrainingJob(self.settings, self.dataset, out, start_from=self.start_from)
 
     @cached_property
     def record(self) -> run.RunRecord:
-        """The run's record, but for what only training can tell."""
+        """Returns the run's record, but for what only training can tell."""
         settings, manifest = self.settings, self.dataset.manifest
         model = dataclasses.asdict(settings.model)
         parent = run.read_record(self.start_from) if self.start_from else None
@@ -85,7 +85,10 @@ class TrainingJob:
         )
 
     def reuse(self) -> bool:
-        """Whether the folder already holds this very run, finished. It takes this job's names."""
+        """Says whether the folder already holds this very run, finished.
+
+        It takes this job's names.
+        """
         found = self._finished()
         if found is None or found.fingerprint != self.record.fingerprint:
             return False
@@ -103,7 +106,7 @@ class TrainingJob:
         return True
 
     def adopt(self, other: "TrainingJob") -> None:
-        """Copy the run that the other has finished, and its curves. Its pictures stay there."""
+        """Copies the run that the other has finished, and its curves. Its pictures stay there."""
         record = run.read_record(other.out)
         weights = run.read_weights(other.out, record)
         self.claim_outputs()

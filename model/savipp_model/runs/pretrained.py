@@ -15,7 +15,7 @@ _FILE = "model.safetensors"
 
 
 def pretrained_weights(model: ModelConfig) -> dict[str, np.ndarray]:
-    """By their names in the model. Most models have none."""
+    """Returns the weights by their names in the model. Most models have none."""
     if (checkpoint := model.checkpoint) is None:
         return {}
     folder = os.environ.get(FOLDER_VARIABLE)

@@ -47,7 +47,7 @@ class Checkpoints:
     def restore(
         self, shapes: State, sharding: jax.sharding.Sharding
     ) -> tuple[State, dict[str, Any]] | None:
-        """The latest whole checkpoint, on our devices rather than those that saved it."""
+        """Returns the latest whole checkpoint, on our devices rather than those that saved it."""
         target = shapes_on(shapes, sharding)
         parts = {"state": ocp.args.StandardRestore(target), "curves": ocp.args.JsonRestore()}
         steps, failures = sorted(self._manager.all_steps(), reverse=True), []
@@ -67,7 +67,7 @@ class Checkpoints:
         return None
 
     def close(self) -> None:
-        """Wait for saves in the background, and raise the error of any that failed."""
+        """Waits for saves in the background, and raises the error of any that failed."""
         with self._saving():
             self._manager.close()
 

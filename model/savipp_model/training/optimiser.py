@@ -27,7 +27,7 @@ def global_norm(gradients: dict[str, Array]) -> Float[Array, ""]:
 
 
 def _matrix_axes(weights: dict[str, Any]) -> dict[str, optax.contrib.MuonDimensionNumbers | None]:
-    """Each weight as a matrix, for Muon. Vectors and thin matrices are left to Adam."""
+    """Returns each weight as a matrix, for Muon. Vectors and thin matrices are left to Adam."""
 
     def axes(name: str, shape: tuple[int, ...]) -> optax.contrib.MuonDimensionNumbers | None:
         splits_heads = len(shape) == 3 and "/out/" not in name

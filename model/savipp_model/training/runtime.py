@@ -57,7 +57,7 @@ class Devices:
         return jax.make_array_from_process_local_data(self.replicated, weights)
 
     def put(self, share: Batch) -> Batch:
-        """From this host's share of a batch to the whole one."""
+        """Makes the whole batch from this host's share of it."""
         return jax.tree.map(lambda x: jax.make_array_from_process_local_data(self.split, x), share)
 
 
@@ -67,7 +67,7 @@ def shapes_on(arrays: Any, sharding: jax.sharding.Sharding) -> Any:
 
 @contextmanager
 def prefetched(batches: Iterator[Batch]) -> Iterator[Iterator[Batch]]:
-    """The same batches, each asked for ahead of time by a thread."""
+    """Yields the same batches, each asked for ahead of time by a thread."""
     thread = ThreadPoolExecutor(1)
     ahead = deque(thread.submit(next, batches, None) for _ in range(_BATCHES_AHEAD))
 
@@ -89,7 +89,10 @@ def wait_for_hosts(name: str) -> None:
 
 @contextmanager
 def stop_requests() -> Iterator[Callable[[int], bool]]:
-    """Whether SIGTERM has asked us to save and stop after a step. All hosts name the same step."""
+    """Says whether SIGTERM has asked us to save and stop after a step.
+
+    All hosts name the same step.
+    """
     if jax.process_count() > 1:
         yield multihost_utils.reached_preemption_sync_point  # JAX holds the signal on a cluster
         return

@@ -139,7 +139,7 @@ def make_trainer(settings: Settings, runtime: RuntimeParams) -> Trainer:
 
 
 def _begin(job: TrainingJob, record: run.RunRecord, weights: FirstWeights) -> None:
-    """Write what a reader of the checkpoints needs besides them."""
+    """Writes what a reader of the checkpoints needs besides them."""
     job.claim_outputs()
     if weights.own_frozen:
         path = storage.join(run.checkpoint_folder(job.out, record.fingerprint), run.FROZEN)

@@ -22,7 +22,10 @@ class Preview(NamedTuple):
 def validation_loss(
     trainer: Trainer, examples: Examples, frozen: Weights, devices: Devices, batches: int
 ) -> Callable[[State], float]:
-    """On the same clips each time. Every host takes the same number of steps."""
+    """Returns a function that takes the loss on the same clips each time.
+
+    Every host takes the same number of steps.
+    """
     fixed = training_batches(examples, devices.host, devices.hosts)
     losses = jax.jit(trainer.losses, out_shardings=devices.replicated)
 

@@ -18,7 +18,7 @@ _FRAMING_BYTES = _HEADER.size + _FOOTER.size
 def read_records(
     stream: IO[bytes], start: int, end: int, of_file: Checksum | None = None
 ) -> Iterator[tuple[int, bytes]]:
-    """Each record's offset and payload. All that is read is added to `of_file`."""
+    """Yields each record's offset and payload. All that is read is added to `of_file`."""
     while start < end:
         payload = read_record(stream, start, end, of_file)
         yield start, payload
@@ -26,7 +26,7 @@ def read_records(
 
 
 def read_record(stream: IO[bytes], offset: int, end: int, of_file: Checksum | None = None) -> bytes:
-    """The checked payload at `offset`, in a stream whose records stop at `end`."""
+    """Returns the checked payload at `offset`, in a stream whose records stop at `end`."""
     stream.seek(offset)
     header = stream.read(min(_HEADER.size, end - offset))
     if len(header) < _HEADER.size:

@@ -7,7 +7,7 @@ Bytes = UInt8[np.ndarray, " bytes"]
 
 
 def encode(values: Integer[np.ndarray, "..."]) -> bytes:
-    """For values from 0 to 2**21 - 1, most of them small."""
+    """Encodes values from 0 to 2**21 - 1, most of them small."""
     values = values.ravel()
     long = np.flatnonzero(values > 127)
     first = values.astype(np.uint8)
@@ -28,7 +28,7 @@ def decode(data: bytes) -> Int64[np.ndarray, " values"]:
 def decode_at(
     buffer: Bytes, starts: Int64[np.ndarray, " values"]
 ) -> tuple[Int64[np.ndarray, " values"], Int64[np.ndarray, " values"]]:
-    """The values that begin at `starts`, and where the ones after them begin."""
+    """Returns the values that begin at `starts`, and where the ones after them begin."""
     byte = buffer.take(starts)
     values, ends = (byte & 127).astype(np.int64), starts + 1
     going = np.flatnonzero(byte > 127)
@@ -45,7 +45,7 @@ def decode_at(
 def numbers_at(
     buffer: Bytes, starts: Int64[np.ndarray, " values"]
 ) -> tuple[Int64[np.ndarray, " values"], int]:
-    """How many values come before each of `starts`, and how many there are in all."""
+    """Returns how many values come before each of `starts`, and how many there are in all."""
     # Each value has one byte below 128. Count those 64 at a time, as the bits of a word.
     bits = np.packbits(buffer < 128, bitorder="little")
     words = np.append(bits, np.zeros(8 - len(bits) % 8, np.uint8)).view("<u8")

@@ -41,7 +41,7 @@ class LaserMount:
 
 @functools.lru_cache(maxsize=8)  # a segment's five lasers keep their calibration
 def ray_directions(mount: LaserMount, rows: int, columns: int) -> Float32[np.ndarray, "3 cells"]:
-    """Unit vectors in the vehicle frame, for the cells of a range image in row-major order."""
+    """Returns unit vectors in the vehicle frame, for a range image's cells, row by row."""
     rotation = np.reshape(mount.extrinsic, (4, 4))[:3, :3]
     yaw = np.arctan2(rotation[1, 0], rotation[0, 0])
     azimuth = np.pi - (np.arange(columns) + 0.5) / columns * 2 * np.pi - yaw

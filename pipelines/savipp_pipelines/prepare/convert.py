@@ -22,7 +22,7 @@ class Written(NamedTuple):
 
 
 def write_shard(segment: Segment, fps: float, path: Path) -> Written:
-    """Decode and write frame by frame."""
+    """Decodes and writes frame by frame."""
     positions, ticks = sample(segment.timeline, segment.rate_hz, fps)
     writer = ShardWriter(path)
     labels, depths, camera_sizes, flows = [], [], set(), 0
@@ -83,7 +83,7 @@ def _mask_ids(
 def _tracks(
     labels: Sequence[Sequence[Label] | None], fixed_order: tuple[str, ...]
 ) -> tuple[tuple[str, ...], tuple[str, ...], Float32[np.ndarray, "time tracks 4"]]:
-    """Tracks in order of first appearance and then of id, however the source listed them."""
+    """Returns tracks by first appearance and then by id, however the source listed them."""
     classes = dict.fromkeys(fixed_order, "object")
     for found in labels:
         for label in sorted(found or (), key=lambda label: label.track_id):

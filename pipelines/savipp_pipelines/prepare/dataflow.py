@@ -31,7 +31,7 @@ def with_our_code(
 
 
 def build_worker_wheel(folder: Path, source: str = "") -> Path:
-    """A wheel of the very code that is running, whether from a checkout or installed.
+    """Returns a wheel of the very code that is running, whether from a checkout or installed.
 
     It pins our base dependencies to the versions here, so that workers write the same bytes.
     """

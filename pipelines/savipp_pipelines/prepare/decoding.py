@@ -11,7 +11,7 @@ from savipp_core.images import Image, Size, check_pixels, resize
 
 
 def decode_jpeg(data: bytes, size: Size) -> tuple[Image, tuple[int, int]]:
-    """The image at `size`, and the size that it had."""
+    """Returns the image at `size`, and the size that it had."""
     try:
         height, width, _, _ = simplejpeg.decode_jpeg_header(data)
         check_pixels(height, width)
@@ -23,7 +23,7 @@ def decode_jpeg(data: bytes, size: Size) -> tuple[Image, tuple[int, int]]:
 
 
 def jpeg_ratio(camera_size: Size, size: Size) -> int:
-    """By how much the decoder itself may shrink an image, which saves most of its work.
+    """Returns by how much the decoder itself may shrink an image, which saves most of its work.
 
     The ratio must divide both sides, or padding would shift the image against its points.
     """

@@ -33,7 +33,10 @@ def build(units: Sequence[Unit], job: PrepareJob, settings: Mapping[str, Any]) -
 
 
 def split_arguments(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
-    """The inputs, and the Beam options that were set. Beam itself would ignore a mistyped flag."""
+    """Returns the inputs, and the Beam options that were set.
+
+    Beam itself would ignore a mistyped flag.
+    """
     if any("dask" in argument.lower() and argument.startswith("--") for argument in arguments):
         importlib.import_module(_DASK)  # which registers its flags
     parser = argparse.ArgumentParser(
@@ -56,7 +59,7 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]
 
 
 def as_flags(settings: Mapping[str, Any]) -> list[str]:
-    """The `beam` section of a params file, as a command line."""
+    """Returns the `beam` section of a params file, as a command line."""
     flags = []
     for name, value in settings.items():
         for item in value if isinstance(value, list) else [value]:
@@ -68,7 +71,7 @@ def as_flags(settings: Mapping[str, Any]) -> list[str]:
 def with_runner_defaults(
     settings: Mapping[str, Any], units: Sequence[Unit]
 ) -> tuple[dict[str, Any], int]:
-    """Beam's options, and how many processes of our own would do a large local job sooner."""
+    """Returns Beam's options, and how many local processes would do a large job sooner."""
     runner = settings.get("runner", "direct").rpartition(".")[2].lower().removesuffix("runner")
     if runner == "dask":  # by default it would give 128 segments at a time to one worker
         spread = {} if "npartitions" in settings else {"partition_size": 1}

@@ -25,7 +25,10 @@ def finished_dataset(folder: str) -> Manifest | None:
 
 
 def check_same_job(folder: str, old: Manifest, job: PrepareJob, units: Sequence[Unit]) -> None:
-    """The same settings, and all of the old inputs, wherever they are now. More may be added."""
+    """Requires the same settings, and all of the old inputs, wherever they are now.
+
+    More may be added.
+    """
     was, now = old.parameters.model_dump(), job.parameters.model_dump()
     if changed := [f"{name} {was[name]}" for name in now if was[name] != now[name]]:
         raise refusal(folder, f"a dataset with other settings ({some_of(changed, 2):.100})")
@@ -55,7 +58,7 @@ def check_nothing_lost(folder: str, old: Manifest, new: Manifest) -> None:
 
 
 def remove_stale_shards(job: PrepareJob, receipts: Collection[str], manifest: Manifest) -> None:
-    """Delete what earlier runs wrote. A receipt is the proof that a shard is ours."""
+    """Deletes what earlier runs wrote. A receipt is the proof that a shard is ours."""
     in_use = {video.shard for video in manifest.videos}
     for path in storage.files_in(storage.join(job.out, RECEIPTS)):
         if path not in receipts and (receipt := read_receipt(path)):

@@ -50,7 +50,7 @@ def prepare(
     beam_settings: Mapping[str, Any] | None = None,
     replace: bool = False,
 ) -> Prepared | None:
-    """Convert `inputs` into the dataset `out`. A dry run writes nothing, and gives None."""
+    """Converts `inputs` into the dataset `out`. A dry run writes nothing, and gives None."""
     job, units = plan(source, inputs, out, params)
     folders = list(dict.fromkeys([job.out, storage.absolute(out)]))
     with ExitStack() as stack:
@@ -141,7 +141,7 @@ def _work_folder(job: PrepareJob) -> Iterator[None]:
 
 @contextmanager
 def _watching(job: PrepareJob, total: int) -> Iterator[None]:
-    """Show progress by counting the workers' reports, which works on any runner."""
+    """Shows progress by counting the workers' reports, which works on any runner."""
     finished = threading.Event()
 
     def watch() -> None:

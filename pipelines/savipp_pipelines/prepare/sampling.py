@@ -14,7 +14,7 @@ from savipp_pipelines.prepare.source import Moment
 def sample(
     timeline: Sequence[Moment], rate_hz: float, fps: float
 ) -> tuple[list[int], Int64[np.ndarray, " kept"]]:
-    """The positions to keep, and their ticks at `fps`. A jump in the ticks is a gap."""
+    """Returns the positions to keep, and their ticks at `fps`. A jump in the ticks is a gap."""
     times = np.array([moment.timestamp_us for moment in timeline])
     # Each step is rounded alone: over a segment, real clocks drift off any fixed grid.
     steps = np.rint(np.diff(times) * rate_hz / 1e6).astype(np.int64)
@@ -35,7 +35,10 @@ def sample(
 
 
 def is_likely_kept(since_kept: Sequence[Moment], rate_hz: float, fps: float) -> bool:
-    """A guess at the last moment, from those since one that was kept. Later masks may undo it."""
+    """Guesses whether the last moment is kept, from those since one that was.
+
+    Later masks may undo it.
+    """
     with suppress(SavippError):
         return sample(since_kept, rate_hz, fps)[0][-1] == len(since_kept) - 1
     return False

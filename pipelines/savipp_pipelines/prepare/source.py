@@ -78,7 +78,7 @@ class Segment:
 class Source(Protocol):
     @property
     def SETTINGS(self) -> tuple[str, ...]:
-        """Those of `PrepareParams` that only some sources take."""
+        """Returns those of `PrepareParams` that only some sources take."""
 
     def find(
         self, inputs: Sequence[str], params: PrepareParams
@@ -88,7 +88,10 @@ class Source(Protocol):
 
 
 def content_hash(content: bytes | np.ndarray) -> str | None:
-    """The same whatever the file's name and the size prepared. A blank picture proves nothing."""
+    """Is the same whatever the file's name and the size prepared.
+
+    A blank picture proves nothing.
+    """
     if isinstance(content, np.ndarray):
         values = content.ravel()
         if np.ptp(values[::_GLANCE]) == 0 and np.ptp(values) == 0:
@@ -98,13 +101,14 @@ def content_hash(content: bytes | np.ndarray) -> str | None:
 
 
 def files_named(pattern: str) -> list[str]:
-    """The files that an input stands for: itself, a folder's own files, or a glob's matches."""
+    """Returns the files that an input stands for: itself, a folder's own files, or a glob's
+    matches."""
     found = storage.files_named(pattern)
     return found if found == [pattern] else visible(found)
 
 
 def visible(paths: Sequence[str]) -> list[str]:
-    """Without hidden files, such as the "._" twins that macOS leaves beside copies."""
+    """Leaves out hidden files, such as the "._" twins that macOS leaves beside copies."""
     return [path for path in paths if not file_name(path).startswith(".")]
 
 

@@ -80,7 +80,7 @@ def _outcome(unit: Unit, job: PrepareJob) -> Outcome:
 
 
 def read_receipt(path: str) -> ShardReceipt | None:
-    """None if the file is absent, or is not one of ours."""
+    """Returns None if the file is absent, or is not one of ours."""
     try:
         return (
             parse_json(ShardReceipt, storage.read_bytes(path), path)

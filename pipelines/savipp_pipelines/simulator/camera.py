@@ -51,7 +51,10 @@ def render(
 
 
 def visible_boxes(view: Rendering) -> dict[int, tuple[int, int, int, int]]:
-    """By thing: left, top, right and bottom. Tight on the visible part, like Waymo's labels."""
+    """Returns each thing's left, top, right and bottom.
+
+    Tight on the visible part, like Waymo's labels.
+    """
     rows, columns = np.nonzero(view.objects)
     things = view.objects[rows, columns] - 1
     low = np.full((2, view.objects.max()), max(view.objects.shape))
@@ -66,7 +69,7 @@ def visible_boxes(view: Rendering) -> dict[int, tuple[int, int, int, int]]:
 def backward_flow(
     view: Rendering, scene: Scene, world: World, seconds: float, period: float, camera: Camera
 ) -> Float64[np.ndarray, "height width 2"]:
-    """How far, in rows and columns, each pixel's surface has moved since the frame before."""
+    """Returns how far, in rows and columns, each pixel's surface moved since the last frame."""
     now, before = (scene.vehicle_pose(t) @ camera.extrinsic for t in (seconds, seconds - period))
     seen = camera.rays * view.hits.distance
     velocity = np.append(world.velocity, np.zeros((3, 1)), axis=1)  # the ground comes last
@@ -108,7 +111,7 @@ def _surfaces(
     points: Vectors,
     sun: Float64[np.ndarray, "3"],
 ) -> Vectors:
-    """Lit colours of points on cuboids, with windows, tyres and leaves as darker patches."""
+    """Returns lit colours of points on cuboids, darker for windows, tyres and leaves."""
     local = rotate(points - cuboids.centre.take(which, axis=1), -cuboids.yaw[which])
     x, y, z = local / cuboids.half.take(which, axis=1)
     top, end = z > 0.999, np.abs(x) > np.abs(y)
@@ -129,7 +132,7 @@ def _surfaces(
 
 
 def _speckle(u: np.ndarray, v: np.ndarray) -> np.ndarray:
-    """A fixed pseudo-random value in 0..1 for each unit square."""
+    """Returns a fixed pseudo-random value in 0..1 for each unit square."""
     mixed = np.floor(u).astype(np.int32) * 7919 ^ np.floor(v).astype(np.int32) * 104729
     return (mixed >> 3 & 63).astype(np.float32) / 63
 

@@ -53,7 +53,7 @@ def sweep(
 
 
 def _outward(laser: Laser, rays: Float32[np.ndarray, "3 cells"]) -> np.ndarray:
-    """The half of a bumper laser's sweep that the car itself does not block."""
+    """Returns the half of a bumper laser's sweep that the car itself does not block."""
     return rays[0] * laser.mount.extrinsic[0] + rays[1] * laser.mount.extrinsic[4] > 0
 
 

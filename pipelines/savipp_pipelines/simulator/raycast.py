@@ -19,7 +19,7 @@ class Cuboids(NamedTuple):
     yaw: Float32[np.ndarray, " cuboids"]
 
     def seen_from(self, pose: Float64[np.ndarray, "4 4"]) -> "Cuboids":
-        """The same cuboids in the frame of an upright sensor."""
+        """Returns the same cuboids in the frame of an upright sensor."""
         yaw = np.arctan2(pose[1, 0], pose[0, 0])
         centre = rotate(self.centre - pose[:3, 3:], -yaw).astype(np.float32)
         return Cuboids(centre, self.half, (self.yaw - yaw).astype(np.float32))
@@ -54,7 +54,7 @@ class Hits(NamedTuple):
 
 
 def rotate(vectors: np.ndarray, yaw: np.ndarray | np.floating) -> np.ndarray:
-    """Turn (3, ...) vectors about the vertical."""
+    """Turns (3, ...) vectors about the vertical."""
     x, y, z = vectors
     cos, sin = np.cos(yaw), np.sin(yaw)
     return np.array([cos * x - sin * y, sin * x + cos * y, z])
@@ -66,7 +66,7 @@ def cast(
     bounds: Int[np.ndarray, "4 cuboids"],
     sensor_height: float,
 ) -> Hits:
-    """The first hit of each ray from the origin.
+    """Returns the first hit of each ray from the origin.
 
     A cuboid is tried only against the rays inside its `bounds`: top, left, bottom and right, the
     last two exclusive. Columns wrap around, as a spinning sensor's do.
@@ -102,6 +102,6 @@ def cast(
 
 
 def _ranges(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Several ranges joined: for each value, which range it is from, and the value."""
+    """Returns several ranges joined: for each value, which range it is from, and the value."""
     offsets = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
     return np.repeat(np.arange(len(starts)), lengths), np.arange(len(offsets)) + offsets

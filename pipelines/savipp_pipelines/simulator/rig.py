@@ -44,13 +44,16 @@ class Camera:
     centre: tuple[float, float]  # row, column
 
     def project(self, points: Float32[np.ndarray, "3 *n"]) -> tuple[np.ndarray, np.ndarray]:
-        """Rows and columns of points in the camera's frame. Those behind it land far outside."""
+        """Returns rows and columns of points in the camera's frame.
+
+        Those behind it land far outside.
+        """
         scale = self.focal / np.maximum(points[0], 1e-3)
         return self.centre[0] - points[2] * scale, self.centre[1] - points[1] * scale
 
     @cached_property
     def rays(self) -> Float32[np.ndarray, "3 pixels"]:
-        """Unit vectors through the pixel centres, in the camera's frame."""
+        """Returns unit vectors through the pixel centres, in the camera's frame."""
         rows, columns = np.mgrid[: self.height, : self.width].reshape(2, -1) + 0.5
         forward = np.full_like(rows, self.focal)
         rays = np.array([forward, self.centre[1] - columns, self.centre[0] - rows])

@@ -49,7 +49,7 @@ class _File(NamedTuple):
 
 
 def simulate(params: SimulateParams, out: Path, replace: bool = False) -> list[Path]:
-    """Write a folder in `out` for each split. A scene depends on its seed, split and number."""
+    """Writes a folder in `out` for each split. A scene depends on its seed, split and number."""
     counts = (params.training_scenes, params.validation_scenes, params.test_scenes)
     files = [f for split in zip(SPLITS, counts, strict=True) for f in _plan(params, out, *split)]
     paths = [file.path for file in files]

@@ -101,7 +101,7 @@ def pole(rng: np.random.Generator) -> Shape:
 
 
 def block(rng: np.random.Generator) -> Shape:
-    """A box, perhaps with a smaller one on top."""
+    """Returns a box, perhaps with a smaller one on top."""
     length, width, height = rng.uniform(1.1, 2.2, 3)
     material = Material.FOLIAGE if rng.random() < 0.3 else Material.PLAIN
     base = Part(0, 0, (length, width, height * 0.8), _colour(rng), material)

@@ -14,7 +14,7 @@ _JUNCTION = (8.0, 27.0)  # along x, at a red light
 
 
 def make_street(rng: np.random.Generator, seconds: float) -> Scene:
-    """A drive in traffic, or a wait at a red light while others cross."""
+    """Returns a drive in traffic, or a wait at a red light while others cross."""
     waiting = rng.random() < _RED_LIGHT_SHARE
     speed = 0.0 if waiting else rng.uniform(3, 11)
     right_lanes, left_lanes = int(rng.integers(0, 2)), int(rng.integers(1, 3))
@@ -111,7 +111,7 @@ class _Street:
         start: float,
         stop: float,
     ) -> Iterator[tuple[Shape, float]]:
-        """New shapes and their centres, in a row with random gaps."""
+        """Yields new shapes and their centres, in a row with random gaps."""
         while start < stop:
             shape = make(self.rng)
             yield shape, start + shape.length / 2

@@ -128,7 +128,10 @@ def _range_image(echo: Return, rig: Rig, rng: np.random.Generator) -> pb.RangeIm
 def _cell_poses(
     vehicle: Float64[np.ndarray, "4 4"], laser: Laser, rig: Rig, rng: np.random.Generator
 ) -> Float32[np.ndarray, "rows columns 6"]:
-    """Roll, pitch, yaw and position for each cell. The whole sweep happens in one instant."""
+    """Returns roll, pitch, yaw and position for each cell.
+
+    The whole sweep happens in one instant.
+    """
     still = np.array([0, 0, np.arctan2(vehicle[1, 0], vehicle[0, 0]), *vehicle[:3, 3]], np.float32)
     poses = np.tile(still, (laser.rows, laser.columns, 1))
     if rig.realistic_bulk:

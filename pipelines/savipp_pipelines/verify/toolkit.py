@@ -50,7 +50,7 @@ def read_frames(files: Sequence[InputFile], timestamps: set[int]) -> Iterator[Re
 
 
 def depth_image(reference: Reference, camera: int) -> Float32[np.ndarray, "height width"]:
-    """At the camera's full size, with the nearest return of any laser in each pixel."""
+    """Returns depth at the camera's full size, with any laser's nearest return in each pixel."""
     context = reference.frame.context
     lens = next(c for c in context.camera_calibrations if c.name == camera)
     nearest = np.full((lens.height, lens.width), np.inf, np.float32)

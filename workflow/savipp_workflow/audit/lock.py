@@ -40,7 +40,7 @@ class Pipeline:
         self._ignored = pathspec.GitIgnoreSpec.from_lines([".git", ".hg", ".dvc/", *lines])
 
     def inputs(self, stage: Stage) -> list[str]:
-        """The local ones. Files in a bucket are checked through the manifests."""
+        """Returns the local ones. Files in a bucket are checked through the manifests."""
         paths = (self.plan.path(stage, template) for template in stage.inputs)
         return [os.path.normpath(path) for path in paths if not storage.is_remote(path)]
 
@@ -62,7 +62,10 @@ class Pipeline:
             return None  # the check of the stage's outputs reports it
 
     def hash_now(self, path: Path) -> str:
-        """DVC's hash, from the bytes. DVC itself trusts a file's unchanged time and size."""
+        """Returns DVC's hash, from the bytes.
+
+        DVC itself trusts a file's unchanged time and size.
+        """
         if not path.is_dir():
             return self._md5(path)
         files = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)

@@ -86,7 +86,7 @@ def _scores(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
 
 
 def _tables(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
-    """Work each table out again from the scores. A missing seed stops that."""
+    """Works each table out again from the scores. A missing seed stops that."""
     results = pipeline.results
     texts = table_texts(build_tables(results.study)) | results.summaries()
     del texts[RECORDS]  # its scores are checked against the stages that made them

@@ -26,25 +26,28 @@ class Cluster:
         self.jobs, self.at_once = jobs, at_once
 
     def check(self, jobs: Sequence[Job]) -> None:
-        """Refuse jobs that could not run here, before any is started."""
+        """Refuses jobs that could not run here, before any is started."""
 
     def queue(self) -> dict[str, ClusterEntry]:
-        """By stage. If it cannot be read, that is an error, and never an empty queue."""
+        """Returns the queue by stage.
+
+        If it cannot be read, that is an error, and never an empty queue.
+        """
         raise NotImplementedError
 
     def submit(self, job: Job, after: Sequence[ClusterEntry]) -> ClusterEntry | None:
-        """None if there is no room for it yet."""
+        """Returns None if there is no room for it yet."""
         raise NotImplementedError
 
     def cancel(self, entries: Sequence[ClusterEntry]) -> None:
         raise NotImplementedError
 
     def goes_on(self, job: Job) -> bool:
-        """Whether a job that has ended with no receipt has another part to be submitted."""
+        """Says whether a job that has ended with no receipt has another part to be submitted."""
         return False
 
     def price(self, job: Job) -> float | None:
-        """For an hour. None if it costs money, and nobody has said how much."""
+        """Returns the price of an hour. None if it costs money, and nobody has said how much."""
         beam = job.plan.places.params.section("beam")
         on_dataflow = (
             job.stage.command == "prepare" and "dataflow" in str(beam.get("runner")).lower()
@@ -55,7 +58,7 @@ class Cluster:
         return os.path.relpath(job.log) if job.log else "none, since it never started"
 
     def preview(self, jobs: Sequence[Job]) -> str:
-        """What a dry run has to say besides the list."""
+        """Returns what a dry run has to say besides the list."""
         return ""
 
 

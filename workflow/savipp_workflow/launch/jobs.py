@@ -52,7 +52,7 @@ class Job:
             return None
 
     def is_done(self) -> bool:
-        """Whether it has made what is there now, from the inputs, code and settings of now."""
+        """Says whether it has made what is there now, from the inputs, code and settings of now."""
         task, receipt = self.task, self.receipt
         if receipt is None or receipt.asked != task.asked:
             return False
@@ -72,7 +72,7 @@ def jobs_folder(plan: Plan) -> Path:
 
 
 def jobs_of(plan: Plan) -> dict[str, Job]:
-    """By name, in an order in which they can run."""
+    """Returns the jobs by name, in an order in which they can run."""
     runs = {("train", run.training_name): run for run in plan.runs}
     runs |= {("evaluate", run.name): run for run in plan.runs}
     makers: dict[PurePosixPath, set[str]] = {}  # of each output, and of the folders above it

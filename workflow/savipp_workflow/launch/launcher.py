@@ -41,7 +41,10 @@ class Launcher:
         self.queue: dict[str, ClusterEntry] = {}
 
     def look(self) -> None:
-        """Find what is stale, and how far each such stage has come. It starts and stops nothing."""
+        """Finds what is stale, and how far each such stage has come.
+
+        It starts and stops nothing.
+        """
         self.queue, self.states = self.cluster.queue() if self._may_have_jobs else {}, {}
         with self._alone():
             stale = ledger.stale_stages(self.plan, self.jobs)
@@ -70,7 +73,10 @@ class Launcher:
         self.cluster.check(self.named("waiting"))
 
     def run(self) -> None:
-        """Until every job has ended. What has finished is recorded, whatever else has failed."""
+        """Runs until every job has ended.
+
+        What has finished is recorded, whatever else has failed.
+        """
         signal.signal(signal.SIGHUP, signal.SIG_IGN)  # logging out ends neither it nor its jobs
         cancelled, read_at = self._note("cancelled"), time.monotonic()
         while self.named("waiting", "submitted"):
@@ -160,7 +166,7 @@ class Launcher:
         ]
 
     def _end(self, names: Sequence[str], is_going: Callable[[ClusterEntry], bool]) -> None:
-        """Cancel those that are not ending already, and wait while they are going."""
+        """Cancels those that are not ending already, and waits while they are going."""
         if alive := [self.queue[name] for name in names if self.queue[name].phase != "ending"]:
             self.cluster.cancel(alive)
         while any(is_going(e) for name, e in self.cluster.queue().items() if name in names):

@@ -17,7 +17,7 @@ def run_plan_stage(plan: Plan) -> None:
 
 
 def stale_stages(plan: Plan, jobs: Mapping[str, Job]) -> list[str]:
-    """Those that DVC would run, and those that read what these write, in order."""
+    """Returns those that DVC would run, and those that read what these write, in order."""
     pipeline_file.write_identities(plan, plan.stages)
     # DVC would hash a new stage's inputs, only to say that it has never run.
     locked = [name for name in read_lock(plan.params_file.with_name("dvc.lock")) if name in jobs]

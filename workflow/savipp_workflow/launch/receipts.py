@@ -15,8 +15,11 @@ class Receipt(Record, frozen=True):
 
 
 def stamp(root: Path, made: tuple[str, ...], given: tuple[str, ...] = ()) -> str:
-    """Cheap to take on a terabyte. What a stage has `made` is described by its JSON files, and a
-    change to the data that was `given` shows in a size or a time."""
+    """Returns a stamp that is cheap to take on a terabyte.
+
+    What a stage has `made` is described by its JSON files, and a change to the data that was
+    `given` shows in a size or a time.
+    """
     entries: list[object] = []
     for path in (*made, *given):
         if storage.is_remote(path):

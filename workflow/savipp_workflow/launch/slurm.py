@@ -31,7 +31,7 @@ class Slurm(Cluster):
         return job.resources.price or super().price(job)
 
     def queue(self) -> dict[str, ClusterEntry]:
-        """From squeue, since many clusters keep no accounts for sacct."""
+        """Asks squeue, since many clusters keep no accounts for sacct."""
         self.poll_s = min(self.poll_s * 1.01, 30)  # a long study must not load the controller
         suffix, found = _suffix(next(iter(self.jobs.values()))), {}
         for line in ask(

@@ -99,7 +99,7 @@ def _workdir(plan: Plan) -> Path:
 
 
 def _arguments(job: Job, buckets: Buckets) -> list[str]:
-    """The stage's own, with the data and the run in their buckets."""
+    """Returns the stage's own, with the data and the run in their buckets."""
     assert job.run is not None
     data, given = job.plan.data_of(job.run), job.task.arguments
     splits = {data.split(number) for number in range(len(data.data.splits))}

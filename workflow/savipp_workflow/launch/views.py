@@ -8,7 +8,7 @@ from savipp_workflow.launch.resources import seconds
 
 
 def estimate(launcher: Launcher) -> str:
-    """The jobs that a launch would submit, with their time and cost."""
+    """Returns the jobs that a launch would submit, with their time and cost."""
     jobs = launcher.named("waiting")
     if not jobs:
         return "No job needs to be submitted."
@@ -60,7 +60,7 @@ def status(launcher: Launcher) -> str:
 
 
 def failures(launcher: Launcher) -> str:
-    """Empty if every job is done."""
+    """Returns nothing if every job is done."""
     lines = []
     for job in launcher.named("failed"):
         cause = (

@@ -41,7 +41,7 @@ class DataStages:
         return _joined("/", self.places.out, _joined("-", kind, variant), name)
 
     def _settings(self, section: str, split: Split | None = None) -> tuple[str, dict]:
-        """The flags that set the dataset's own, and all of them."""
+        """Returns the flags that set the dataset's own, and all of them."""
         own = within({**self.data.settings, **(split.settings if split else {})}, section)
         return appended(as_flags(own)), dotted(
             {section: self.places.params.varied(own).section(section)}

@@ -62,7 +62,7 @@ class Simulated(Record, frozen=True):
         if self.high_resolution:
             settings = {"prepare.size": self.high_resolution}
             yield made("street_hr", "waymo", folder=street, settings=settings)
-        counts = {f"simulate.{k.replace('-', '_')}": v for k, v in self.block_scenes.items()}
+        counts = {f"simulate.{k}": v for k, v in self.block_scenes.items()}
         for scenes in self.blocks:
             chosen = given(**{"simulate.scenes": scenes, "prepare.size": self.block_size})
             yield made(scenes, "movi", folder=scenes, settings=chosen | counts)
@@ -142,18 +142,13 @@ _LAYOUTS = {
 
 
 def datasets_of(params: Params) -> dict[str, Data]:
-    """With no `data.source`, it is the first that has all of the section's keys."""
     section = params.section("data")
-    fitting = (
-        name for name, each in _LAYOUTS.items() if section.keys() <= each.model_fields.keys()
-    )
-    source = str(section.get("source") or next(fitting, ""))
+    source = str(section.get("source") or "simulated")
     source = source if is_address(source) else source.lower()
     if not (kind := Frames if is_address(source) else _LAYOUTS.get(source)):
-        found = (
-            f"is '{source}'" if source else f"none has all the keys {', '.join(map(str, section))}"
+        raise SavippError(
+            f"data.source must be one of {', '.join(_LAYOUTS)} or MODULE:SOURCE, and is '{source}'"
         )
-        raise SavippError(f"data.source must be one of {', '.join(_LAYOUTS)}, and {found}")
     layout: Any = validate(kind, section | {"source": source}, "data")
     datasets = layout.datasets(params)
     return {data.name and plain(data.name, "The dataset"): data for data in datasets}

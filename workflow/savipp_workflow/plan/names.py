@@ -21,21 +21,24 @@ def plain(name: str, what: str) -> str:
 
 
 def as_text(value: Any) -> str:
-    """What YAML reads back as this value."""
+    """Returns what YAML reads back as this value."""
     if isinstance(value, str) and _PLAIN.fullmatch(value) and parse_yaml(value, value) == value:
         return value
     return json.dumps(value, default=str).replace("  ", r" \u0020")  # see `appended`
 
 
 def in_name(setting: str, value: Any) -> str:
-    """Such as `learning_rate=0.003`. A value that is not plain stands as its digest."""
+    """Returns a part such as `learning_rate=0.003`.
+
+    A value that is not plain stands as its digest.
+    """
     text = as_text(value)
     short = text if _PLAIN.fullmatch(text) and len(text) < 30 else json_digest(text)[:8]
     return f"{setting.removeprefix('train.')}={short}"
 
 
 def appended(*flags: str) -> str:
-    """Each with the space before it, so that a command never has two in a row.
+    """Joins flags, each with the space before it, so that a command never has two in a row.
 
     dvc.lock loses one where it folds a line there, and the stage is then stale for ever.
     """
@@ -52,7 +55,7 @@ def within(settings: Mapping[str, Any], *sections: str) -> dict[str, Any]:
 
 
 def dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Nested settings by their dotted names, as JSON would give them back."""
+    """Yields nested settings by their dotted names, as JSON would give them back."""
 
     def leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         if isinstance(value, dict):

@@ -48,7 +48,7 @@ class Plan:
         )
 
     def path(self, stage: Stage, template: str) -> str:
-        """As DVC has it: from the workspace's root, or absolute, or in a bucket."""
+        """Returns a path as DVC has it: from the workspace's root, or absolute, or in a bucket."""
         data = self.places.params.section("data").get("path", "")
         return stage.fill(template).replace(DATA_PATH, data)
 
@@ -154,7 +154,7 @@ class Plan:
 
 
 def featured_run(runs: Sequence[PlannedRun], name: str | None) -> PlannedRun | None:
-    """The trained run that the report shows, if there is any."""
+    """Returns the trained run that the report shows, if there is any."""
     trained = {run.name: run for run in runs if run.training}
     if name and trained and name not in trained:
         raise SavippError(f"study.featured must be one of {some_of(trained)}, and is '{name}'")

@@ -73,7 +73,7 @@ class PlannedRun:
         return dotted({"model": model, "train": self.training.train.model_dump()})
 
     def settings(self) -> dict[str, Any]:
-        """All that it has, whether from a sweep, a row, a section or a preset."""
+        """Returns all that it has, whether from a sweep, a row, a section or a preset."""
         sections = {name: self.params.section(name) for name in ("simulate", "prepare")}
         if self.training:
             sections["runtime"] = self.params.load(RuntimeParams, "runtime").model_dump()
@@ -88,7 +88,10 @@ class PlannedRun:
 
 
 def planned_runs(params: Params, root: Path | None = None) -> list[PlannedRun]:
-    """In the sweeps' order. A run that two sweeps ask for is made once, under its first name."""
+    """Returns the runs in the sweeps' order.
+
+    A run that two sweeps ask for is made once, under its first name.
+    """
     runs: dict[str, PlannedRun] = {}
     for name, sweep in params.section("sweeps").items():
         try:

@@ -59,7 +59,7 @@ class RandomWalk(nnx.Module):
     def start(
         self, boxes: Float[Array, "batch objects 4"], size: tuple[int, int]
     ) -> Int[Array, "batch height width"]:
-        """The first frame's labels: filled boxes, later ones over earlier ones."""
+        """Returns the first frame's labels: filled boxes, later ones over earlier ones."""
         top, left, bottom, right = jnp.moveaxis(boxes, -1, 0)[..., None, None]
         rows, columns = cell_centres(size[0])[:, None], cell_centres(size[1])
         inside = (rows >= top) & (rows < bottom) & (columns >= left) & (columns < right)
@@ -79,7 +79,8 @@ class RandomWalk(nnx.Module):
     def _patches(
         self, video: Video, keys: Key[Array, " b"]
     ) -> Float[Array, "b t nodes side side 3"]:
-        """A grid of patches, each shifted at random, so that matching their borders is no help."""
+        """Returns a grid of patches, each shifted at random, so that matching their borders is no
+        help."""
         _, time, height, width, _ = video.shape
         side = self.config.patch
         tops, lefts = (np.arange(0, length - side + 1, side // 2) for length in (height, width))

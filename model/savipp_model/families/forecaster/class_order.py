@@ -16,7 +16,7 @@ _PUBLISHED = {
 
 
 def reordered(classes: tuple[str, ...], order: str) -> list[int]:
-    """For each new class number, the original one."""
+    """Returns the original number of each new class."""
     if order == "original":
         return list(range(len(classes)))
     if classes == CLASS_SETS["cityscapes"].names:
@@ -27,7 +27,7 @@ def reordered(classes: tuple[str, ...], order: str) -> list[int]:
 
 
 def renumbering(classes: tuple[str, ...], order: str) -> UInt8[np.ndarray, "256"]:
-    """A table from original numbers to new ones. It leaves the ignored value as it is."""
+    """Returns a table from original numbers to new ones. It leaves the ignored value as it is."""
     table = np.arange(256, dtype=np.uint8)
     table[reordered(classes, order)] = range(len(classes))
     return table

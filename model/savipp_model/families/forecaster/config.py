@@ -49,12 +49,14 @@ class ForecasterConfig(ModelConfig):
         return (LayeredForecaster if self.layers else WholeMapForecaster)(self, make)
 
     def for_height(self, height: int, trained_at: int) -> ForecasterConfig:
-        """With the stride that keeps the grid of cells about as fine as it was in training."""
+        """Sets the stride that keeps the grid of cells about as fine as it was in training."""
         in_training = self.stride or max(round(trained_at / _CELLS_HIGH), 1)
         return replace(self, stride=max(round(in_training * height / trained_at), 1))
 
     @property
     def lags(self) -> tuple[int, int, int]:
-        """How many maps back a layer's flow is measured. A short lag follows what is fast, and a
-        long one averages out the labels' noise."""
+        """Returns how many maps back a layer's flow is measured.
+
+        A short lag follows what is fast, and a long one averages out the labels' noise.
+        """
         return 1, self.context // 2, self.context - 1

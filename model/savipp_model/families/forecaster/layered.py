@@ -75,7 +75,7 @@ class LayeredForecaster(nnx.Module):
     def advance(
         self, scene: LayeredScene, ahead: Ahead, size: tuple[int, ...]
     ) -> tuple[Ahead, Scores]:
-        """The next frame: each layer's score at each pixel of a map of this size."""
+        """Returns the next frame: each layer's score at each pixel of a map of this size."""
         origin = centres(ahead.shift.shape[2:]) - jax.lax.stop_gradient(ahead.shift)
         guesses, looming, cues = _nearest((scene.guesses, scene.looming, scene.cues), origin)
         frames = jnp.minimum(ahead.frames + 1, _FARTHEST)
@@ -100,7 +100,7 @@ class LayeredForecaster(nnx.Module):
         return Losses({"classes": jax.vmap(self._loss)(*batch)}, {})
 
     def _loss(self, layers: Layers, truth: UInt8[Array, "horizon _ _"]) -> Float[Array, ""]:
-        """A soft 1 - IoU. Cross-entropy would pay for blurring thin things away."""
+        """Returns a soft 1 - IoU. Cross-entropy would pay for blurring thin things away."""
         scene, numbers = scene_of(layers), jnp.arange(len(layers.edges))[:, None, None]
 
         def step(ahead: Ahead, true: UInt8[Array, "_ _"]) -> tuple[Ahead, Float[Array, ""]]:

@@ -39,7 +39,7 @@ def coarser(size: tuple[int, ...], times: float) -> Size:
 def measure_layers(
     past: ClassMaps, classes: Classes, config: ForecasterConfig, count: int
 ) -> Layers:
-    """`count` layers, of which those after the classes' are empty."""
+    """Returns `count` layers, of which those after the classes' are empty."""
     measure = _Measure(past, classes, config)
     masks = (np.where(past == number, np.uint8(255), np.uint8(0)) for number in classes)
     layers = list(map(measure.layer, masks)) or [measure.layer(np.zeros_like(past))]

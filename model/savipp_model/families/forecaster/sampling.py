@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def centres(size: tuple[int, ...]) -> Float[np.ndarray, "2 rows columns"]:
-    """Each cell's row and column, as fractions of the map."""
+    """Returns each cell's row and column, as fractions of the map."""
     return np.moveaxis(grid_centres(*size), -1, 0)
 
 
@@ -31,7 +31,7 @@ def blur(x: Planes) -> Planes:
 
 
 def pool(x: Planes, side: int) -> Resampled:
-    """Means over squares. The last row and column are repeated to fill theirs."""
+    """Returns means over squares. The last row and column are repeated to fill theirs."""
     x = jnp.pad(x, [(0, 0)] * (x.ndim - 2) + [(0, -n % side) for n in x.shape[-2:]], mode="edge")
     *batch, rows, columns = x.shape
     return x.reshape(*batch, rows // side, side, columns // side, side).mean(axis=(-3, -1))
@@ -53,7 +53,7 @@ def take_at(array: Array, *place: Array) -> Array:
 def bilinear(
     value_at: Callable[[Array, Array], Array], at: Float[Array, "2 *pixels"], size: tuple[int, ...]
 ) -> Float[Array, "..."]:
-    """Interpolate between whole positions. What comes in from outside continues the edge."""
+    """Interpolates between whole positions. What comes in from outside continues the edge."""
     row, column = (jnp.clip(at[axis], 0, size[axis] - 1) for axis in (0, 1))
     top, left = row.astype(jnp.int32), column.astype(jnp.int32)
     bottom, right = jnp.minimum(top + 1, size[0] - 1), jnp.minimum(left + 1, size[1] - 1)

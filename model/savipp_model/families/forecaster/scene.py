@@ -91,8 +91,11 @@ def scene_of(layers: Layers) -> LayeredScene:
 
 
 def _turns(layers: Layers) -> Float[Array, "lags 2"]:
-    """How the camera's turning shifts the map. Driving on moves things along rays from the middle,
-    so this is fitted to the flow across those rays."""
+    """Returns how the camera's turning shifts the map.
+
+    Driving on moves things along rays from the middle, so this is fitted to the flow across those
+    rays.
+    """
     down, right = centres(layers.edges.shape[1:]) - 0.5
     across = np.stack([right, -down]) / np.sqrt(down**2 + right**2 + 1e-3)
     weighted = across * layers.edges.sum(axis=0)

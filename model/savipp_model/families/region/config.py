@@ -54,7 +54,7 @@ class RegionConfig(ModelConfig):
 
     @property
     def side(self) -> int:
-        """Of a region's mask, in pixels."""
+        """Is the side of a region's mask, in pixels."""
         return self.cells * PIXELS_TO_A_CELL
 
     @property

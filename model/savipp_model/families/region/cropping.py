@@ -21,7 +21,8 @@ def clipped(box: Box, frame: Box) -> Box:
 
 
 def region_around(box: Box, context: float) -> Box:
-    """The box with a margin, which is as wide on all sides, so that a sliver gets a fair view."""
+    """Returns the box with a margin, which is as wide on all sides, so that a sliver gets a fair
+    view."""
     size = np.maximum(sides(box), _SMALLEST_SIDE)
     half = (size + context * size.mean()) / 2
     centre = (box[:2] + box[2:]) / 2
@@ -31,7 +32,7 @@ def region_around(box: Box, context: float) -> Box:
 def crop(
     image: Shaped[np.ndarray, "height width *channels"], region: Box, side: int
 ) -> Shaped[np.ndarray, "side side *channels"]:
-    """The region as a square. Beyond the image, its edge is repeated."""
+    """Returns the region as a square. Beyond the image, its edge is repeated."""
     # Sampling alone would alias, so a large region is sampled finely and then averaged.
     finer = min(max(round(sides(region).max() / side), 1), 4)
     square = cv2.warpAffine(
@@ -47,20 +48,20 @@ def crop(
 def paste(
     square: Float32[np.ndarray, "side side"], region: Box, size: tuple[int, ...], elsewhere: float
 ) -> Float32[np.ndarray, "height width"]:
-    """The inverse of `crop`, into a frame of this size."""
+    """Returns the inverse of `crop`, into a frame of this size."""
     matrix = to_frame_matrix(region, square.shape)
     return cv2.warpAffine(square, matrix, (size[1], size[0]), borderValue=(elsewhere,))
 
 
 def to_frame_matrix(region: Box, shape: tuple[int, ...]) -> Float[np.ndarray, "2 3"]:
-    """For OpenCV, which puts the column first and pixels' centres at whole numbers."""
+    """Returns a matrix for OpenCV, which puts the column first and centres at whole numbers."""
     step = sides(region) / shape
     origin = region[:2] + step / 2 - 0.5
     return np.array([[step[1], 0, origin[1]], [0, step[0], origin[0]]])
 
 
 def covered(box: Box, region: Box, side: int) -> Bool[np.ndarray, "side side"]:
-    """Which of a region's pixels have their centre in the box."""
+    """Returns which of a region's pixels have their centre in the box."""
     top, left, bottom, right = (
         min(max(round(edge * side), 0), side) for edge in to_region(box, region).tolist()
     )
@@ -70,7 +71,7 @@ def covered(box: Box, region: Box, side: int) -> Bool[np.ndarray, "side side"]:
 
 
 def grid(region: Box, side: int) -> Float[np.ndarray, "side side 2"]:
-    """The frame's row and column at each of a region's pixels."""
+    """Returns the frame's row and column at each of a region's pixels."""
     centres = region[:2] + (np.arange(side)[:, None] + 0.5) / side * sides(region)
     points = np.empty((side, side, 2))
     points[..., 0], points[..., 1] = centres[:, 0, None], centres[:, 1]
@@ -78,7 +79,7 @@ def grid(region: Box, side: int) -> Float[np.ndarray, "side side 2"]:
 
 
 def to_region(box: Box, region: Box) -> Box:
-    """As fractions of the region."""
+    """Returns a box as fractions of the region."""
     return ((box.reshape(2, 2) - region[:2]) / sides(region)).ravel()
 
 

@@ -21,7 +21,10 @@ def view_of(
     frame: Box | None = None,
     recolour: Callable[[Image], Image] = np.asarray,
 ) -> tuple[View, Box]:
-    """The view and its region. `frame` is the part of the image that is shown, by default all."""
+    """Returns the view and its region.
+
+    `frame` is the part of the image that is shown, by default all.
+    """
     whole = np.array([0.0, 0.0, *image.shape[:2]])
     frame = whole if frame is None else frame
     region, side = region_around(prior, config.context), config.side

@@ -48,7 +48,7 @@ class Anchors(NamedTuple):
     def bias(
         self, falloff: Falloff, rows: int, columns: int
     ) -> Float[Array, "*batch slots rows columns"]:
-        """What to add to each slot's logits. Background slots get 0."""
+        """Returns what to add to each slot's logits. Background slots get 0."""
         down = self.squared_offsets(0, cell_centres(rows))[..., :, None]
         across = self.squared_offsets(1, cell_centres(columns))[..., None, :]
         logits = falloff.peak - falloff.steepness * jnp.log(1 + falloff.tightness * (down + across))

@@ -98,7 +98,10 @@ class Decoder(nnx.Module):
         return [plane.swapaxes(2, 3) for plane in jnp.unstack(out, axis=3)]
 
     def _apply_heads(self, x: Float[Array, "*cells width"]) -> Float[Array, "*cells outputs"]:
-        """The mask logits, then each target. In float32: bfloat16 is too coarse for depth."""
+        """Returns the mask logits, then each target.
+
+        In float32: bfloat16 is too coarse for depth.
+        """
         heads: list[Any] = [self.alpha, *(self.heads[target] for target in self.config.targets)]
         kernel = jnp.concatenate([head.kernel[...] for head in heads], axis=1).astype(x.dtype)
         bias = jnp.concatenate([head.bias[...] for head in heads])

@@ -66,7 +66,10 @@ class Savi(nnx.Module):
         )
 
     def start(self, boxes: Float[Array, "batch objects 4"], size: tuple[int, int]) -> Slots:
-        """The slots before the first frame. Slot 0 is the background, made from a zero box."""
+        """Returns the slots before the first frame.
+
+        Slot 0 is the background, made from a zero box.
+        """
         config, batch = self.config, len(boxes)
         if not config.conditional:
             boxes = jnp.tile(tiling(config.slots - 1), (batch, 1, 1))  # for anchors only

@@ -101,7 +101,8 @@ class Simone(nnx.Module):
         return Predictions(logits), None
 
     def _posteriors(self, video: Video) -> tuple[Float[Array, "b slots _"], Float[Array, "b t _"]]:
-        """The means and log standard deviations of the object latents and the frame latents."""
+        """Returns the means and log standard deviations of the object latents and the frame
+        latents."""
         x = 2 * video - 1
         for layer in self.convolutions:
             x = layer(x)

@@ -7,7 +7,7 @@ from savipp_core import storage
 
 
 def fields_by_line(path: str, separator: str = r"\s+") -> Iterator[tuple[int, list[str]]]:
-    """Each line that is not blank, with its number."""
+    """Yields each line that is not blank, with its number."""
     text = storage.read_bytes(path).decode("utf-8-sig", errors="replace")
     for number, line in enumerate(text.splitlines(), 1):
         if len(re.findall("[;\t]", line)) > 1:  # then a comma between digits is a decimal one

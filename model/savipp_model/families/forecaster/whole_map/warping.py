@@ -51,7 +51,7 @@ class WarpSources:
         return WarpSources(last, blur(shares), blur(pool(shares, _COARSER)), stride)
 
     def probability(self, warp: Warp, wanted: Integer[Array, "..."]) -> Float[Array, "..."]:
-        """Of the `wanted` classes, which are broadcast against the pixels."""
+        """Returns that of the `wanted` classes, which are broadcast against the pixels."""
         known = jnp.minimum(wanted, len(self.soft) - 1)
 
         def blurred(planes: Array, side: int) -> Array:

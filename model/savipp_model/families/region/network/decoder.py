@@ -52,7 +52,7 @@ class MaskDecoder(nnx.Module):
 def _colour_cues(
     view: View, probability: Float[Array, "n side side 1"]
 ) -> Float[Array, "n side side 6"]:
-    """Each pixel's colour, and its distances from the nearby colours on and off the object."""
+    """Returns each pixel's colour, and how far it is from those near, on and off the object."""
     colours = jnp.sqrt(view.pixels / 255)  # the root brings out what is in shadow
     contrast = colours.std(axis=(1, 2), keepdims=True).mean(axis=-1, keepdims=True)
     colours = (colours - colours.mean(axis=(1, 2), keepdims=True)) / (contrast + 0.05)

@@ -76,7 +76,8 @@ def _extent(probability: Map, in_box: Map) -> PerView:
 
 
 def _disagreement(probability: Map, view: View, like_colours: float) -> PerView:
-    """The expected number of pairs of nearby pixels that are alike, and that the mask parts."""
+    """Returns the expected number of pairs of nearby pixels that are alike, and that the mask
+    parts."""
     colours, loss = jnp.sqrt(view.pixels / 255), jnp.zeros(len(probability))
     for one, other in ((np.s_[:, 2:], np.s_[:, :-2]), (np.s_[:, :, 2:], np.s_[:, :, :-2])):
         difference = jnp.sum((colours[one] - colours[other]) ** 2, axis=-1)

@@ -25,7 +25,7 @@ _SHARPNESS = 25  # of the softmax over cosines
 def recall(
     keys: Float[Array, "n tokens channels"], offsets: Float[Array, "n tokens 2"], memory: Memory
 ) -> Float[Array, "n tokens 7"]:
-    """How like the object and its surroundings each token is, and how far its match lay."""
+    """Returns how like the object and its surroundings each token is, and how far its match lay."""
     cosines = keys @ memory.keys.swapaxes(1, 2)
     on_object = (memory.mask * memory.in_frame)[:, None]
     off_object = memory.in_frame[:, None] - on_object
@@ -51,7 +51,7 @@ def compare_within(
     in_box: Float[Array, "n tokens"],
     in_frame: Float[Array, "n tokens"],
 ) -> Float[Array, "n tokens 2"]:
-    """How like the middle of the box each token is, and how like what lies outside it."""
+    """Returns how like the middle of the box each token is, and how like what lies outside it."""
     in_middle = jnp.exp(-3 * jnp.sum(offsets**2, axis=-1))
     weights = jnp.stack([in_middle, 1 - in_box], axis=1) * in_frame[:, None]
     return 3 * keys @ unit_length(weights @ keys).swapaxes(1, 2) - 1.5

@@ -66,7 +66,10 @@ class RegionReadout(nnx.Module):
         return prior + units * (_TOWARDS_MASK * to_mask + voted)
 
     def _log_metres(self, place: Float[Array, "n 4"]) -> Float[Array, " n"]:
-        """From where the box stands, and how tall it is. Untrained, what is lower is nearer."""
+        """Judges distance from where the box stands, and how tall it is.
+
+        Untrained, what is lower is nearer.
+        """
         top, bottom = place[:, 0], place[:, 2]
         cues = jnp.stack([4 * top - 2, 4 * bottom - 2, jnp.log(bottom - top + 0.01) + 2], axis=-1)
         return self.distance(nnx.relu(self.place(cues)))[:, 0] + _LOG_METRES - bottom
@@ -80,7 +83,7 @@ def _pooled(
 
 
 def _extent(logits: Float[Array, "n side side"]) -> Float[Array, "n 4"]:
-    """The box around a soft mask."""
+    """Returns the box around a soft mask."""
     mask = jax.nn.sigmoid(2 * logits)
     profiles = jnp.stack([mask.max(axis=2), mask.max(axis=1)], axis=1)
     low = 1 - jax.lax.cummax(profiles, axis=2).mean(axis=2)

@@ -125,7 +125,8 @@ class Episodes:
     def _times(
         self, instance: Instance
     ) -> tuple[Int64[np.ndarray, " seen"], Int64[np.ndarray, " unseen"]]:
-        """The nearby frames that have the object, and those that lack it and are next to one."""
+        """Returns the nearby frames that have the object, and those that lack it and are next to
+        one."""
         index = self.dataset[instance.video].index
         near = (
             np.abs(index.ticks - index.ticks[instance.time]) <= self.sampling.reach

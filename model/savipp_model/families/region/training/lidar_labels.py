@@ -87,7 +87,7 @@ class FrameReturns:
         self._labelled: dict[int, ObjectReturns | None] = {}
 
     def of(self, number: int) -> ObjectReturns | None:
-        """None if no surface fills that box."""
+        """Returns None if no surface fills that box."""
         if number not in self._labelled:
             members = self._members(number)
             self._labelled[number] = None if members is None else self._around(members, number)
@@ -109,7 +109,7 @@ class FrameReturns:
         return None
 
     def _surfaces_in(self, number: int) -> list[_Candidate]:
-        """A surface fits if its extent fills the box, and little of it lies outside."""
+        """Returns a surface fits if its extent fills the box, and little of it lies outside."""
         if number in self._candidates:
             return self._candidates[number]
         config = self._config

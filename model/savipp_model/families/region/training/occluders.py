@@ -23,7 +23,7 @@ class Cutout(NamedTuple):
 def cutout(
     image: Image, box: Box, points: Float[np.ndarray, "points 2"], least_fill: float
 ) -> Cutout | None:
-    """The hull of an object's points, if the frame shows all of it and they fill its box."""
+    """Returns the hull of an object's points, if all of it is in view and they fill its box."""
     hull = cv2.convexHull(points.astype(np.float32))
     is_whole = box[1] >= 1 and box[3] <= image.shape[1] - 2
     if is_whole and cv2.contourArea(hull) > least_fill * boxes.area(box):
@@ -42,7 +42,7 @@ class Occluder:
     def paste(
         self, image: Image, target: Box, step: int
     ) -> tuple[Image, Box, UInt8[np.ndarray, "height width"]]:
-        """A new image, and the occluder's box and opacity in it."""
+        """Returns a new image, and the occluder's box and opacity in it."""
         source, (target_height, target_width) = self.source, sides(target)
         scale = self.taller * target_height / sides(source.box)[0]
         height, width = scale * sides(source.box)

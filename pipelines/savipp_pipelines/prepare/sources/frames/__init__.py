@@ -88,7 +88,10 @@ def read(unit: Unit, parameters: Parameters) -> Iterator[Segment]:
 def _first_readable(
     videos: Sequence[layout.VideoFiles], params: PrepareParams
 ) -> tuple[tuple[int, int], float]:
-    """The default size and the rate. Every choice of sequences from one input gets the same."""
+    """Returns the default size and the rate.
+
+    Every choice of sequences from one input gets the same.
+    """
     for video in videos[:-1]:
         with suppress(SavippError):
             return _size_and_rate(video, params)

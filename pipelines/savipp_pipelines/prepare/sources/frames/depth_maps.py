@@ -13,7 +13,10 @@ _ASPECT_ERROR = 0.02
 def read_depth(
     path: str, scale: float, camera_size: tuple[int, int], size: tuple[int, int]
 ) -> Points:
-    """As points, so that holes are never blended in. There is one at most for a stored pixel."""
+    """Reads depth as points, so that holes are never blended in.
+
+    There is one at most for a stored pixel.
+    """
     try:
         values = decode_png(storage.read_bytes(path))
     except SavippError as error:

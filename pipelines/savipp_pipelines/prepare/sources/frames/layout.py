@@ -25,7 +25,7 @@ class VideoFiles(NamedTuple):
 
     @property
     def home(self) -> str:
-        """The folder that is named after it, which a video file need not have."""
+        """Returns the folder that is named after it, which a video file need not have."""
         if self.is_file:
             return posixpath.splitext(self.path)[0]
         return folder_of(self.path) if file_name(self.path).lower() in _PICTURES else self.path

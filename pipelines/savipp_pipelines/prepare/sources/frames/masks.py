@@ -68,6 +68,9 @@ def _values(path: str) -> Integer[np.ndarray, "height width"]:
 
 
 def _has_soft_edges(ids: Integer[np.ndarray, "height width"]) -> bool:
-    """Many greys that reach nearly to white. Ids are given out from 1, and seldom get there."""
+    """Looks for many greys that reach nearly to white.
+
+    Ids are given out from 1, and seldom get there.
+    """
     greys = np.flatnonzero(np.bincount(ids.ravel())[1:_WHITE]) + 1
     return len(greys) > _MOST_LEVELS and greys[-1] > _LIGHT

@@ -24,7 +24,7 @@ _IGNORED_REGION = 10_000
 
 
 def read_labels(path: str) -> dict[int, list[tuple[str, str, np.ndarray]]]:
-    """By frame: each track, its class, and its left, top, right and bottom."""
+    """Returns for each frame each track, its class, and its left, top, right and bottom."""
     labels = defaultdict(list)
     for number, fields in fields_by_line(path):
         try:
@@ -57,7 +57,7 @@ class MotsMasks:
         return self._text is not None or frame in self._pictures
 
     def read(self, frame: int, camera_size: Size, size: Size) -> UInt16[np.ndarray, "height width"]:
-        """MOTS's own ids."""
+        """Returns the mask with MOTS's own ids."""
         ids = self._whole(frame, camera_size)
         return resize_instances(ids * (ids < _IGNORED_REGION), size)
 
@@ -83,6 +83,9 @@ class MotsMasks:
 
 
 def mask_ids(mask: UInt16[np.ndarray, "height width"] | None) -> dict[str, int]:
-    """By track. An instance's id is its class in thousands, plus its track's number."""
+    """Returns each track's mask id.
+
+    An instance's id is its class in thousands, plus its track's number.
+    """
     ids = [] if mask is None else np.unique(mask[mask > 0]).tolist()
     return {str(instance % _IDS_A_CLASS): instance for instance in ids}

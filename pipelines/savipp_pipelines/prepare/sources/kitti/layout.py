@@ -50,7 +50,7 @@ def _image_folders(folder: str, images: str, depth: int = _DEEPEST) -> Iterator[
 
 
 def _sequence_name(folder: str) -> str:
-    """A tracking sequence's number, or a raw drive's name."""
+    """Returns a tracking sequence's number, or a raw drive's name."""
     return file_name(folder.rsplit("/", 2)[0] if file_name(folder) == "data" else folder)
 
 

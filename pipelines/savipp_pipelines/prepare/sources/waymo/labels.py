@@ -38,7 +38,7 @@ class PanopticReader:
     def read(
         self, label: waymo_pb2.Segmentation
     ) -> tuple[UInt16[np.ndarray, "h w"] | None, UInt8[np.ndarray, "h w"] | None]:
-        """The object mask and the class map, if the image has them."""
+        """Returns the object mask and the class map, if the image has them."""
         divisor = label.panoptic_label_divisor
         if not divisor:
             return None, None

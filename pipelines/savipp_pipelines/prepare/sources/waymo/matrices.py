@@ -16,7 +16,7 @@ _USUAL_BYTES = 3 << 20
 
 
 def read_sightings(compressed: bytes, camera: int) -> lidar.Sightings:
-    """Find a camera's (camera, column, row) triples without decoding the other varints."""
+    """Finds a camera's (camera, column, row) triples without decoding the other varints."""
     buffer, dims = _inflate(compressed)
     shape = lidar.checked_shape(dims, 6)
     starts = np.flatnonzero(buffer == camera)
@@ -37,7 +37,7 @@ def read_ranges(compressed: bytes, seen: lidar.Sightings) -> Float32[np.ndarray,
 
 
 def _inflate(compressed: bytes) -> tuple[varints.Bytes, Sequence[int]]:
-    """A matrix's packed values, and its shape."""
+    """Returns a matrix's packed values, and its shape."""
     # libdeflate wants a bound on the size, which zlib's format does not record.
     for bound in (_USUAL_BYTES, MAX_MATRIX_BYTES):
         try:

@@ -34,7 +34,7 @@ class _Watched:
 def rows(
     path: str | None, keys: Sequence[str], fields: Sequence[str] = (), batch_size: int = 1
 ) -> Iterator[list[Any]]:
-    """The keys as Python values, then the fields as Arrow scalars. No file gives no rows.
+    """Yields the keys as Python values, then the fields as Arrow scalars. No file gives no rows.
 
     A field is named without its "[Component]." prefix. Small batches keep memory bounded, however
     large the row groups are.

@@ -85,7 +85,7 @@ def read(unit: Unit, camera: int, size: tuple[int, int], fps: float) -> Segment:
 
 
 def _parse(payload: bytes, offset: int) -> tuple[waymo_pb2.Frame, list[memoryview]]:
-    """The frame, and apart from it its lasers, which are most of its bytes."""
+    """Returns the frame, and apart from it its lasers, which are most of its bytes."""
     try:
         lasers, rest = wire.split_off(payload, waymo_pb2.Frame.LASERS_FIELD_NUMBER)
         frame = waymo_pb2.Frame.FromString(rest)

@@ -27,7 +27,7 @@ Paths = dict[str, str]
 
 
 def unit_of(path: str) -> Unit:
-    """The segment that one of its Parquet files belongs to."""
+    """Returns the segment that one of its Parquet files belongs to."""
     split = folder_of(folder_of(path))
     paths = {name: storage.join(split, name, file_name(path)) for name in _COMPONENTS}
     present = {name: file for name, file in paths.items() if storage.size_of(file) is not None}
@@ -81,7 +81,10 @@ def _camera_centre(paths: Paths, camera: int) -> np.ndarray:
 def _returns(
     paths: Paths, camera: int, kept: set[int]
 ) -> dict[int, dict[tuple[int, int], lidar.Returns]]:
-    """By time, then by laser and return. Only the cells that the camera sees are held."""
+    """Groups the returns by time, then by laser and return.
+
+    Only the cells that the camera sees are held.
+    """
     fields = ["extrinsic.transform", *(f"beam_inclination.{f}" for f in ("values", "min", "max"))]
     mounts = {
         laser: LaserMount(tuple(pose.as_py()), tuple(beams.as_py() or ()), (a.as_py(), b.as_py()))
@@ -116,7 +119,10 @@ def _matrices(
 
 
 def _labels(paths: Paths, camera: int) -> dict[int, list[waymo_pb2.Label]] | None:
-    """By time. v2 has a row a box, so a segment counts as labelled if it has any box at all."""
+    """Groups the labels by time.
+
+    v2 has a row a box, so a segment counts as labelled if it has any box at all.
+    """
     fields = ["box.center.x", "box.center.y", "box.size.x", "box.size.y", "type"]
     keys = [TIME, CAMERA, "key.camera_object_id", *fields]
     labels, labelled = defaultdict(list), False

@@ -49,7 +49,7 @@ def convert(
 def _resized(
     positions: Float[np.ndarray, "trained channels"], cells: int
 ) -> Float[np.ndarray, "tokens channels"]:
-    """The class token's embedding, and a bicubic resampling of the grid's."""
+    """Returns the class token's embedding, and a bicubic resampling of the grid's."""
     side = math.isqrt(len(positions) - 1)
     centres = (np.arange(cells) + 0.5) * side / cells - 0.5
     taps = np.floor(centres)[:, None] + np.arange(-1, 3)

@@ -62,7 +62,10 @@ class Dinov2(nnx.Module):
     def hidden_states(
         self, images: Float[Array, "n side side 3"]
     ) -> list[Float[Array, "n tokens channels"]]:
-        """The embedding and each block's output, the class token first. Colours are in 0..1."""
+        """Returns the embedding and each block's output, the class token first.
+
+        Colours are in 0..1.
+        """
         patches = self.patches(to_patches((images - _MEAN) / _DEVIATION, self.config.patch))
         tokens = patches.reshape(len(images), -1, self.config.channels)
         class_token = jnp.broadcast_to(self.class_token[...], tokens[:, :1].shape)
