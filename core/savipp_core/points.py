@@ -55,7 +55,7 @@ def rasterise(
 
 @functools.lru_cache(maxsize=8)  # the frames of a clip share their crop
 def _output_pixels(camera: int, stored: int, start: int, length: int) -> np.ndarray:
-    """Returns along one axis, where the centre of each camera pixel lands; `stored` if outside."""
+    """Returns where each camera pixel's centre lands along one axis, or `stored` if outside."""
     # Whole numbers throughout, so that a centre on a border rounds the same way everywhere.
     doubled_centres = np.arange(1, 2 * camera, 2)
     pixels = (doubled_centres * stored - 2 * camera * start) * stored // (2 * camera * length)

@@ -74,7 +74,8 @@ def _figure(clip: Window, trackers: Mapping[str, Tracker], title: str) -> Figure
         if tracks.depth is not None:
             strips[f"{name}\ndepth"] = _depth(tracks.depth)
         strips[f"{name}\nmasks"] = _masks(clip.frames, tracks, tracker.conditional)
-    return _grid(strips, np.unique(np.linspace(0, len(clip.frames) - 1, _COLUMNS).round()), title)
+    times = {round(time) for time in np.linspace(0, len(clip.frames) - 1, _COLUMNS)}
+    return _grid(strips, sorted(times), title)
 
 
 def _depth(metres: np.ndarray) -> Strip:
@@ -90,7 +91,7 @@ def _masks(frames: Strip, tracks: Tracks, conditional: bool) -> Strip:
     return pictures.blend(frames, pictures.mask_layer(masks, 0.6))
 
 
-def _grid(strips: Mapping[str, Strip], times: Sequence[float] | np.ndarray, title: str) -> Figure:
+def _grid(strips: Mapping[str, Strip], times: Sequence[int], title: str) -> Figure:
     height, width = next(iter(strips.values())).shape[1:3]
     cell = _CELL_INCHES * max(width / height / 2, 1)
     size = 1.6 + cell * len(times), 0.6 + cell * height / width * len(strips)
@@ -99,9 +100,9 @@ def _grid(strips: Mapping[str, Strip], times: Sequence[float] | np.ndarray, titl
     rows = figure.subplots(len(strips), len(times), squeeze=False)
     for row, (label, strip) in zip(rows, strips.items(), strict=True):
         row[0].set_ylabel(plain(label), rotation=0, ha="right", va="center", fontsize="small")
-        for axes, time in zip(row, map(int, times), strict=True):
+        for axes, time in zip(row, times, strict=True):
             axes.imshow(strip[time], interpolation="none")
             axes.set(xticks=[], yticks=[])
     for axes, time in zip(rows[0], times, strict=True):
-        axes.set_title(f"Frame {time:g}", fontsize="small")
+        axes.set_title(f"Frame {time}", fontsize="small")
     return figure

@@ -169,7 +169,7 @@ def advance(architecture: Architecture, weights: Weights, frames: Any, state: An
 
 
 def _lived(life: TrackLife, box: Float[np.ndarray, "4"]) -> TrackLife:
-    """Returns an object counts as leaving while its box touches the frame's edge."""
+    """An object counts as leaving while its box touches the frame's edge."""
     if box.any():
         life = life.heading(box.min() < _AT_EDGE or box.max() > 1 - _AT_EDGE)
     return life.observed(bool(box.any()), 1, _PATIENCE)

@@ -109,7 +109,7 @@ class FrameReturns:
         return None
 
     def _surfaces_in(self, number: int) -> list[_Candidate]:
-        """Returns a surface fits if its extent fills the box, and little of it lies outside."""
+        """A surface fits if its extent fills the box, and little of it lies outside."""
         if number in self._candidates:
             return self._candidates[number]
         config = self._config

@@ -24,7 +24,7 @@ _IGNORED_REGION = 10_000
 
 
 def read_labels(path: str) -> dict[int, list[tuple[str, str, np.ndarray]]]:
-    """Returns for each frame each track, its class, and its left, top, right and bottom."""
+    """Returns each frame's tracks, with their class, and their left, top, right and bottom."""
     labels = defaultdict(list)
     for number, fields in fields_by_line(path):
         try:
