@@ -119,7 +119,7 @@ def streets(folder: Path, count: int) -> None:
 
 @kept
 def tracker(folder: Path) -> None:
-    """The demo's model, trained enough to hold on to objects, since lost ones cost nothing."""
+    """`savipp_lite`, trained enough to hold on to objects, since lost ones cost nothing."""
     run("savipp", "train", streets(20) / "training", "--out", folder, "--steps=150")
 
 

@@ -1,4 +1,4 @@
-"""CPU seconds of training until savipp_lite meets the demo's margins over box_flow.
+"""CPU seconds of training until savipp_lite meets its margins over box_flow.
 
 The learning rate decays over a run, so each length is a run of its own. The figure is the mean cost
 of the shortest length at which every seed passes. Compilation is counted, and the imports are not.

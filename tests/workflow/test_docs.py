@@ -24,6 +24,7 @@ PAGES = [
     "kitti",
     "paper",
     "training",
+    "regions",
     "evaluation",
     "predict",
     "forecasting",

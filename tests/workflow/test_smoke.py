@@ -6,6 +6,7 @@ import os
 import shutil
 import time
 
+import PIL.Image
 import pytest
 from ruamel.yaml import YAML
 
@@ -48,8 +49,8 @@ def copy(finished, tmp_path):
 
 
 def test_a_second_repro_does_nothing_and_dvc_sees_the_results(finished):
-    (finished / "model/savipp_model/nn/__pycache__").mkdir(exist_ok=True)
-    (finished / "model/savipp_model/nn/__pycache__/stray.pyc").write_text("stray")
+    (finished / "model/savipp_model/layers/__pycache__").mkdir(exist_ok=True)
+    (finished / "model/savipp_model/layers/__pycache__/stray.pyc").write_text("stray")
     assert repro(finished) == []
     assert "tracking.box_copy/0.com" in run(
         "dvc", "metrics", "show", "results/smoke/metrics.json", cwd=finished
@@ -59,6 +60,14 @@ def test_a_second_repro_does_nothing_and_dvc_sees_the_results(finished):
     assert '"step": "6"' in plots
     head = run("git", "rev-parse", "HEAD", cwd=finished)[:10]
     assert f"commit {head}." in (finished / "results/smoke/tracking.md").read_text()
+
+
+def test_the_papers_figures_are_written(finished):
+    for name in ("comparison", "long_clip"):
+        figure = finished / "results/smoke/figures" / name
+        assert figure.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
+        with PIL.Image.open(figure.with_suffix(".png")) as picture:
+            assert picture.getcolors(256) is None  # more colours than an empty grid has
 
 
 @pytest.mark.long
@@ -77,10 +86,12 @@ def test_another_noise_level_runs_only_its_own_stages_and_survives_a_kill(copy):
 
 def test_a_comment_and_an_edit_to_another_model_redo_nothing(copy):
     edit(
-        copy / "model/savipp_model/nn/region_slots/model.py", "class Reg", "# A comment.\nclass Reg"
+        copy / "model/savipp_model/families/region/network/model.py",
+        "class Reg",
+        "# A comment.\nclass Reg",
     )
     edit(
-        copy / "model/savipp_model/nn/forecaster/layered.py",
+        copy / "model/savipp_model/families/forecaster/layered.py",
         "class LayeredForecaster",
         "A = 1\nclass LayeredForecaster",
     )
@@ -89,7 +100,11 @@ def test_a_comment_and_an_edit_to_another_model_redo_nothing(copy):
 
 
 def test_a_change_to_the_loss_retrains_with_the_clones_own_code(copy, finished):
-    edit(copy / "model/savipp_model/nn/region_slots/losses.py", "0.3 * ~", "3 * ~")
+    edit(
+        copy / "model/savipp_model/families/region/network/losses.py",
+        "weights.presence * ~",
+        "3 * ~",
+    )
     assert stages_run(run("dvc", "repro", f"{SMOKE}:{TRAINING[0]}", cwd=copy)) == TRAINING[:1]
     weights = (folder / RUN / "weights.safetensors" for folder in (copy, finished))
     assert len({path.read_bytes() for path in weights}) == 2
@@ -181,7 +196,7 @@ def test_an_edited_parameter(copy):
 
 
 def test_changed_model_code(copy):
-    edit(copy / "model/savipp_model/nn/region_slots/corrector.py", "3**0.5", "3")
+    edit(copy / "model/savipp_model/families/region/network/corrector.py", "3**0.5", "3")
     run("dvc", "repro", f"{SMOKE}:plan", cwd=copy)
     run("dvc", "commit", "--force", SMOKE, cwd=copy)  # which claims that the new code made them
     problems = broken(copy)
