@@ -27,7 +27,7 @@ verify:
   frames: 3
 
 train:
-  steps: 2000  # a fifth of savipp_mini's own recipe
+  steps: 3000  # savipp_mini's own recipe has 10,000
   learning_rate: 0.014
 
 runtime:
@@ -40,7 +40,7 @@ evaluate:
 
 launch:
   all: {expect: 15s}
-  train: {expect: 90s}
+  train: {expect: 2m}
 
 rows:
   savipp_mini:

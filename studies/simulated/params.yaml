@@ -1,5 +1,5 @@
 # The paper's experiments, small, on simulated scenes: `dvc repro studies/simulated/dvc.yaml`.
-# The street rows have savipp_mini's sizes, and a third of its steps. docs/results.md has the time
+# The street rows have savipp_mini's sizes, and half of its steps. docs/results.md has the time
 # and the tables. To run a subset, shorten the lists under `sweeps`, and run `savipp sync`.
 
 study:
