@@ -12,6 +12,7 @@ from savipp_model.data.lidar_top import lidar_top
 from savipp_model.data.loader import training_batches
 from savipp_model.families.savi import bilinear_decoder
 from savipp_model.families.savi.positions import box_features, position_features
+from savipp_model.families.slot_tracker import _depth_at
 from savipp_model.runs.settings import RuntimeParams, load_settings
 from savipp_model.training.train import make_trainer
 from tests.commands import run, savipp
@@ -99,3 +100,8 @@ def test_the_decoders_own_gradients_are_jaxs(name, plain, shapes):
         for f in (getattr(bilinear_decoder, name), plain)
     )
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), found, expected)
+
+
+def test_enlarged_depth_is_not_blended_with_unknown_rows():
+    enlarged = _depth_at(np.float32([[0, 0], [40, 40]]), (4, 4))
+    assert enlarged[:, 0].tolist() == [0, 0, 40, 40]

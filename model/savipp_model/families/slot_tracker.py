@@ -122,7 +122,7 @@ class SlotTracker(Tracker):
             assert boxes is not None
             is_drawn = np.isin(np.arange(1, objects + 1), drawn)
             (masks,) = box_math.paint((boxes * is_drawn[:, None])[None], size)
-        depth = None if depth is None else cv2.resize(depth, size[::-1])
+        depth = None if depth is None else _depth_at(depth, size)
         followed = frozenset(living if self.conditional else every)
         return FrameTracks(masks, followed, boxes, depth, slots, confidence)
 
@@ -138,6 +138,14 @@ def masks_at(
     leads = {k: logits[k] - np.where(winners == k, second, best) for k in drawn if k}
     clear = {k: lead.clip(-_CLEAR_LEAD, _CLEAR_LEAD) for k, lead in leads.items() if lead.max() > 0}
     return enlarge_winners(clear, size, cv2.INTER_CUBIC)
+
+
+def _depth_at(
+    depth: Float[np.ndarray, "rows columns"], size: Size
+) -> Float[np.ndarray, "height width"]:
+    """A depth of 0 is unknown, so it is not blended with its neighbours."""
+    known = cv2.resize((depth != 0).astype(np.float32), size[::-1])
+    return np.where(known >= 0.5, cv2.resize(depth, size[::-1]) / np.maximum(known, 0.5), 0)
 
 
 def confidence_of(predictions: Predictions) -> Float[Array, "batch time slots"]:
