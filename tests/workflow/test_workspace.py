@@ -111,7 +111,7 @@ def test_a_short_kitti_study_runs_from_real_files_and_pushes_no_frame(tmp_path, 
         ("evaluate:", f"train: {json.dumps(TINY_DINO_RECIPE)}\nevaluate:"),
         ("[savipp_dino, dino_no_lidar]", "[savipp_dino]"),
         ("[0, 1, 2]", "[0]"),
-        ("[dino_untrained, dino_no_pretraining, savipp_lite]", "[savipp_dino]"),
+        ("[dino_untrained, dino_no_pretraining, savipp_lite, savipp_mini]", "[savipp_dino]"),
         ("[0, 10, 20, 40]", "[0]"),
     ):
         edit(folder / "params.yaml", old, new)
