@@ -96,7 +96,9 @@ def test_fine_tuning_says_which_losses_the_data_feeds(no_depth, tiny_run, tmp_pa
     assert "feeds these losses: boxes. With no depth, it does not feed: depth." in said
     before, after = (load_model(run) for run in (tiny_run, tmp_path / "tuned"))
     moved = {
-        name.split("/")[0] for name, w in before.weights.items() if (w != after.weights[name]).any()
+        name.split("/")[0]
+        for name, w in before.network.weights.items()
+        if (w != after.network.weights[name]).any()
     }
     assert (moved, after.record.train.without_targets) == ({"readout"}, ("depth",))
 

@@ -24,9 +24,10 @@ class PictureWriter(ExitStack):
         self._folder, self._size, self._values = folder, size, values
         self._mask_type = np.uint8 if max(values.values(), default=0) < 256 else np.uint16
         self._video = self.enter_context(av.open(str(folder / "overlay.mp4"), "w"))
-        self._stream = self._video.add_stream(
-            "libx264", Fraction(fps).limit_denominator(1001), {"preset": "veryfast"}
-        )
+        # With its macroblock tree, x264 writes other bytes each time on some CPUs.
+        options = {"preset": "veryfast", "mbtree": "0"}
+        rate = Fraction(fps).limit_denominator(1001)
+        self._stream = self._video.add_stream("libx264", rate, options)
         # H.264 needs even sides.
         self._stream.height, self._stream.width = (side + side % 2 for side in size)
         self.callback(lambda: self._video.mux(self._stream.encode(None)))
