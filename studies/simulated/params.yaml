@@ -150,8 +150,8 @@ sweeps:
     rows: [savipp_mini]
     noise_cm: [0, 40]
     seeds: [0, 1, 2]
-  more_noise: {<<: *street, rows: [savipp_mini], noise_cm: [10, 20, 2500]}  # the last breaks it
-  sparsity: {<<: *street, rows: [savipp_mini], points_percent: [10, 0.1]}  # and so does this one
+  more_noise: {<<: *street, rows: [savipp_mini], noise_cm: [10, 20, 2500]}  # the last should break it
+  sparsity: {<<: *street, rows: [savipp_mini], points_percent: [10, 0.1]}  # and so should this one
   rows:
     <<: *street
     rows: [savi_rgb, savi_depth, supervised, box_propagation, unconditional, simone_rgb, simone_depth, savipp_small]
