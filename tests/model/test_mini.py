@@ -7,15 +7,13 @@ import pytest
 from savipp import load_model, open_dataset
 from savipp_core.params import Params
 from savipp_evaluation.scoring.evaluate import evaluate
-from savipp_model.data.clips import Clips
 from savipp_model.data.lidar_top import lidar_top
-from savipp_model.data.loader import training_batches
 from savipp_model.families.savi import bilinear_decoder
 from savipp_model.families.savi.positions import box_features, position_features
 from savipp_model.families.slot_tracker import _depth_at
-from savipp_model.runs.settings import RuntimeParams, load_settings
-from savipp_model.training.train import make_trainer
+from savipp_model.runs.settings import load_settings
 from tests.commands import run, savipp
+from tests.model.relabelling import moved_by_later_boxes
 
 
 def test_it_learns_to_track_unseen_streets_from_depth_alone(tmp_path):
@@ -55,20 +53,8 @@ def test_later_boxes_move_no_weight_outside_the_readout(streets):
     dataset, varied = open_dataset(streets / "training"), Params().varied({"model.lidar_top": 0.4})
     settings = load_settings(varied, "savipp_mini", warmup_steps=0, batch_size=2)
     assert not settings.model.anchored
-    trainer = make_trainer(settings, RuntimeParams())
-    batch = training_batches(Clips(dataset, settings.model, settings.train))[0]
-    relabelled = batch.boxes.copy()
-    relabelled[:, 1:] = np.roll(relabelled[:, 1:], 1, axis=2) / 2
-    step, results = jax.jit(trainer.step), []
-    for boxes in (batch.boxes, relabelled):
-        state = trainer.initial_state(trainer.architecture.initial_weights(0), 0)
-        for _ in range(3):
-            state, report = step(state, batch._replace(boxes=boxes))
-        results.append(state.weights)
+    moved, report = moved_by_later_boxes(dataset, settings, lambda b: np.roll(b, 1, axis=2) / 2)
     assert report.losses.terms.keys() == {"depth", "boxes"}
-    moved = {
-        name.split("/")[0] for name in results[0] if (results[0][name] != results[1][name]).any()
-    }
     assert moved == {"readout"}
 
 

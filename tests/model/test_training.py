@@ -18,10 +18,11 @@ from savipp_evaluation.scoring.evaluate import evaluate
 from savipp_model.data.clips import Clips
 from savipp_model.data.loader import examples_at, training_batches
 from savipp_model.layers import losses
-from savipp_model.runs.settings import RuntimeParams, load_settings
+from savipp_model.runs.settings import load_settings
 from savipp_model.training import loop
 from savipp_model.training import train as training
 from tests.commands import finish, kill, run, saved_steps, savipp, start, wait_for
+from tests.model.relabelling import moved_by_later_boxes
 
 
 @pytest.fixture
@@ -38,21 +39,7 @@ def outputs(run_folder):
 
 def test_box_labels_after_frame_0_move_no_model_weight(streets, tiny):
     settings = load_settings(read_params(tiny[1]), "tiny", warmup_steps=0)
-    trainer = training.make_trainer(settings, RuntimeParams())
-    batch = training_batches(
-        Clips(open_dataset(streets / "training"), settings.model, settings.train)
-    )[0]
-    relabelled = batch.boxes.copy()
-    relabelled[:, 1:] = np.sqrt(relabelled[:, 1:])
-    step, results = jax.jit(trainer.step), []
-    for boxes in (batch.boxes, relabelled):
-        state = trainer.initial_state(trainer.architecture.initial_weights(0), 0)
-        for _ in range(3):
-            state, _ = step(state, batch._replace(boxes=boxes))
-        results.append(state.weights)
-    moved = {
-        name.split("/")[0] for name in results[0] if (results[0][name] != results[1][name]).any()
-    }
+    moved, _ = moved_by_later_boxes(open_dataset(streets / "training"), settings, np.sqrt)
     assert moved == {"readout"}
 
 
