@@ -1,4 +1,4 @@
-# Written by `savipp sync` from params.yaml. Edit that file, and not this one.
+# Written by `savipp sync` from params.yaml. Edit that file. Stages that you add here are kept.
 # The plan stage writes each stage's identity: a digest of its settings and the code that it uses.
 
 stages:
@@ -11,8 +11,9 @@ stages:
       - model/savipp_model
       - evaluation/savipp_evaluation
       - workflow/savipp_workflow
+      - savipp
     outs:
-      - out/demo/plan
+      - out/demo/plan: {cache: false}
 
   simulate:
     cmd: >-
@@ -40,7 +41,7 @@ stages:
         - out/demo/plan/prepare@${key}.json: [identity]
       outs:
         - out/demo/shards/${key}: {persist: true}
-        - results/demo/data/prepare-${key}.provenance.json
+        - results/demo/data/prepare-${key}.provenance.json: {persist: true}
 
   verify:
     cmd: >-

@@ -19,13 +19,16 @@ from savipp_core.hashing import file_digest, json_digest, package_folder
 if TYPE_CHECKING:
     from savipp_core.user_code import UserCode
 
-# Each package's source root in a checkout.
-SOURCE_ROOTS = {f"savipp_{root}": root for root in ("core", "pipelines", "model", "evaluation")}
+_SOURCE_ROOTS = ("core", "pipelines", "model", "evaluation", "workflow")
+# Each package's folder in a checkout.
+PACKAGES = {f"savipp_{r}": f"{r}/savipp_{r}" for r in _SOURCE_ROOTS} | {"savipp": "savipp"}
 # These modules change no result.
 _PLUMBING = ["errors", "progress", "outputs", "bucket_lock", "cache", "allocator"]
-_PLUMBING += ["code_identity", "user_code"]
+_PLUMBING += ["code_identity", "user_code", "file_reads", "contents"]
 _NEVER_COUNTED = tuple(f"savipp_core.{name}" for name in _PLUMBING)
-_TALKING = ("say", "progress", "bar.update")  # calls whose arguments are only shown
+# The arguments of these calls are only shown.
+_TALKING = ("say", "print", "progress", "bar.update", "option", "argument")
+_UNATTACHED = ("", "command", "callback")  # one subcommand is no part of another
 _ON_IMPORT = "<statements>"  # stands for a module's top-level statements that define no name
 
 
@@ -42,15 +45,12 @@ class Sources:
     """Our packages' files, as they are now."""
 
     def __init__(self, folders: Mapping[str, Path] | None = None) -> None:
-        folders = folders or {package: package_folder(package) for package in SOURCE_ROOTS}
+        folders = folders or {package: package_folder(package) for package in PACKAGES}
         self._files: dict[str, Path] = {}
         for package, folder in folders.items():
             for path in folder.rglob("*.py"):
                 parts = path.relative_to(folder).with_suffix("").parts
                 self._files[".".join([package, *parts]).removesuffix(".__init__")] = path
-        # A user's code reaches the packages through the public API.
-        for path in package_folder("savipp").glob("*.py"):
-            self._files[f"savipp.{path.stem}".removesuffix(".__init__")] = path
         self._texts = {name: path.read_bytes() for name, path in self._files.items()}
         self._digests: dict[Code, dict[str, str]] = {}
 
@@ -61,21 +61,26 @@ class Sources:
             self._digests[code] = {name: json_digest(used[name])[:12] for name in sorted(used)}
         return self._digests[code]
 
-    def digests_with(self, code: Code, theirs: Sequence["UserCode"]) -> dict[str, str]:
-        """Adds a user's own modules, and all that they import from savipp."""
-        used = tuple(name for each in theirs for name in each.api_used())
-        ours = self.digests(code._replace(entries=code.entries + used))
-        return ours | {name: digest for each in theirs for name, digest in each.digests().items()}
+    def digests_with(
+        self, code: Code, theirs: Sequence["UserCode"], helpers: Sequence[Path] = ()
+    ) -> dict[str, str]:
+        """Adds a user's own modules, and all that they and their helpers import from savipp."""
+        imported = {name for path in helpers for name in whole_module("", path)[1]}
+        imported.update(name for each in theirs for name in each.api_used())
+        api = self.digests(Code(tuple(sorted(filter(self._is_ours, imported)))))
+        ours = self.digests(code)
+        both = {name: ours.get(name, "") + digest for name, digest in api.items()}
+        return ours | both | {name: d for each in theirs for name, d in each.digests().items()}
 
     def reach(self, code: Code) -> dict[str, dict[str, list[str]]]:
         """Returns what identifies each definition that the job uses, by module and name."""
         used: dict[str, dict[str, list[str]]] = defaultdict(dict)
-        waiting = list(code.entries)
+        waiting, loaded = list(code.entries), set[str]()
         while waiting:
             for module, name in self._definitions_of(waiting.pop()):
                 if {module.name, f"{module.name}.{name}"} & {*_NEVER_COUNTED, *code.without}:
                     continue
-                if name in used[module.name]:
+                if name in used.get(module.name, ()):
                     continue
                 digests, mentions = module.describe(name, code.chosen)
                 names = {full for mention in mentions for full in module.full_names(mention)}
@@ -85,8 +90,21 @@ class Sources:
                 waiting += [f"{module.name}.{each}" for each in module.attached.get(name, ())]
                 if "__file__" in mentions:
                     used[module.name][name] += _data_digests(module.path.parent)
-                waiting += [*names.difference(libraries), f"{module.name}.{_ON_IMPORT}"]
+                waiting += names.difference(libraries)
+                waiting += [f"{each}.{_ON_IMPORT}" for each in self._loaded(module.name, loaded)]
         return used
+
+    def _loaded(self, name: str, known: set[str]) -> Iterator[str]:
+        """Yields the modules with statements of their own that importing a name runs."""
+        if name in known or not self._is_ours(name):
+            return
+        known.add(name)
+        yield from self._loaded(name.rpartition(".")[0], known)
+        if name in self._files:
+            module = self._module(name)
+            yield from [name] * (_ON_IMPORT in module.definitions)
+            for imported in module.imported_at_once:
+                yield from self._loaded(imported, known)
 
     def _definitions_of(self, full_name: str) -> Iterator[tuple["_Module", str]]:
         if not self._is_ours(full_name):
@@ -101,7 +119,7 @@ class Sources:
                 yield from self._definitions_of(imported)
         else:  # the module itself is passed around, or makes its names as it runs
             yield from ((module, name) for name in module.definitions)
-            for imported in module.imports if module.name.startswith("savipp.") else ():
+            for imported in module.imports if module.path.parent.name == "savipp" else ():
                 yield from self._definitions_of(f"{module.name}.{imported}")
 
     def _is_ours(self, full_name: str) -> bool:
@@ -124,23 +142,29 @@ class _Module:
     def __init__(self, name: str, path: Path, text: bytes) -> None:
         self.name, self.path = name, path
         self.imports: dict[str, set[str]] = defaultdict(set)
-        self.definitions: dict[str, list[ast.stmt]] = defaultdict(list, {_ON_IMPORT: []})
+        self.definitions: dict[str, list[ast.stmt]] = defaultdict(list)
         self.attached: dict[str, list[str]] = defaultdict(list)  # as by `@function.defjvp`
         try:
             self.tree = tree = ast.parse(text)
         except SyntaxError as error:
             raise SavippError(f"{path}, line {error.lineno}: {error.msg}") from None
         for node in ast.walk(tree):
-            self._note_import(node)
+            for alias, target in self._imports_in(node):
+                self.imports[alias].add(target)
             _strip_remarks(node)
-        if name.partition(".")[0] in SOURCE_ROOTS:  # a user's code may have its own `say`
+        if name.partition(".")[0] in PACKAGES:  # a user's code may have its own `say`
             _WithoutMessages().visit(tree)
+        self.imported_at_once = [t for node in tree.body for _, t in self._imports_in(node)]
         for statement in tree.body:
+            owner = next(_mentions(statement), "").partition(".")[0]
+            if isinstance(statement, ast.Expr) and owner in self.definitions:  # as `f.defvjp(...)`
+                self.definitions[owner].append(statement)
+                continue
             for defined in _names_defined(statement):
                 self.definitions[defined].append(statement)
                 for decorator in getattr(statement, "decorator_list", ()):
                     for owner, _, method in (m.partition(".") for m in _mentions(decorator)):
-                        self.attached[owner] += [defined] if method else []
+                        self.attached[owner] += [defined] if method not in _UNATTACHED else []
 
     def describe(self, name: str, chosen: tuple[str, ...] | None) -> tuple[list[str], set[str]]:
         """Returns a definition's digests, and the names that it mentions."""
@@ -152,17 +176,17 @@ class _Module:
         own = [f"{self.name}.{first}"] if first in self.definitions else []
         return own + [f"{target}{dot}{rest}" for target in self.imports.get(first, ())]
 
-    def _note_import(self, node: ast.AST) -> None:
+    def _imports_in(self, node: ast.AST) -> Iterator[tuple[str, str]]:
+        """Yields each name that a statement imports, with its full name."""
         if isinstance(node, ast.Import):
             for alias in node.names:
                 package = alias.name.partition(".")[0]
-                self.imports[alias.asname or package].add(alias.name if alias.asname else package)
+                yield alias.asname or package, alias.name if alias.asname else package
         elif isinstance(node, ast.ImportFrom):
             own = self.name.split(".") + ["__init__"] * (self.path.stem == "__init__")
             origin = [*own[: -node.level], node.module] if node.level else [node.module]
             for alias in node.names:
-                target = ".".join(filter(None, [*origin, alias.name]))
-                self.imports[alias.asname or alias.name].add(target)
+                yield alias.asname or alias.name, ".".join(filter(None, [*origin, alias.name]))
 
 
 # Stages share most of their code, and each is looked at more than once.

@@ -1,10 +1,12 @@
 """The one kind of error that reaches users without a traceback."""
 
 import re
+import signal
 from collections.abc import Iterable
 
 # Text that is only ever shown to the user. No code identity counts a function that returns one.
 Message = str
+TERMINATED = 128 + signal.SIGTERM  # the status of a command that was told to stop
 
 
 class SavippError(Exception):

@@ -1,7 +1,7 @@
 """Reading params files: YAML 1.2, as DVC reads them, with unknown keys and wrong types refused."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -27,6 +27,7 @@ SECTIONS = (
     "sweeps",
     "launch",
 )
+_held: dict[Path, bytes] = {}
 
 
 class Record(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -89,8 +90,13 @@ def read_params(
     return Params(_read_sections(path) if path else {}).varied(overrides)
 
 
+def hold(path: Path) -> None:
+    """Has this process go by the file as it is now, however it is edited later."""
+    _held[path.resolve()] = path.read_bytes()
+
+
 def _read_sections(path: Path) -> dict[str, Any]:
-    document = parse_yaml(path, str(path))
+    document = parse_yaml(_held.get(path.resolve(), path), str(path))
     if not isinstance(document, dict):
         raise SavippError(f"{path} must hold sections, such as 'train:'")
     if unknown := [str(key) for key in document if key not in SECTIONS]:
@@ -103,7 +109,7 @@ def _read_sections(path: Path) -> dict[str, Any]:
     return document
 
 
-def parse_yaml(source: Path | str, origin: str) -> Any:
+def parse_yaml(source: Path | str | bytes, origin: str) -> Any:
     try:
         return YAML(typ="safe", pure=True).load(source)
     except YAMLError as error:
@@ -157,6 +163,20 @@ def _not_ours(origin: str, name: str) -> Message:
 def record_text(record: Any) -> bytes:
     """Returns compact JSON, which parsing and writing again leaves the same to the byte."""
     return json.dumps(record, separators=(",", ":")).encode() + b"\n"
+
+
+def dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns nested settings by their dotted names, as JSON would give them back."""
+
+    def leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+        if isinstance(value, dict):
+            for key, inner in value.items():
+                yield from leaves(f"{name}.{key}", inner)
+        else:
+            yield name, value
+
+    nested = json.loads(json.dumps(settings, default=str))
+    return dict(leaf for name, value in nested.items() for leaf in leaves(name, value))
 
 
 def given(**flags: Any) -> dict[str, Any]:

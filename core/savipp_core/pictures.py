@@ -46,7 +46,7 @@ def depth_layer(metres: Float[np.ndarray, "*time height width"]) -> Layer:
         ::-1, 0, ::-1
     ]
     colours = ramp[(np.nan_to_num(far) * 255).astype(np.uint8)]
-    return np.concatenate([colours, (metres > 0)[..., None] * np.uint8(255)], axis=-1)
+    return np.concatenate([colours, (np.abs(metres) > 0)[..., None] * np.uint8(255)], axis=-1)
 
 
 def class_colours(

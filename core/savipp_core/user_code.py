@@ -7,15 +7,18 @@ import re
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from savipp_core import file_reads
 from savipp_core.code_identity import whole_module
-from savipp_core.errors import SavippError, gist
+from savipp_core.errors import TERMINATED, SavippError, gist
 from savipp_core.hashing import file_digest
 
 _ADDRESS = re.compile(r"(?P<module>[\w./-]+?)(\.py)?:(?P<name>[\w.]+)")
+_read_on_import: dict["UserCode", list[str]] = {}
+_their_folders: dict["UserCode", str] = {}  # to which their code has changed
 
 
 def is_address(text: str) -> bool:
@@ -43,15 +46,13 @@ class UserCode(NamedTuple):
 
     def load(self, kind: Any, what: str) -> Any:
         """Imports the object, which must be an instance of `kind`. Messages call that `what`."""
-        if self.module not in sys.modules:
-            # Python would miss an edit made within a second of compiling, if the length is kept.
-            for path in self.files().values() if self._root() == self.folder else ():
-                with suppress(OSError):
-                    os.unlink(importlib.util.cache_from_source(str(path)))
+        file_reads.watch(self.files().values())
+        before = len(file_reads.read_so_far)
         if str(self.folder) not in sys.path:
             sys.path.insert(0, str(self.folder))
         with self.blamed("when it was imported"):
             found: Any = importlib.import_module(self.module)
+        _read_on_import.setdefault(self, file_reads.read_so_far[before:])
         for name in self.name.split("."):
             found = getattr(found, name, None)
         if not isinstance(found, kind):
@@ -60,10 +61,19 @@ class UserCode(NamedTuple):
 
     @contextmanager
     def blamed(self, when: str) -> Iterator[None]:
-        """A failure of the user's code becomes one message, with the line of theirs to look at."""
+        """A failure of the user's code becomes one message, with the line of theirs to look at.
+
+        If their code changes the working directory, the change holds for their code alone.
+        """
         try:
-            yield
-        except Exception as error:
+            with chdir(_their_folders.get(self, os.curdir)):
+                ours = os.getcwd()
+                yield
+                if os.getcwd() != ours:
+                    _their_folders[self] = os.getcwd()
+        except (Exception, SystemExit) as error:
+            if isinstance(error, SystemExit) and error.code == TERMINATED:
+                raise
             theirs = {str(path) for path in self.files().values()}
             lines = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in theirs]
             where = f" at {lines[-1].filename}, line {lines[-1].lineno}" if lines else ""
@@ -74,6 +84,11 @@ class UserCode(NamedTuple):
     def digests(self) -> dict[str, str]:
         """Returns a digest of each whole module, since its code may call things through strings."""
         return {name: _read(name, path)[0] for name, path in sorted(self.files().items())}
+
+    def read_on_import(self) -> list[str | None]:
+        """Returns a digest of each other file that importing it has read, in this process."""
+        own = set(map(str, self.files().values()))
+        return [file_reads.digest_of(p) for p in _read_on_import.get(self, ()) if p not in own]
 
     def api_used(self) -> tuple[str, ...]:
         """Returns the full names of all that it imports from savipp."""

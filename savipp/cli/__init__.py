@@ -21,8 +21,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for commands in (data, models, results, studies, launch):
-    app.add_typer(commands.app)
+for commands in (data.app, models.app, results.app, studies.app, launch.app):
+    app.add_typer(commands)
 
 
 _recorders: list["Recorder"] = []
@@ -30,7 +30,7 @@ _recorders: list["Recorder"] = []
 
 def _finish(work: Work | None, **_: Any) -> None:
     while _recorders:
-        _recorders.pop().finish(work)
+        _recorders.pop().finish(work or Work())
 
 
 @app.callback(result_callback=_finish)

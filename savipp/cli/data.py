@@ -34,10 +34,10 @@ def simulate(
 ) -> Work:
     """Ray-cast seeded scenes into Waymo or MOVi files."""
     from savipp_core.params import read_params
-    from savipp_pipelines.simulator import run
+    from savipp_pipelines.simulator import run as simulator
 
     settings = read_params(params, overrides, ["simulate"]).load(
-        run.SimulateParams,
+        simulator.SimulateParams,
         "simulate",
         scenes=scenes,
         training_scenes=training_scenes,
@@ -48,7 +48,7 @@ def simulate(
         masks=masks,
         seed=seed,
     )
-    files = run.simulate(settings, out, replace)
+    files = simulator.simulate(settings, out, replace)
     print(f"Wrote {len(files)} files of simulated scenes under {out}")
     return Work([settings.seed])
 

@@ -8,19 +8,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from savipp_core.errors import SavippError, gist
+from savipp_core.errors import TERMINATED, SavippError, gist
 
 _MODEL_EXTRA = ("dvclive", "flax", "grain", "jax", "jinja2", "matplotlib", "optax", "pandas")
 _EXTRAS = dict.fromkeys((*_MODEL_EXTRA, "orbax", "scipy", "tensorboardX"), "model")
 _EXTRAS |= dict.fromkeys(("dvc", "pathspec", "psutil", "submitit"), "workflow")
 _OUT_OF_MEMORY = ("RESOURCE_EXHAUSTED", "Out of memory", "bad_alloc", "Insufficient memory")
-_TERMINATED = 128 + signal.SIGTERM
 
 
 @contextmanager
 def reporting_failures() -> Iterator[None]:
     # SIGTERM unwinds as an error does, so that scratch is removed and locks are let go.
-    previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
+    previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
     # These raise a failure again in the main thread, after showing its traceback in their own.
     for library in ("absl", "apache_beam.runners.common", ""):
         logging.getLogger(library).addFilter(_has_no_traceback)

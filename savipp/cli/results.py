@@ -51,7 +51,7 @@ def report(
         Path | None, option("The --out of that evaluation, if it was not RUN.", "DIR")
     ] = None,
     picture: Annotated[
-        Path | None, option("Also draw clips: a GIF of masks, or a PNG of forecasts.", "FILE")
+        Path | None, option("Also draw clips: a GIF or a PNG, by its name.", "FILE")
     ] = None,
     figures: Annotated[
         Path | None, option("Also draw the paper's Figures 5 and 6 here.", "DIR")

@@ -73,7 +73,7 @@ def audit(
     from savipp_workflow.plan.study import Plan
     from savipp_workflow.workspace import Workspace
 
-    pipeline = Pipeline(Plan(Workspace.around_here(), study))
+    pipeline = Pipeline(Plan(Workspace.around_here(), study, remember=False))
     answer: Audit | Rerun | Trace
     if trace:
         answer = trace_cell(pipeline, trace)

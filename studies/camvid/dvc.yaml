@@ -1,4 +1,4 @@
-# Written by `savipp sync` from params.yaml. Edit that file, and not this one.
+# Written by `savipp sync` from params.yaml. Edit that file. Stages that you add here are kept.
 # The plan stage writes each stage's identity: a digest of its settings and the code that it uses.
 
 stages:
@@ -12,8 +12,10 @@ stages:
       - model/savipp_model
       - evaluation/savipp_evaluation
       - workflow/savipp_workflow
+      - savipp
     outs:
-      - out/camvid/plan
+      - out/camvid/plan: {cache: false}
+    always_changed: true
 
   prepare:
     foreach:
@@ -25,13 +27,11 @@ stages:
         savipp --stage camvid:prepare@${key}
         prepare labelmaps . --under-data-path --params studies/camvid/params.yaml${item.flags}
         --out out/camvid/shards/${key} --replace
-      deps:
-        - ${data.path}
       params:
         - out/camvid/plan/prepare@${key}.json: [identity]
       outs:
         - out/camvid/shards/${key}: {persist: true, push: false}
-        - results/camvid/data/prepare-${key}.provenance.json
+        - results/camvid/data/prepare-${key}.provenance.json: {persist: true}
 
   check:
     wdir: ../..

@@ -1,4 +1,4 @@
-# Written by `savipp sync` from params.yaml. Edit that file, and not this one.
+# Written by `savipp sync` from params.yaml. Edit that file. Stages that you add here are kept.
 # The plan stage writes each stage's identity: a digest of its settings and the code that it uses.
 
 stages:
@@ -12,8 +12,9 @@ stages:
       - model/savipp_model
       - evaluation/savipp_evaluation
       - workflow/savipp_workflow
+      - savipp
     outs:
-      - out/forecast/plan
+      - out/forecast/plan: {cache: false}
 
   simulate:
     wdir: ../..
@@ -42,7 +43,7 @@ stages:
         - out/forecast/plan/prepare@${key}.json: [identity]
       outs:
         - out/forecast/shards/${key}: {persist: true}
-        - results/forecast/data/prepare-${key}.provenance.json
+        - results/forecast/data/prepare-${key}.provenance.json: {persist: true}
 
   check:
     wdir: ../..

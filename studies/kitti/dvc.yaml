@@ -1,4 +1,4 @@
-# Written by `savipp sync` from params.yaml. Edit that file, and not this one.
+# Written by `savipp sync` from params.yaml. Edit that file. Stages that you add here are kept.
 # The plan stage writes each stage's identity: a digest of its settings and the code that it uses.
 
 stages:
@@ -12,8 +12,10 @@ stages:
       - model/savipp_model
       - evaluation/savipp_evaluation
       - workflow/savipp_workflow
+      - savipp
     outs:
-      - out/kitti/plan
+      - out/kitti/plan: {cache: false}
+    always_changed: true
 
   prepare:
     foreach:
@@ -25,13 +27,11 @@ stages:
         savipp --stage kitti:prepare@${key}
         prepare kitti . --under-data-path --params studies/kitti/params.yaml${item.flags}
         --out out/kitti/shards/${key} --replace
-      deps:
-        - ${data.path}
       params:
         - out/kitti/plan/prepare@${key}.json: [identity]
       outs:
         - out/kitti/shards/${key}: {persist: true, push: false}
-        - results/kitti/data/prepare-${key}.provenance.json
+        - results/kitti/data/prepare-${key}.provenance.json: {persist: true}
 
   check:
     wdir: ../..

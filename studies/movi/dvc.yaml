@@ -1,4 +1,4 @@
-# Written by `savipp sync` from params.yaml. Edit that file, and not this one.
+# Written by `savipp sync` from params.yaml. Edit that file. Stages that you add here are kept.
 # The plan stage writes each stage's identity: a digest of its settings and the code that it uses.
 
 stages:
@@ -12,30 +12,30 @@ stages:
       - model/savipp_model
       - evaluation/savipp_evaluation
       - workflow/savipp_workflow
+      - savipp
     outs:
-      - out/movi/plan
+      - out/movi/plan: {cache: false}
+    always_changed: true
 
   prepare:
     foreach:
-      movi_c-train: {input: "'movi_c/128x128/1.0.0/movi_c-train.tfrecord-*'", split: train, raw: '${data.path}/movi_c/128x128/1.0.0', shards: out/movi/shards/movi_c}
-      movi_c-validation: {input: "'movi_c/128x128/1.0.0/movi_c-validation.tfrecord-*'", split: validation, raw: '${data.path}/movi_c/128x128/1.0.0', shards: out/movi/shards/movi_c}
-      movi_d-train: {input: "'movi_d/128x128/1.0.0/movi_d-train.tfrecord-*'", split: train, raw: '${data.path}/movi_d/128x128/1.0.0', shards: out/movi/shards/movi_d}
-      movi_d-validation: {input: "'movi_d/128x128/1.0.0/movi_d-validation.tfrecord-*'", split: validation, raw: '${data.path}/movi_d/128x128/1.0.0', shards: out/movi/shards/movi_d}
-      movi_e-train: {input: "'movi_e/128x128/1.0.0/movi_e-train.tfrecord-*'", split: train, raw: '${data.path}/movi_e/128x128/1.0.0', shards: out/movi/shards/movi_e}
-      movi_e-validation: {input: "'movi_e/128x128/1.0.0/movi_e-validation.tfrecord-*'", split: validation, raw: '${data.path}/movi_e/128x128/1.0.0', shards: out/movi/shards/movi_e}
+      movi_c-train: {input: "'movi_c/128x128/1.0.0/movi_c-train.tfrecord-*'", split: train, shards: out/movi/shards/movi_c}
+      movi_c-validation: {input: "'movi_c/128x128/1.0.0/movi_c-validation.tfrecord-*'", split: validation, shards: out/movi/shards/movi_c}
+      movi_d-train: {input: "'movi_d/128x128/1.0.0/movi_d-train.tfrecord-*'", split: train, shards: out/movi/shards/movi_d}
+      movi_d-validation: {input: "'movi_d/128x128/1.0.0/movi_d-validation.tfrecord-*'", split: validation, shards: out/movi/shards/movi_d}
+      movi_e-train: {input: "'movi_e/128x128/1.0.0/movi_e-train.tfrecord-*'", split: train, shards: out/movi/shards/movi_e}
+      movi_e-validation: {input: "'movi_e/128x128/1.0.0/movi_e-validation.tfrecord-*'", split: validation, shards: out/movi/shards/movi_e}
     do:
       wdir: ../..
       cmd: >-
         savipp --stage movi:prepare@${key}
         prepare movi ${item.input} --under-data-path --params studies/movi/params.yaml
         --out ${item.shards}/${item.split} --replace
-      deps:
-        - ${item.raw}
       params:
         - out/movi/plan/prepare@${key}.json: [identity]
       outs:
         - ${item.shards}/${item.split}: {persist: true, push: false}
-        - results/movi/data/prepare-${key}.provenance.json
+        - results/movi/data/prepare-${key}.provenance.json: {persist: true}
 
   check:
     foreach:

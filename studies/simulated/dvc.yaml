@@ -1,4 +1,4 @@
-# Written by `savipp sync` from params.yaml. Edit that file, and not this one.
+# Written by `savipp sync` from params.yaml. Edit that file. Stages that you add here are kept.
 # The plan stage writes each stage's identity: a digest of its settings and the code that it uses.
 
 stages:
@@ -12,8 +12,9 @@ stages:
       - model/savipp_model
       - evaluation/savipp_evaluation
       - workflow/savipp_workflow
+      - savipp
     outs:
-      - out/simulated/plan
+      - out/simulated/plan: {cache: false}
 
   simulate:
     foreach:
@@ -58,7 +59,7 @@ stages:
         - out/simulated/plan/prepare@${key}.json: [identity]
       outs:
         - ${item.shards}/${item.split}: {persist: true}
-        - results/simulated/data/prepare-${key}.provenance.json
+        - results/simulated/data/prepare-${key}.provenance.json: {persist: true}
 
   verify:
     foreach:

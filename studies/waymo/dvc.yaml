@@ -1,4 +1,4 @@
-# Written by `savipp sync` from params.yaml. Edit that file, and not this one.
+# Written by `savipp sync` from params.yaml. Edit that file. Stages that you add here are kept.
 # The plan stage writes each stage's identity: a digest of its settings and the code that it uses.
 
 stages:
@@ -12,8 +12,10 @@ stages:
       - model/savipp_model
       - evaluation/savipp_evaluation
       - workflow/savipp_workflow
+      - savipp
     outs:
-      - out/waymo/plan
+      - out/waymo/plan: {cache: false}
+    always_changed: true
 
   prepare:
     foreach:
@@ -27,13 +29,11 @@ stages:
         savipp --stage waymo:prepare@${key}
         prepare waymo ${item.input} --under-data-path --params studies/waymo/params.yaml${item.flags}
         --out ${item.shards}/${item.split} --replace
-      deps:
-        - ${data.path}
       params:
         - out/waymo/plan/prepare@${key}.json: [identity]
       outs:
         - ${item.shards}/${item.split}: {persist: true, push: false}
-        - results/waymo/data/prepare-${key}.provenance.json
+        - results/waymo/data/prepare-${key}.provenance.json: {persist: true}
 
   check:
     foreach:
@@ -65,7 +65,6 @@ stages:
         --params studies/waymo/params.yaml --out results/waymo/data/verify-${key}.json
       deps:
         - ${item.shards}
-        - ${data.path}
       params:
         - out/waymo/plan/verify@${key}.json: [identity]
         - results/waymo/data/check-${key}.provenance.json: [stage]

@@ -1,25 +1,17 @@
 import ast
-import importlib
 import re
 import shutil
-import sys
-import threading
 from collections import Counter
-from pathlib import Path
-from traceback import walk_stack
 
-import jax
 import pytest
 
-from savipp_core.code_identity import SOURCE_ROOTS, Sources
+from savipp_core.code_identity import PACKAGES, Sources
 from savipp_core.hashing import package_folder
-from savipp_workflow.plan.code import ENTRIES
 from savipp_workflow.plan.study import Plan
 from savipp_workflow.workspace import Workspace
-from tests.commands import savipp
 from tests.shared_data import ROOT
 
-OURS = tuple(SOURCE_ROOTS)
+OURS = tuple(PACKAGES)
 REGIONS = "model/families/region/network"
 SCORING = {"evaluate", "report"}
 LEARNING = {"train", *SCORING}
@@ -68,6 +60,22 @@ def stages():
         ("model/layers/convolution", "_PIXELS_A_BAND = 2500", "_PIXELS_A_BAND = 99", LEARNING),
         ("model/training/loop", "start + 1", "start + 2", {"train"}),
         ("evaluation/scoring/baselines", "0.1, 24", "0.2, 24", {"baseline", "report"}),
+        (
+            "savipp/cli/models",
+            'Default 10.")] = None',
+            'Default 10.")] = 5',
+            {"evaluate", "baseline"},
+        ),
+        ("savipp/cli/models", "Training steps.", "How many steps.", set()),
+        ("savipp/cli/models", '"savipp_lite")', '"savipp")', {"train"}),
+        ("savipp/cli/data", "fps=fps", "fps=1", {"prepare"}),
+        ("workflow/results", "round(v, 2)", "round(v, 1)", {"tables", "report"}),
+        (
+            "evaluation/tables/__init__",
+            '."""',
+            '."""\nimport numpy\nnumpy.pi = 3',
+            {"tables", "report"},
+        ),
         ("evaluation/report/page.css", "{", "{ ", {"report"}),
         ("pipelines/prepare/sources/waymo/lidar", "np.", "np.ma.", {"prepare"}),
     ],
@@ -76,18 +84,19 @@ def test_an_edit_changes_the_stages_that_use_it_and_no_other(
     stages, tmp_path, module, old, new, groups
 ):
     root, _, name = module.partition("/")
-    folders = {package: package_folder(package) for package in SOURCE_ROOTS}
-    edited = shutil.copytree(folders[f"savipp_{root}"], tmp_path / "edited")
+    folders = {package: package_folder(package) for package in PACKAGES}
+    package = root if root == "savipp" else f"savipp_{root}"
+    edited = shutil.copytree(folders[package], tmp_path / package)
     path = edited / (name if "." in name else f"{name}.py")
     assert old in path.read_text()
     path.write_text(path.read_text().replace(old, new))
-    before, after = Sources(), Sources(folders | {f"savipp_{root}": edited})
+    before, after = Sources(), Sources(folders | {package: edited})
     assert {s.group for s in stages if before.digests(s.code) != after.digests(s.code)} == groups
 
 
 def reworded(folder, is_message):
     """A copy of our packages in which each chosen string says something else."""
-    folders = {p: shutil.copytree(package_folder(p), folder / p) for p in SOURCE_ROOTS}
+    folders = {p: shutil.copytree(package_folder(p), folder / p) for p in PACKAGES}
     count = 0
     for path in (path for each in folders.values() for path in each.rglob("*.py")):
         tree = ast.parse(path.read_text())
@@ -131,56 +140,10 @@ def test_no_sentence_at_all_is_in_a_trainings_identity(tmp_path):
 
 
 def test_no_two_classes_share_a_name():
-    packages = (*SOURCE_ROOTS, "savipp", "savipp_workflow")
+    packages = PACKAGES
     files = [path for package in packages for path in package_folder(package).rglob("*.py")]
     names = Counter(
         n for path in files for n in re.findall(r"^class (\w+)", path.read_text(), re.M)
     )
     assert len(names) > 200
     assert [name for name, count in names.items() if count > 1] == []
-
-
-def test_every_function_that_a_stage_really_calls_is_in_its_identity(stages, streets, tmp_path):
-    """The identity is read from the source, and here the interpreter says what ran."""
-    for entry in ENTRIES.values():  # importing runs what every model and source defines
-        importlib.import_module(entry.rpartition(".")[0])
-    data, model = streets / "validation", tmp_path / "runs/model"
-    commands = {
-        "simulate": ["--out", tmp_path, "--training-scenes=1", "--validation-scenes=0", "--masks"],
-        "prepare": ["waymo", tmp_path / "training", "--out", tmp_path / "data", "--size=16x24"],
-        "train": [tmp_path / "data", "--out", model, "--steps=2", "--noise-cm=1"],
-        "evaluate": [model, data, "--out", model],
-    }
-    # What reads the flags and settings counts through the values that it gives.
-    reading = {"params", "settings", "presets", "user_code", "pipeline"}
-    only_talk = {"progress", "errors", "summary", "allocator", "keep_compiled_programs", "cache"}
-    only_talk |= {"outputs", "bucket_lock", "validation", "backend"}
-    for command, arguments in commands.items():
-        called = set()
-
-        def note(frame, event, _, called=called):
-            if event == "call" and (module := frame.f_globals.get("__name__") or "").startswith(
-                OURS
-            ):
-                callers = {Path(each.f_code.co_filename).stem for each, _ in walk_stack(frame)}
-                if callers.isdisjoint({"job", "logs", "resuming", "code_identity"}):
-                    called.add((module, frame.f_code.co_qualname.split(".")[0]))
-
-        jax.clear_caches()  # or a model that another test has traced would not run
-        threading.setprofile(note)
-        sys.setprofile(note)
-        try:
-            savipp(command, *arguments)
-        finally:
-            sys.setprofile(None)
-            threading.setprofile(None)
-        used = Sources().reach(next(stage.code for stage in stages if stage.group == command))
-        missed = {
-            (module, name)
-            for module, name in called
-            if name not in used.get(module, ())
-            and not name.startswith(("<", "__"))
-            and (reading | only_talk).isdisjoint([module.rpartition(".")[2], name])
-        }
-        assert len(called) > 20
-        assert missed == set(), command

@@ -1,11 +1,16 @@
 """`savipp evaluate my_module:track`."""
 
 import json
+import re
 import sys
+from pathlib import Path
 
 import pytest
 
+from savipp_core.errors import SavippError
 from savipp_core.user_code import UserCode
+from savipp_evaluation.scoring.user_tracker import UserTracker
+from savipp_model.interface import Clip
 from tests.commands import savipp
 
 STAYS = """
@@ -99,3 +104,42 @@ def test_the_identity_covers_what_the_module_imports_of_the_users_own(
     assert function.digests() == first
     (package / "flow.py").write_text("A = 2")
     assert function.digests() != first
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("boxes = boxes[:, [1, 0, 3, 2]]", "boxes as (xmin, ymin, xmax, ymax)"),
+        ("boxes = np.c_[boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]", "(ymin, xmin, height, width)"),
+        ("sys.exit()", "SystemExit"),
+        ("sys.exit(3)", "SystemExit"),
+    ],
+)
+def test_another_convention_of_boxes_or_an_exit_is_named(tmp_path, monkeypatch, body, message):
+    monkeypatch.chdir(tmp_path)
+    tracker = habit(tmp_path, "", body)
+    with pytest.raises(SavippError, match=re.escape(message)):
+        tracker.track_batch([HABIT_CLIP])
+
+
+def test_a_change_of_directory_holds_for_their_code_alone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "theirs").mkdir()
+    (tmp_path / "theirs/weights").touch()
+    (tracks,) = habit(tmp_path, "os.chdir('theirs')", "open('weights').close()").track_batch(
+        [HABIT_CLIP]
+    )
+    assert Path.cwd() == tmp_path
+    np.testing.assert_allclose(tracks.boxes[1], HABIT_CLIP.boxes)
+
+
+HABIT_CLIP = Clip(np.zeros((2, 8, 8, 3), np.uint8), np.float32([[0.1, 0.2, 0.5, 0.9]]))
+
+
+def habit(folder, on_import, body):
+    name = f"habit_{len(sys.modules)}"
+    (folder / f"{name}.py").write_text(
+        f"import os, sys, numpy as np\n{on_import}\ndef track(frames, boxes):\n    {body}\n"
+        "    return np.ones(frames.shape[:3], int), np.stack([boxes] * len(frames))"
+    )
+    return UserTracker(UserCode.at(f"{name}:track", folder))

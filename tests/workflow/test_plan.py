@@ -107,9 +107,9 @@ def test_a_users_text_reaches_its_command_as_text(tmp_path):
 
 def test_shards_in_a_bucket_are_checked_every_time_and_may_be_shared_on_request(plan):
     text = "data: {source: waymo, path: 'gs://a/b'}\nsweeps: {a: {rows: [box_copy]}}\n"
-    local = pipeline_file.pipeline_text(plan(text))
+    local = pipeline_file.pipeline_text(plan(text)).partition("  prepare:")[2]
     changed = text + "prepare: {bucket: 'gs://a/c'}\nstudy: {share_frames: true}"
-    remote = pipeline_file.pipeline_text(plan(changed))
+    remote = pipeline_file.pipeline_text(plan(changed)).partition("  prepare:")[2]
     assert ("always_changed" in local, "push: false" in local) == (False, True)
     assert ("always_changed" in remote, "push: false" in remote) == (True, False)
 

@@ -11,7 +11,7 @@ from savipp_core.hashing import package_folder
 from savipp_workflow import pipeline_file
 from savipp_workflow.plan.study import Plan
 from savipp_workflow.provenance import installed_version
-from savipp_workflow.workspace import CODE_FOLDERS, Workspace
+from savipp_workflow.workspace import LINKS, Workspace
 
 _DVC_CONFIG = b"[core]\n    analytics = false\n    check_update = false\n"
 _MARK = "# Links to the installed savipp."
@@ -40,9 +40,9 @@ def make_workspace(folder: Path, study: str | None = None) -> str:
 def link_code(folder: Path) -> None:
     if not _is_workspace(folder):
         raise SavippError(f"{folder} is not a savipp workspace")
-    for package, code in CODE_FOLDERS.items():
+    for package, code in LINKS.items():
         link = folder / code
-        link.parent.mkdir(exist_ok=True)
+        link.parent.mkdir(parents=True, exist_ok=True)
         if link.is_symlink():
             link.unlink()
         link.symlink_to(package_folder(package))
@@ -69,7 +69,7 @@ def _set_up(folder: Path) -> None:
     ignore = folder / ".gitignore"
     lines = ignore.read_text("utf-8").splitlines() if ignore.is_file() else []
     wanted = (_shipped().root / ".gitignore").read_text("utf-8").splitlines()
-    wanted += [_MARK, *(f"/{code}" for code in CODE_FOLDERS.values())]
+    wanted += [_MARK, *(f"/{code}" for code in LINKS.values())]
     lines += [line for line in wanted if line not in lines]
     outputs.write_files({ignore: "\n".join([*lines, ""]).encode()})
     link_code(folder)

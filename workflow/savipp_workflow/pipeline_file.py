@@ -3,6 +3,7 @@
 import io
 import json
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -14,16 +15,20 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.scalarstring import FoldedScalarString
 
 from savipp_core import outputs
+from savipp_core.code_identity import PACKAGES
 from savipp_core.errors import SavippError
+from savipp_core.params import parse_yaml
 from savipp_workflow.plan.places import RECIPE, RUNS
-from savipp_workflow.plan.stage import DATA_PATH, Output, Stage
+from savipp_workflow.plan.stage import Identity, Output, Stage
 from savipp_workflow.plan.study import Plan
-from savipp_workflow.workspace import CODE_FOLDERS
+from savipp_workflow.workspace import LINKS
 
 PLAN_STAGE = "plan"
-LINKED = "out/linked"  # its absence has DVC link a workspace's code again
+LINKED = "out/code/linked"  # its absence has DVC link a workspace's code again
+_LINK_COMMAND = "savipp init . --links"
+_OUR_ENTRY = re.compile(rf'^\{{"[^"]+_(noise|miou|loss)": .*results/|/{RECIPE}"$')
 _HEADER = """\
-# Written by `savipp sync` from params.yaml. Edit that file, and not this one.
+# Written by `savipp sync` from params.yaml. Edit that file. Stages that you add here are kept.
 # The plan stage writes each stage's identity: a digest of its settings and the code that it uses.
 """
 
@@ -42,30 +47,40 @@ def sync(plan: Plan) -> bool:
         backup = path.with_suffix(".yaml.orig")
         outputs.check_replaceable([backup], lambda kept: kept.read_bytes() == old)
         files = {backup: old} | files
-    if old != files[path]:
+    if changed := not _says_the_same(old.decode(errors="replace"), text):
         outputs.write_files(files)
-    write_identities(plan, plan.stages)
-    return old != files[path]
+    write_identities(plan)
+    return changed
 
 
 def check_in_step(plan: Plan) -> None:
     path = pipeline_path(plan)
-    if not path.is_file() or path.read_text("utf-8") != pipeline_text(plan):
+    if not (path.is_file() and _says_the_same(path.read_text("utf-8"), pipeline_text(plan))):
         raise SavippError(
             f"{plan.places.params_file} asks for other stages than its dvc.yaml has. "
             f"Run `savipp sync {plan.name}`."
         )
 
 
-def write_identities(plan: Plan, stages: Sequence[Stage]) -> None:
-    for stage in stages:
-        identity = stage.identity(plan.sources)
-        # As a key, the digest is compared by DVC without becoming a column of `dvc exp show`.
-        record = {"identity": {identity.digest: {}}, "settings": identity.settings}
-        text = json.dumps(record | {"code": identity.code}, indent=1).encode() + b"\n"
-        path = plan.file(stage, identity_file(plan, stage))
-        if not (path.is_file() and path.read_bytes() == text):
-            outputs.write_files({path: text})
+def write_identities(plan: Plan) -> None:
+    lock = pipeline_path(plan).with_suffix(".lock")
+    locked = lock.read_text("utf-8") if lock.is_file() else ""
+    for stage in plan.stages:
+        identity, ran = plan.identity(stage), plan.provenance(stage)
+        # After `dvc commit`, the lock may claim an identity that the stage never ran with.
+        is_belied = ran and ran.identity != identity.digest and identity.digest in locked
+        write_identity(plan, stage, identity, {"ran": ran.identity} if ran and is_belied else {})
+
+
+def write_identity(
+    plan: Plan, stage: Stage, identity: Identity, remark: Mapping[str, Any] | None = None
+) -> None:
+    # As a key, the digest is compared by DVC without becoming a column of `dvc exp show`.
+    record = {"identity": {identity.digest: remark or {}}} | identity._asdict()
+    text = json.dumps(record, indent=1).encode() + b"\n"
+    path = plan.file(stage, identity_file(plan, stage))
+    if not (path.is_file() and path.read_bytes() == text):
+        outputs.write_files({path: text})
 
 
 def identity_file(plan: Plan, stage: Stage) -> str:
@@ -79,7 +94,7 @@ def command_of(plan: Plan, stage: Stage) -> list[str]:
 
 def outputs_of(stage: Stage) -> list[Output]:
     """Includes its provenance, which is kept as its other outputs are."""
-    in_git, kept = any(o.in_git for o in stage.outputs), stage.command == "train"
+    in_git, kept = any(o.in_git for o in stage.outputs), any(o.kept for o in stage.outputs)
     return [*stage.outputs, Output(stage.provenance, in_git=in_git, kept=kept)]
 
 
@@ -96,6 +111,7 @@ def pipeline_text(plan: Plan) -> str:
     if wdir:  # DVC shows the whole of the root's params file unasked
         document["params"] = [f"{results}/{RECIPE}"]
     document["plots"] = _plots(plan, results)
+    _add_users_own(plan, document)
     for mapping in (document, document["stages"]):
         for key in list(mapping)[1:]:
             mapping.yaml_set_comment_before_after_key(key, before="\n")
@@ -107,24 +123,52 @@ def pipeline_text(plan: Plan) -> str:
     return f"{_HEADER}\n{text.getvalue()}"
 
 
+def _says_the_same(first: str, second: str) -> bool:
+    """`dvc stage add` lays the whole file out in its own way."""
+    return first == second or parse_yaml(first, "dvc.yaml") == parse_yaml(second, "dvc.yaml")
+
+
+def _add_users_own(plan: Plan, document: CommentedMap) -> None:
+    """Adds the stages, plots and other entries that a user has put into the present file."""
+    path = pipeline_path(plan)
+    if not (path.is_file() and path.read_bytes().startswith(_HEADER[:26].encode())):
+        return
+    present = parse_yaml(path, str(path)) or {}
+    for name, stage in present.pop("stages", {}).items():
+        command = str(stage.get("do", stage).get("cmd"))
+        if not command.startswith(("savipp --stage ", _LINK_COMMAND)):
+            if name in document["stages"]:
+                raise SavippError(f"savipp needs the name of your stage '{name}' in {path}")
+            document["stages"][name] = stage
+    for key, entries in present.items():
+        if key not in document:
+            document[key] = entries
+        else:
+            document[key] += [each for each in entries if not _OUR_ENTRY.search(json.dumps(each))]
+
+
 def _name(stage: Stage) -> str:
     return f"{stage.group}@$key" if stage.key else stage.group
 
 
 def _first_stages(plan: Plan, wdir: Mapping[str, str]) -> dict[str, Any]:
-    inputs = [plan.places.params_file, *CODE_FOLDERS.values()]
+    code = PACKAGES if plan.workspace.is_checkout else LINKS
+    inputs = [plan.places.params_file, *code.values()]
     stages: dict[str, Any] = {}
     if not plan.workspace.is_checkout:
         # Git ignores the links, so a clone and the copy of `dvc exp run --temp` start without them.
         inputs.append(LINKED)
         if not wdir:
             stages["link"] = {
-                "cmd": "savipp init . --links",
+                "cmd": _LINK_COMMAND,
                 "outs": [_inline(LINKED, cache=False)],
             }
     command = f"savipp --stage {plan.name}:{PLAN_STAGE} sync {plan.name} --check"
-    stages[PLAN_STAGE] = {**wdir, "cmd": command, "deps": inputs, "outs": [plan.places.identities]}
-    if any(stage.user_code for stage in plan.stages):  # which may be anywhere, and import anything
+    # DVC's cache of runs would bring old identities back, whatever the stages have recorded since.
+    identities = [_inline(plan.places.identities, cache=False)]
+    stages[PLAN_STAGE] = {**wdir, "cmd": command, "deps": inputs, "outs": identities}
+    # A user's code may read anything, and DVC does not see through links among the data.
+    if any(stage.user_code or stage.reads_data for stage in plan.stages):
         stages[PLAN_STAGE]["always_changed"] = True
     return stages
 
@@ -189,7 +233,7 @@ def _plots(plan: Plan, results: str) -> list[dict[str, Any]]:
 
 def _escaped(value: str) -> str:
     """DVC would fill in any `${...}` of a user's text."""
-    return value if value.startswith(DATA_PATH) else value.replace("${", "\\${")
+    return value.replace("${", "\\${")
 
 
 def _inline(path: str, **options: bool) -> dict[str, Any]:

@@ -9,15 +9,15 @@ import platform
 import re
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
-from savipp_core import outputs, storage
-from savipp_core.errors import SavippError, some_of
+from savipp_core import storage
+from savipp_core.errors import SavippError
 from savipp_core.machine import usable_cores
 from savipp_core.params import Record, parse_json, record_text
 from savipp_workflow.work import Work
@@ -53,6 +53,8 @@ class Provenance(Record, frozen=True):
     packages: dict[str, str]
     code: dict[str, str]  # by module, a digest of the parts that the stage uses
     settings: dict[str, Any] = Field(default_factory=dict)
+    read: dict[str, str] = Field(default_factory=dict)  # digests of the user's files, by name
+    identity: str | None = None  # the digest that dvc.lock has for this run of the stage
     fingerprint: str | None = None  # of the run that it trained
 
     @property
@@ -63,25 +65,13 @@ class Provenance(Record, frozen=True):
 
 
 class Recorder:
-    """Looks at the code when a stage starts, since it may be edited while the stage runs."""
+    """Notes the commit when a command starts, and writes its provenance when it has finished."""
 
-    def __init__(
-        self,
-        path: Path,
-        code_now: Callable[[], dict[str, str]],
-        stage: str | None = None,
-        settings: dict | None = None,
-    ) -> None:
-        outputs.check_replaceable([] if stage else [path], read_provenance)
-        self._path, self._code_now, self._code = path, code_now, code_now()
-        self._described = {"stage": stage, "settings": settings or {}}
+    def __init__(self, path: Path, **described: Any) -> None:
+        self._path, self._described = path, described
         self._commit, self._dirty = revision()
 
-    def finish(self, work: Work | None) -> None:
-        work = work or Work()
-        was, now = self._code, self._code_now()
-        if edited := [module for module in was | now if was.get(module) != now.get(module)]:
-            raise SavippError(f"{some_of(edited)} changed while this stage ran. Run it again.")
+    def finish(self, work: Work) -> None:
         copies = [storage.join(work.shared_folder, _SHARED)] if work.shared_folder else []
         earlier = _earlier([str(self._path), *copies], work) if work.found_finished else None
         record = earlier or Provenance(
@@ -93,7 +83,9 @@ class Recorder:
             code={},
             fingerprint=work.fingerprint,
         )
-        described = self._described | {"code": was | dict(work.user_code)}
+        by_hand: dict[str, Any] = {"stage": None, "settings": {}, "read": {}, "identity": None}
+        code = {**self._described["code"], **work.user_code}
+        described = by_hand | self._described | {"code": code}
         text = record_text(record.model_copy(update=described).model_dump(mode="json"))
         paths = [str(self._path), *([] if work.found_finished else copies)]
         storage.write_all(dict.fromkeys(paths, text))

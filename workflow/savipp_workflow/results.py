@@ -4,17 +4,17 @@ import json
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 from savipp_core.errors import SavippError, some_of
-from savipp_core.params import Params, parse_json, read_params, record_text
+from savipp_core.params import Params, read_params, record_text
 from savipp_evaluation.scoring.scores import SCORES, Scores, Variant, parse_scores
-from savipp_evaluation.tables.study import Run, Study
+from savipp_evaluation.tables.study import Run, Study, told_apart
 from savipp_workflow.plan.names import as_text
 from savipp_workflow.plan.places import HEADLINE, RECIPE, RECORDS, RUNS
 from savipp_workflow.plan.study import compared_runs, featured_run
 from savipp_workflow.plan.sweeps import SHORT_KEYS, PlannedRun, planned_runs
 from savipp_workflow.provenance import Provenance
+from savipp_workflow.records import Records
 from savipp_workflow.workspace import StudyParams, Workspace
 
 _PROVENANCE = ".provenance.json"
@@ -22,32 +22,14 @@ _COMPARED_SCORES = ("com", "box_miou", "mask_iou", "miou", "miou_at_1", "miou_at
 _COMPARED_SETTINGS = ("steps", "learning_rate")
 
 
-class Results:
-    """Files are named from the folder. One that is not there is read from records.json."""
+class Results(Records):
+    """The runs of a study, whether its params plan them or they were made by hand."""
 
     def __init__(self, folder: Path, params: Params, root: Path | None = None) -> None:
-        self.folder, self.params, self._about = folder, params, params.load(StudyParams, "study")
+        super().__init__(folder)
+        self.params, self._about = params, params.load(StudyParams, "study")
         sweeps = params.section("sweeps")
         self._planned = planned_runs(params, root) if sweeps else []
-
-    @cached_property
-    def recorded(self) -> dict[str, bytes]:
-        """Returns the files in records.json."""
-        if not (path := self.folder / RECORDS).is_file():
-            return {}
-        records = parse_json(dict[str, Any], path.read_bytes(), str(path))
-        return {name: record_text(record) for name, record in records.items()}
-
-    def read(self, name: str) -> bytes | None:
-        path = self.folder / name
-        if path.is_file():
-            return path.read_bytes()
-        # Scores that were made anew by hand must not take the recorded ones' provenance.
-        return None if path.with_name(SCORES).is_file() else self.recorded.get(name)
-
-    def provenance(self, name: str) -> Provenance | None:
-        text = self.read(name)
-        return None if text is None else parse_json(Provenance, text, str(self.folder / name))
 
     def scores(self, run: str) -> Scores:
         name = f"{RUNS}/{run}/{SCORES}"
@@ -63,7 +45,7 @@ class Results:
         if self._planned:
             runs = list(self._planned_runs(found))
         elif found:
-            runs = [self._run(name) for name in found]
+            runs = told_apart([self._run(name) for name in found])
         else:
             raise SavippError(f"{self.folder / RUNS} holds no */{SCORES}")
         return Study(self.folder.name, self._about.title, runs, bool(self._planned))

@@ -1,34 +1,108 @@
-"""What happens around a command that runs as a stage."""
+"""What happens around a command that runs as a stage: it records what it really read and ran."""
 
 import os
+import shutil
 import sys
+import tempfile
 from pathlib import Path
+from typing import IO
 
+from savipp_core import file_reads, outputs, params
 from savipp_core.code_identity import Code, Sources
-from savipp_workflow import pipeline_file
+from savipp_core.contents import stamps
+from savipp_core.errors import SavippError
+from savipp_core.machine import end_with_parent
+from savipp_model.runs.folder import CHECKPOINTS
+from savipp_workflow import frozen, pipeline_file
 from savipp_workflow.plan.code import ENTRIES
+from savipp_workflow.plan.stage import DATA_PATH, Identity, Stage
 from savipp_workflow.plan.study import Plan
-from savipp_workflow.provenance import Recorder
+from savipp_workflow.provenance import Recorder, read_provenance
+from savipp_workflow.work import Work
 from savipp_workflow.workspace import Workspace
+
+_EDITED = "edited while the stage ran"  # in place of a digest, so that no file ever matches
 
 
 def begin_stage(address: str) -> Recorder | None:
-    """`address` is STUDY:STAGE."""
+    """`address` is STUDY:STAGE. From here on, no edit to the code or the params reaches it."""
     workspace, (study, _, name) = Workspace.around_here(), address.partition(":")
-    if environment := workspace.environment():
-        os.execve(sys.executable, [sys.executable, "-m", "savipp", *sys.argv[1:]], environment)
+    if not frozen.is_running():
+        command = [sys.executable, "-P", "-m", "savipp", *sys.argv[1:]]
+        os.execve(sys.executable, command, frozen.environment(workspace.packages()))
+    end_with_parent()
     if name == pipeline_file.PLAN_STAGE:
         return None
+    params.hold(workspace.study(study)[1])
+    log = tempfile.NamedTemporaryFile(prefix="savipp-reads-")  # noqa: SIM115
+    os.environ[file_reads.LOG_VARIABLE] = log.name
     plan = Plan(workspace, study)
     pipeline_file.check_in_step(plan)
-    stage = plan.stage(name)
-    # The params or the code may have changed since the plan stage, and DVC must record what runs.
-    pipeline_file.write_identities(plan, [stage])
-    path = plan.file(stage, stage.provenance)
-    return Recorder(path, lambda: stage.digests(Sources()), stage.name, stage.settings)
+    return _StageRecorder(plan, plan.stage(name), log)
 
 
 def begin_by_hand(command: str, provenance: Path) -> Recorder:
     """With no plan to say which model or source is used, all of them are recorded."""
+    outputs.check_replaceable([provenance], read_provenance)
     code = Code((ENTRIES[command],) if command in ENTRIES else ())
-    return Recorder(provenance, lambda: Sources().digests(code))
+    return Recorder(provenance, code=Sources().digests(code))
+
+
+class _StageRecorder(Recorder):
+    def __init__(self, plan: Plan, stage: Stage, log: IO[bytes]) -> None:
+        super().__init__(plan.file(stage, stage.provenance), stage=stage.name)
+        self._plan, self._stage, self._log = plan, stage, log
+        records = map(plan.provenance, stage.redone_with)
+        self._earlier = [record.identity if record else None for record in records]
+        self._own_code = {str(path) for code in stage.user_code for path in code.files().values()}
+        self._stamps = {path: stamps(path) for path in self._own_code}
+        self._drop_stale_work()
+        if stage.reads_data:
+            data = plan.location(DATA_PATH)
+            if plan.workspace.root.resolve().is_relative_to(Path(data).resolve()):
+                raise SavippError(f"data.path holds this workspace. Give {data} a folder for data.")
+            self._stamps[data] = stamps(data)
+
+    def finish(self, work: Work) -> None:
+        plan, stage = self._plan, self._stage
+        read = self._read()
+        identity = Identity(stage.settings, plan.code_of(stage, read), read, self._earlier)
+        self._described |= {"settings": identity.settings, "code": identity.code, "read": read}
+        self._described["identity"] = identity.digest
+        super().finish(work._replace(user_code={}))
+        # DVC reads this file next, and so its lock gets what ran.
+        pipeline_file.write_identity(plan, stage, identity)
+
+    def _drop_stale_work(self) -> None:
+        """A run or a shard is reused by its static identity, which knows nothing of these files."""
+        plan, stage = self._plan, self._stage
+        kept = [plan.file(stage, output.path) for output in stage.outputs if output.kept]
+        if not (kept and stage.user_code and (recorded := plan.provenance(stage))):
+            return
+        paths = {name: plan.location(name) for name in recorded.read if name != DATA_PATH}
+        self._stamps |= {path: stamps(path) for path in paths.values()}  # reused work has read them
+        now = {name: digest for name, path in paths.items() if (digest := plan.digest_of(path))}
+        if not now.items() <= recorded.read.items():
+            for work in (kept[0], kept[0].with_name(CHECKPOINTS)):
+                shutil.rmtree(work) if work.is_dir() else work.unlink(missing_ok=True)
+            # If this run is interrupted, the next one must resume it.
+            begun = recorded.model_copy(update={"read": now, "identity": None})
+            outputs.write_files({self._path: begun.model_dump_json().encode()})
+
+    def _read(self) -> dict[str, str]:
+        plan, stage, read = self._plan, self._stage, {}
+        declared = [plan.file(stage, path) for path in stage.inputs]
+        declared += [plan.workspace.root / plan.places.out] if stage.command == "train" else []
+        data = plan.location(DATA_PATH) if stage.reads_data else None
+        declared += [Path(data), Path(data).resolve()] if data else []
+        logged = file_reads.logged_in(Path(self._log.name)) if stage.user_code else {}
+        for path, before in sorted((logged | self._stamps).items()):
+            if path != data and any(map(Path(path).is_relative_to, declared)):
+                continue
+            digest = file_reads.digest_of(path)  # before the stamps, which then vouch for it
+            name = DATA_PATH if path == data else file_reads.name_of(path, plan.workspace.root)
+            if digest and stamps(path) != before:
+                read[name] = _EDITED
+            elif digest and path not in self._own_code:
+                read[name] = digest
+        return read

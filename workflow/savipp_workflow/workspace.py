@@ -1,19 +1,16 @@
 """The folder that holds studies: a checkout of savipp, or one that `savipp init` made."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from savipp_core.code_identity import SOURCE_ROOTS, Sources
+from savipp_core.code_identity import PACKAGES
 from savipp_core.errors import SavippError
 from savipp_core.hashing import package_folder
 from savipp_core.params import Record, read_params
+from savipp_workflow import frozen
 
 # By package. A workspace has links at these paths, to the installed packages.
-CODE_FOLDERS = {
-    package: f"{root}/{package}"
-    for package, root in (SOURCE_ROOTS | {"savipp_workflow": "workflow"}).items()
-}
+LINKS = PACKAGES | {"savipp": "out/code/savipp"}
 
 
 class StudyParams(Record, frozen=True):
@@ -59,22 +56,11 @@ class Workspace:
 
     @property
     def is_checkout(self) -> bool:
-        code = self.root / CODE_FOLDERS["savipp_core"]
+        code = self.root / PACKAGES["savipp_core"]
         return code.is_dir() and not code.is_symlink()
 
-    def sources(self) -> Sources:
-        if not self.is_checkout:
-            return Sources()
-        return Sources({package: self.root / CODE_FOLDERS[package] for package in SOURCE_ROOTS})
-
-    def environment(self) -> dict[str, str] | None:
-        """Returns what makes Python run this checkout's code, if the installed savipp is another.
-
-        That is so in a second clone, and in the copy that `dvc exp run --temp` works in.
-        """
-        own = self.root / CODE_FOLDERS["savipp_core"]
-        if not self.is_checkout or own.samefile(package_folder("savipp_core")):
-            return None
-        roots = [self.root, *((self.root / folder).parent for folder in CODE_FOLDERS.values())]
-        paths = [*map(str, roots), *filter(None, [os.environ.get("PYTHONPATH")])]
-        return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+    def packages(self) -> dict[str, Path]:
+        """Returns the code that stages run: a checkout's own, even if another is installed."""
+        if self.is_checkout and not frozen.is_running():
+            return {package: self.root / folder for package, folder in PACKAGES.items()}
+        return {package: package_folder(package) for package in PACKAGES}

@@ -54,6 +54,12 @@ def write_report(
     `stages` has each one's provenance. The clips are those of `run`.
     """
     path, simulated = results / "report.html", dataset.manifest.origin == "simulated"
+    # The study's own page is its stage's to write. The audit would find it altered.
+    if (results / "report.provenance.json").exists() and not replace:
+        path = results / f"report-{run.name}.html"
+        outputs.keep_out_of_git(path)
+    if picture and picture.suffix.lower() not in (".gif", ".png"):
+        raise SavippError(f"--picture writes a GIF or a PNG, and {picture} is named as neither")
     if not replace:
         outputs.check_replaceable([path], lambda old: b"<code>savipp audit" in old.read_bytes())
         outputs.check_replaceable([picture] if picture else [], pictures.is_ours)
@@ -74,9 +80,11 @@ def write_report(
     if picture and not shown:
         raise SavippError(f"{run} has no scored clip to draw in {picture}")
     if picture and protocol.horizons and scores.forecast:
-        files[picture] = stills.strips(shown, protocol.horizons)
+        files[picture] = stills.encoded(
+            [stills.strips(shown, protocol.horizons)], picture, model.fps
+        )
     elif picture:
-        files[picture] = stills.animation(shown, model.fps)
+        files[picture] = stills.encoded(stills.animation(shown), picture, model.fps)
     if figures_in and shown and protocol.frames and protocol.objects:
         windows, median = (
             Windows(dataset, protocol.frames, protocol.objects),

@@ -1,6 +1,7 @@
 """Clips as picture files, for places that cannot run the player."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import cv2
 
@@ -11,18 +12,24 @@ from savipp_evaluation.report.showcase import Showcase
 _WIDTH = 192
 
 
-def animation(clips: Sequence[Showcase], fps: float) -> bytes:
-    """Returns a GIF with a column for each clip: the video, its masks, and any predicted depth."""
-    shown = [clip for clip in clips if "Second" not in str(clip.rank)]
-    layers = [None, *shown[0].rows[0].layers]
-    frames = [
-        pictures.grid([[_cell(c, t, name, name or str(c.rank)) for c in shown] for name in layers])
-        for t in range(len(shown[0].frames))
-    ]
+def encoded(frames: Sequence[Image], path: Path, fps: float) -> bytes:
+    """Returns the format that the name asks for: a GIF, or a PNG of the last frame."""
+    if path.suffix.lower() == ".png":
+        return pictures.encode(frames[-1:])
     return pictures.encode(frames, [*[round(1000 / fps)] * (len(frames) - 1), 1000])
 
 
-def strips(clips: Sequence[Showcase], horizons: Sequence[int]) -> bytes:
+def animation(clips: Sequence[Showcase]) -> list[Image]:
+    """Returns frames with a column for each clip: the video, its masks, and any predicted depth."""
+    shown = [clip for clip in clips if "Second" not in str(clip.rank)]
+    layers = [None, *shown[0].rows[0].layers]
+    return [
+        pictures.grid([[_cell(c, t, name, name or str(c.rank)) for c in shown] for name in layers])
+        for t in range(len(shown[0].frames))
+    ]
+
+
+def strips(clips: Sequence[Showcase], horizons: Sequence[int]) -> Image:
     """Draws a column for each horizon: the truth, the forecast and their difference."""
     rows = [
         [
@@ -33,7 +40,7 @@ def strips(clips: Sequence[Showcase], horizons: Sequence[int]) -> bytes:
         if clip.rank in ("Median", "Worst") or len(clips) == 1
         for layer in (None, "Forecast", "Difference")
     ]
-    return pictures.encode([pictures.grid(rows)])
+    return pictures.grid(rows)
 
 
 def _cell(clip: Showcase, time: int, layer: str | None, label: str = "") -> Image:

@@ -104,9 +104,7 @@ def _tracked(model: TrainedModel, clip: Window) -> tuple[Tracks, dict[str, pictu
     (tracks,) = model.tracker().track_batch([clip.given])
     if tracks.depth is None:
         return tracks, {}
-    return tracks, {
-        "Predicted depth": pictures.depth_layer(np.where(tracks.depth < 0, 1e-3, tracks.depth))
-    }
+    return tracks, {"Predicted depth": pictures.depth_layer(tracks.depth)}
 
 
 def _pane(prediction: Tracks, objects: int, score: str) -> Pane:

@@ -155,8 +155,7 @@ def _protocol(method: Method, dataset: Dataset, settings: EvaluateParams) -> Pro
     """It comes from the data and the settings, and is the same for every model."""
     size, fps = dataset.size, dataset.manifest.parameters.fps
     if _forecasts(method):
-        horizons = tuple(sorted(set(settings.horizons)))
-        return Protocol(size=size, fps=fps, context=settings.context, horizons=horizons)
+        return Protocol(size=size, fps=fps, context=settings.context, horizons=settings.steps_ahead)
     objects = settings.objects or usual_objects(dataset)
     return Protocol(size=size, fps=fps, frames=settings.frames, objects=objects)
 
@@ -202,6 +201,7 @@ def _credited(planned: Scores, model: TrainedModel, dataset: Dataset) -> Scores:
         untrained=None,
         checkpoint_step=model.checkpoint_step,
         trained_at=None if is_native else size_and_rate(model.size, model.fps),
+        settings=record.settings(),
     )
     return planned.model_copy(
         update={
@@ -244,6 +244,9 @@ def _score(
     assert planned.protocol and planned.protocol.objects
     windows = Windows(dataset, settings.frames, planned.protocol.objects)
     tracking, objects = score_tracker(method, windows, settings, keep)
+    scored = len(objects.drop_duplicates(["video", "track"]))
+    counts = {"tracks": dataset.manifest.total("tracks"), "tracks_scored": scored}
+    tracking = tracking.model_copy(update=counts)
     return Evaluation(planned.model_copy(update={"tracking": tracking}), objects)
 
 

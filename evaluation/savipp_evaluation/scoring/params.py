@@ -17,6 +17,10 @@ class EvaluateParams(Record, frozen=True):
     untrained: bool = False  # also score the model's initial weights
     any_rate: bool = False  # allow a frame rate that is far from the model's
 
+    @property
+    def steps_ahead(self) -> tuple[int, ...]:
+        return tuple(sorted(set(self.horizons)))
+
     def protocol(self) -> str:
         return self.model_dump_json(include={"frames", "objects", "horizons", "context"})
 

@@ -1,10 +1,13 @@
 """The record that an evaluation leaves, and that tables, reports and audits read."""
 
 from pathlib import Path
+from typing import Any
+
+from pydantic import Field
 
 from savipp_core.params import Record, parse_versioned
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SCORES, OBJECTS, PREDICTIONS = "scores.json", "objects.csv", "predictions.npz"
 METRICS = ("com", "box_miou", "box_recall", "miou", "mask_iou")  # those that each object has
 PAPER_MODELS = ("savipp", "savipp_mini")  # a study with such a row gets a table of claims
@@ -52,6 +55,8 @@ class TrackingScores(Record, frozen=True):
     windows: int
     frames_outside_windows: int
     masked_frames: int
+    tracks: int | None = None  # in the dataset; from format 3
+    tracks_scored: int | None = None  # in at least one window
     windows_without_foreground: int  # left out of FG-ARI
     overall: dict[str, float | None]
     by_class: dict[str, dict[str, float | None]]
@@ -76,6 +81,7 @@ class Learning(Record, frozen=True):
     untrained: dict[str, float | None] | None
     checkpoint_step: int | None = None  # if the run was unfinished
     trained_at: str | None = None  # its size and rate, if they are not the protocol's
+    settings: dict[str, Any] = Field(default_factory=dict)  # the run's; from format 3
 
 
 class Scores(Record, frozen=True):
@@ -107,6 +113,11 @@ class Scores(Record, frozen=True):
             said.append(f"{self.model} is unfinished, at step {step} of {self.learning.steps}.")
         if self.learning and self.learning.trained_at:
             said.append(f"{self.model} was trained at {self.learning.trained_at}.")
+        if self.tracking and (scored := self.tracking.tracks_scored) != self.tracking.tracks:
+            said.append(
+                f"{scored} of {self.tracking.tracks} tracks are scored. The rest are left out, as "
+                "too small or too many in the first frame of each window."
+            )
         return said
 
     def is_of_same_job(self, other: "Scores") -> bool:

@@ -12,6 +12,7 @@ from savipp_core.user_code import UserCode
 from savipp_model.interface import Clip, FrameTracks, Tracker
 
 _FAR_OUTSIDE = 3  # in sizes of the frame: boxes that start or mostly lie beyond it are in pixels
+_CLEARLY_NEARER = 10  # times; a tracker may well redraw the boxes that it was given
 
 
 class UserTracker(Tracker):
@@ -26,12 +27,11 @@ class UserTracker(Tracker):
         masks = np.zeros(frames.shape[:3], np.int32)
         corners = np.zeros((len(frames), *clip.boxes.shape), np.float32)
         if len(given):
-            with self.code.blamed(
-                f"on {clip.name}"
-            ):  # it gets copies, so it cannot alter the truth
+            # It gets copies, so it cannot alter the truth.
+            with self.code.blamed(f"on {clip.name}"):
                 returned = self._function(frames, clip.boxes[given])
             try:
-                masks, corners[:, given] = _checked(returned, masks.shape, len(given))
+                masks, corners[:, given] = _checked(returned, masks.shape, clip.boxes[given])
             except SavippError as error:
                 time, height, width = frames.shape[:3]
                 raise SavippError(
@@ -46,9 +46,10 @@ class UserTracker(Tracker):
 
 
 def _checked(
-    returned: Any, shape: Sequence[int], objects: int
+    returned: Any, shape: Sequence[int], given: Float32[np.ndarray, "objects 4"]
 ) -> tuple[Int32[np.ndarray, "time height width"], Float32[np.ndarray, "time objects 4"]]:
     """With no boxes, the masks' extents stand for them."""
+    objects = len(given)
     if hasattr(returned, "masks"):  # such as what our own models return
         returned = returned.masks, getattr(returned, "boxes", None)
     # A list of two frames' masks is no pair.
@@ -76,7 +77,27 @@ def _checked(
         raise SavippError(f"boxes that reach {corners.max():g}, as pixels would")
     if (corners[..., 2:] < corners[..., :2]).any():
         raise SavippError("a box that ends before it begins, as widths and heights would")
+    # The first frame's boxes were given, so they show any other convention.
+    misfit = np.abs(boxes.clip_to_frame(corners[0]) - given).mean()
+    for name, written in _other_conventions(given).items():
+        if np.abs(corners[0] - written).mean() < misfit / _CLEARLY_NEARER - 1e-6:
+            raise SavippError(f"boxes as {name}")
     return masks, boxes.clip_to_frame(corners)
+
+
+def _other_conventions(given: Float32[np.ndarray, "objects 4"]) -> dict[str, np.ndarray]:
+    low, high = given[:, :2], given[:, 2:]
+    y_first = {
+        "(ymin, xmin, height, width)": (low, high - low),
+        "(y centre, x centre, height, width)": ((low + high) / 2, high - low),
+    }
+    x_first = {
+        "(xmin, ymin, xmax, ymax)": (low, high),
+        "(xmin, ymin, width, height)": (low, high - low),
+        "(x centre, y centre, width, height)": ((low + high) / 2, high - low),
+    }
+    pairs = y_first | {name: (a[:, ::-1], b[:, ::-1]) for name, (a, b) in x_first.items()}
+    return {name: np.hstack(pair) for name, pair in pairs.items()}
 
 
 def _array(value: Any, what: str) -> np.ndarray:

@@ -1,11 +1,11 @@
 """The runs that a study's tables are made of."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from savipp_core.errors import SavippError
-from savipp_evaluation.scoring.scores import Scores
+from savipp_evaluation.scoring.scores import Scores, Variant
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,41 @@ class Study:
     runs: Sequence[Run]
     # Whether a params file names the runs, and so asks for each one's dataset.
     planned: bool = False
+
+
+def told_apart(runs: Sequence[Run]) -> list[Run]:
+    """Labels runs that were made by hand with the settings that tell namesakes apart.
+
+    Only runs that differ in nothing but their seed then share a line.
+    """
+    settings = [_settings(run.scores) for run in runs]
+    lines: list[tuple] = [
+        (r.scores.variant.model_copy(update={"seed": 0}), r.dataset) for r in runs
+    ]
+    columns: list[str] = []
+    for name in dict.fromkeys(name for each in settings for name in each):
+        finer = [(*line, each.get(name)) for line, each in zip(lines, settings, strict=True)]
+        if len(set(finer)) > len(set(lines)):
+            lines, columns = finer, [*columns, name]
+    return [
+        replace(run, swept={name: each.get(name, "") for name in columns})
+        for run, each in zip(runs, settings, strict=True)
+    ]
+
+
+def _settings(scores: Scores) -> dict[str, str]:
+    if not (learning := scores.learning):
+        return {}
+    known = learning.settings or {
+        "train.steps": learning.steps,
+        "run.data": learning.training_digest,
+    }
+    known = known | {"checkpoint_step": learning.checkpoint_step}
+    return {
+        name: "" if value is None else str(value)[: 8 if name.startswith("run.") else None]
+        for name, value in known.items()
+        if name.removeprefix("train.") not in Variant.model_fields
+    }
 
 
 def check_comparable(study: Study) -> None:

@@ -1,14 +1,22 @@
 """Setting JAX up for this machine."""
 
+import functools
+import glob
 import ipaddress
 import os
+import re
 import socket
+import warnings
+from collections.abc import Callable
+from typing import Any
 
 import jax
 
 from savipp_core import storage
 from savipp_core.cache import cache_folder
 from savipp_core.errors import SavippError
+
+_UNREADABLE = r"Error reading persistent compilation cache entry for '(.*?)'"
 
 
 def keep_compiled_programs(run: str = "") -> None:
@@ -22,6 +30,17 @@ def keep_compiled_programs(run: str = "") -> None:
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", folder)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+        warnings.filterwarnings("always", _UNREADABLE)
+        warnings.showwarning = functools.partial(_heal, folder, warnings.showwarning)
+
+
+def _heal(folder: str, show: Callable[..., None], message: Warning | str, *rest: Any) -> None:
+    """JAX never replaces a program that a kill has cut short. It only warns, and then compiles."""
+    if not (unreadable := re.match(_UNREADABLE, str(message))):
+        show(message, *rest)
+        return
+    for path in storage.files_named(storage.join(folder, f"{glob.escape(unreadable[1])}-*")):
+        storage.delete(path)
 
 
 def join_cluster(coordinator: str | None, hosts: int | None, host: int | None) -> None:

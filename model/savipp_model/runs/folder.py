@@ -10,7 +10,7 @@ from pydantic import Field
 from savipp_core import storage
 from savipp_core.errors import SavippError
 from savipp_core.manifest import Parameters
-from savipp_core.params import Record, parse_versioned, validate
+from savipp_core.params import Record, dotted, parse_versioned, validate
 from savipp_model.families.registry import FAMILIES
 from savipp_model.interface import Family, ModelConfig
 from savipp_model.runs.migrations import FORMAT_VERSION, migrate
@@ -21,6 +21,7 @@ RECORD, WEIGHTS = "run.json", "weights.safetensors"
 CHECKPOINTS, EARLIER, CURVES = "checkpoints", "earlier", "curves"
 UNFINISHED = "unfinished.json"  # the record of the run that was started last, until it finishes
 FROZEN = "frozen.safetensors"  # beside its checkpoints, which hold only the trained weights
+OUTCOMES = ("precision", "first_loss", "last_loss", "weights_sha256")  # only training can tell them
 
 
 class TrainingData(Record, frozen=True):
@@ -67,6 +68,12 @@ class RunRecord(Record, frozen=True):
         else:
             raise SavippError(f"This savipp has no model family '{self.family}'. Upgrade savipp.")
         return family, validate(type(model), self.model, f"{self.name}: model")
+
+    def settings(self) -> dict[str, Any]:
+        """Returns all that decides what is learned, by dotted name."""
+        made = {"started_from": self.started_from, "code": self.code, "data": self.data.digest}
+        model = {"preset": self.preset} | self.model
+        return dotted({"model": model, "train": self.train.model_dump(), "run": made})
 
     def text(self) -> bytes:
         return self.model_dump_json(indent=1).encode()

@@ -7,18 +7,19 @@ from savipp_core.code_identity import Code
 from savipp_model.families.registry import PRESETS
 from savipp_model.runs.settings import Settings
 
-TRAINING = "savipp_model.training.train.train"
+_TRAINING = "savipp_model.training.train.train"
 # A job reaches its own family as a value, and the others only through the registry.
 _REGISTRY = "savipp_model.families.registry"
 _NOT_LEARNING = (
     *(f"savipp_model.training.{name}" for name in ("logs", "resuming", "validation")),
     *(f"savipp_model.runs.{name}" for name in ("job", "backend", "settings.RuntimeParams")),
+    *(f"savipp_evaluation.scoring.{name}" for name in ("params", "validation_callback")),
 )
 
 
-def training_code(settings: Settings) -> Code:
+def training_code(settings: Settings, entry: str = _TRAINING) -> Code:
     family = settings.family
-    return _code(TRAINING, [settings], [family.examples, family.fit], _NOT_LEARNING)
+    return _code(entry, [settings], [family.examples, family.fit], _NOT_LEARNING)
 
 
 def code_using(entry: str, models: list[Settings], *baselines: str) -> Code:

@@ -61,6 +61,7 @@ class TrainingJob:
         for name, content_hashes in manifest.content_hashes.items():
             seen[name] = (*seen.get(name, ()), *content_hashes)
         identity = [model, settings.train.model_dump(), manifest.digest, started_from, code]
+        identity += own.read_on_import() if own else []
         return run.RunRecord(
             name=settings.name,
             row=settings.row,
@@ -87,7 +88,7 @@ class TrainingJob:
     def reuse(self) -> bool:
         """Says whether the folder already holds this very run, finished.
 
-        It takes this job's names.
+        Its record then becomes this job's, which renames the run and undoes any edit.
         """
         found = self._finished()
         if found is None or found.fingerprint != self.record.fingerprint:
@@ -99,9 +100,9 @@ class TrainingJob:
         if self._has_checkpoints and not run.has(self.curves, _CURVES_OWNER):
             return False  # the last checkpoint can give the curves again
         self.claim_outputs()
-        names = {"name": self.record.name, "row": self.record.row}
-        if (renamed := found.model_copy(update=names)) != found:
-            storage.write_bytes(storage.join(self.out, run.RECORD), renamed.text())
+        record = self.record.model_copy(update=found.model_dump(include=set(run.OUTCOMES)))
+        if record.text() != found.text():
+            storage.write_bytes(storage.join(self.out, run.RECORD), record.text())
         storage.delete(storage.join(self.out, run.UNFINISHED))
         return True
 

@@ -1,6 +1,7 @@
 """A verdict for each stage of a study."""
 
 import hashlib
+import json
 from collections.abc import Iterator
 from typing import Literal
 
@@ -72,6 +73,9 @@ def _plan_verdict(pipeline: Pipeline) -> StageVerdict:
 def _verdict(pipeline: Pipeline, stage: Stage) -> StageVerdict:
     files = [*pipeline.inputs(stage), *pipeline.outputs(stage)]
     absent = [path for path in files if not (pipeline.root / path).exists()]
+    provenance, plan = pipeline.plan.provenance(stage), pipeline.plan
+    read = provenance.read if provenance else {}
+    absent += [name for name in read if plan.digest_of(plan.location(name)) is None]
     if locked := pipeline.locked.get(stage.name):
         problems = [
             *_other_identity(pipeline, stage, locked),
@@ -80,7 +84,6 @@ def _verdict(pipeline: Pipeline, stage: Stage) -> StageVerdict:
         ]
     else:
         problems = ["it has not been run: dvc.lock has no record of it"]
-    provenance = pipeline.provenance(stage)
     return StageVerdict(
         stage=stage.name,
         verdict="broken" if problems else "absent" if absent else "ok",
@@ -95,16 +98,19 @@ def _other_identity(pipeline: Pipeline, stage: Stage, locked: Locked) -> Iterato
     command = stage.fill(" ".join(pipeline_file.command_of(plan, stage)))
     if command.split() != locked.command.split():
         yield "its command differs from the one that ran"
-    now, changes = stage.identity(plan.sources), []
+    now, changes = plan.identity(stage), []
     # The stage's own record holds even if `dvc commit` has rewritten the lock.
-    if (was := pipeline.provenance(stage)) and was.stage:
+    if (was := pipeline.plan.provenance(stage)) and was.stage:
         for name in was.settings | now.settings:
             if (old := was.settings.get(name)) != (new := now.settings.get(name)):
                 changes.append(f"{name} was {old} and is now {new}")
         if edited := [m for m in was.code | now.code if was.code.get(m) != now.code.get(m)]:
             changes.append(f"code altered: {some_of(edited)}")
+        if altered := [name for name in was.read if was.read[name] != now.read[name]]:
+            changes.append(f"input altered: {some_of(altered)}")
     recorded = locked.keys.get(stage.fill(pipeline_file.identity_file(plan, stage)), {})
-    if not changes and now.digest not in recorded.get("identity", ()):
+    claimed = {*recorded.get("identity", [None]), was and was.identity}
+    if not changes and claimed != {now.digest}:
         changes.append("its settings or code, or an earlier stage's, differ from those recorded")
     yield from changes
 
@@ -122,6 +128,12 @@ def _altered_files(pipeline: Pipeline, stage: Stage, locked: Locked) -> Iterator
         is_whole = all(each.exists() for each in (file, *parts)) and not path.endswith(f"/{RUNS}")
         if is_whole and pipeline.hash_now(file) != recorded:
             yield f"input altered: {path}"
+    if stage.follows:
+        path, key = stage.fill(stage.follows[0]), stage.follows[1]
+        if (file := pipeline.root / path).is_file():
+            value = json.dumps(locked.keys.get(path, {}).get(key))
+            if value not in file.read_text("utf-8", errors="replace"):
+                yield f"it followed another {key} than the one in {path}"
     for path in pipeline.outputs(stage):
         recorded, file = locked.outputs.get(path), pipeline.root / path
         if file.exists() and pipeline.hash_now(file) != recorded:
@@ -141,7 +153,7 @@ def _copy_in_git(pipeline: Pipeline, path: str) -> bytes | None:
 def _changed_libraries(pipeline: Pipeline) -> Iterator[str]:
     stages: dict[tuple[str, str], list[str]] = {}
     for stage in pipeline.plan.stages:
-        provenance = pipeline.provenance(stage)
+        provenance = pipeline.plan.provenance(stage)
         for package in provenance.packages.items() if provenance else ():
             stages.setdefault(package, []).append(stage.name)
     for (name, version), users in stages.items():

@@ -9,13 +9,11 @@ from typing import Any, NamedTuple
 
 import pathspec
 
-from savipp_core import storage
 from savipp_core.errors import SavippError
 from savipp_core.params import parse_yaml
 from savipp_workflow.pipeline_file import outputs_of
 from savipp_workflow.plan.stage import Stage
 from savipp_workflow.plan.study import Plan
-from savipp_workflow.provenance import Provenance
 from savipp_workflow.results import Results
 
 
@@ -40,12 +38,10 @@ class Pipeline:
         self._ignored = pathspec.GitIgnoreSpec.from_lines([".git", ".hg", ".dvc/", *lines])
 
     def inputs(self, stage: Stage) -> list[str]:
-        """Returns the local ones. Files in a bucket are checked through the manifests."""
-        paths = (self.plan.path(stage, template) for template in stage.inputs)
-        return [os.path.normpath(path) for path in paths if not storage.is_remote(path)]
+        return [os.path.normpath(stage.fill(template)) for template in stage.inputs]
 
     def outputs(self, stage: Stage) -> list[str]:
-        return [self.plan.path(stage, output.path) for output in outputs_of(stage)]
+        return [stage.fill(output.path) for output in outputs_of(stage)]
 
     @functools.cached_property
     def every_output(self) -> list[str]:
@@ -53,13 +49,6 @@ class Pipeline:
 
     def short(self, path: Path | str) -> str:
         return str(path).replace(f"{self.root}{os.sep}", "")
-
-    def provenance(self, stage: Stage) -> Provenance | None:
-        name = self.plan.file(stage, stage.provenance).relative_to(self.results.folder)
-        try:
-            return self.results.provenance(name.as_posix())
-        except SavippError:
-            return None  # the check of the stage's outputs reports it
 
     def hash_now(self, path: Path) -> str:
         """Returns DVC's hash, from the bytes.

@@ -7,11 +7,14 @@ from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError, some_of
 from savipp_core.hashing import json_digest
 from savipp_core.manifest import MANIFEST
+from savipp_core.params import Record, dotted
 from savipp_evaluation.scoring.scores import SCORES
 from savipp_evaluation.tables.build import build_tables
 from savipp_evaluation.tables.compare import changed_cells
 from savipp_evaluation.tables.write import table_texts
 from savipp_model.runs import folder as run_folder
+from savipp_model.runs.identity import training_code
+from savipp_model.runs.job import TrainingJob
 from savipp_workflow.audit.lock import Pipeline
 from savipp_workflow.plan.places import RECORDS, RUNS
 from savipp_workflow.plan.stage import Stage
@@ -65,10 +68,23 @@ def _weights(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
     run_folder.read_weights(str(folder), record)
     if (dataset := _split(pipeline, run, 0)) and dataset.manifest.digest != record.data.digest:
         yield f"{folder} was trained on other shards than those of {dataset.folder}"
-    if record.code != json_digest(stage.identity(pipeline.plan.sources).code):
+    own = [run.training.user_code] if run.training.user_code else []
+    if record.code != json_digest(
+        pipeline.plan.sources.digests_with(training_code(run.training), own)
+    ):
         yield f"{folder} was trained by other code"
-    if record.train != run.training.train:
+    if dataset:
+        planned = TrainingJob(run.training, dataset, str(folder)).record
+        # The fingerprint follows from the rest, and from the code of whichever savipp is installed.
+        for name in _differences(record, planned, {*run_folder.OUTCOMES, "code", "fingerprint"}):
+            yield f"{folder} has another {name} than the study gives it"
+    elif record.train != run.training.train:
         yield f"{folder} was trained with other settings"
+
+
+def _differences(found: Record, planned: Record, but: set[str]) -> list[str]:
+    first, second = (dotted(each.model_dump(exclude=but)) for each in (found, planned))
+    return [name for name in first | second if first.get(name) != second.get(name)]
 
 
 def _scores(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
@@ -81,6 +97,14 @@ def _scores(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
         yield f"its scores are for other shards than those of {dataset.folder}"
     if record and scores.learning and record.weights_sha256 != scores.learning.weights_sha256:
         yield f"its scores are for other weights than those of {weights_folder(pipeline, run)}"
+    if record and scores.learning and scores.learning.settings != record.settings():
+        yield f"its scores are for other settings than those of {weights_folder(pipeline, run)}"
+    for name in _differences(scores.variant, run.variant, set()):
+        yield f"its scores have another {name} than the study gives the run"
+    asked = run.evaluation.model_dump(exclude_none=True) | {"horizons": run.evaluation.steps_ahead}
+    for name, value in scores.protocol or ():
+        if value is not None and asked.get(name, value) != value:
+            yield f"its scores have {name} {value}, and the study asks for {asked[name]}"
     if dataset and record and (seen := dataset.manifest.videos_among(record.data.seen)):
         yield f"leak: the run was trained on {some_of(seen)}, which {dataset.folder} holds"
 

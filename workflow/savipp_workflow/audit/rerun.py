@@ -13,6 +13,7 @@ from typing import Any
 from savipp_core.errors import SavippError, some_of
 from savipp_core.manifest import MANIFEST
 from savipp_core.params import Record
+from savipp_workflow import frozen
 from savipp_workflow.audit.lock import Pipeline
 from savipp_workflow.plan.places import RECORDS
 from savipp_workflow.plan.stage import Stage
@@ -57,7 +58,7 @@ class Rerun(Record, frozen=True):
 
 def rerun_stage(pipeline: Pipeline, name: str) -> Rerun:
     stage = pipeline.plan.stage(name)
-    recorded, locked = pipeline.provenance(stage), pipeline.locked.get(name)
+    recorded, locked = pipeline.plan.provenance(stage), pipeline.locked.get(name)
     if recorded is None or locked is None:
         raise SavippError(f"{name} has no record to compare with")
     if stage.settings.get("prepare.bucket"):
@@ -67,16 +68,16 @@ def rerun_stage(pipeline: Pipeline, name: str) -> Rerun:
         scratch = Path(folder)
         _link_inputs(pipeline, stage, scratch)
         arguments = shlex.split(stage.fill(" ".join(stage.arguments)))
-        command = [sys.executable, "-m", "savipp", "--provenance", "again.json", *arguments]
+        command = [sys.executable, "-P", "-m", "savipp", "--provenance", "again.json", *arguments]
         if stage.command == "train":  # or it would find the run finished there
             command.append("--set=runtime.bucket=null")
-        environment = pipeline.plan.workspace.environment() or dict(os.environ)
+        environment = frozen.environment(pipeline.plan.workspace.packages())
         if subprocess.run(command, cwd=scratch, env=environment, stdout=_STANDARD_ERROR).returncode:
             raise SavippError(f"{name} failed when it was run again")
         hardware = read_provenance(scratch / "again.json").hardware
         # Accelerators do not promise the same bits twice.
         same = hardware is not None and hardware == recorded.hardware and not hardware.accelerators
-        for path in (pipeline.plan.path(stage, output.path) for output in stage.outputs):
+        for path in (stage.fill(output.path) for output in stage.outputs):
             copy = scratch / path
             if copy.exists() and pipeline.hash_now(copy) == locked.outputs.get(path):
                 outcome = "identical"
@@ -109,7 +110,8 @@ def _link_inputs(pipeline: Pipeline, stage: Stage, scratch: Path) -> None:
         paths.append(f"{plan.places.out}/runs")
     for earlier in stage.redone_with if stage.command == "evaluate" else ():
         paths += [path for path in pipeline.outputs(earlier) if path.startswith(plan.places.out)]
-    for file in (file for code in stage.user_code for file in code.files().values()):
+    read = [Path(plan.location(name)) for name in plan.identity(stage).read]
+    for file in [*read, *(file for code in stage.user_code for file in code.files().values())]:
         if file.is_relative_to(pipeline.root):
             paths.append(str(file.relative_to(pipeline.root)))
     for path in [plan.places.params_file, *paths]:

@@ -99,7 +99,7 @@ def _trace_run(pipeline: Pipeline, run: Run, metric: str) -> TracedRun:
     data, trained = plan.data_of(planned), planned.training is not None
     keys = {"train": planned.training_name, "evaluate": planned.name}
     stages = [stage for stage in plan.stages if keys.get(stage.command) == stage.key]
-    records = {stage.name: pipeline.provenance(stage) for stage in stages}
+    records = {stage.name: pipeline.plan.provenance(stage) for stage in stages}
     headline = run.scores.headline
     return TracedRun(
         seed=run.scores.variant.seed,

@@ -6,18 +6,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from savipp_core import storage
 from savipp_core.errors import SavippError
-from savipp_core.hashing import json_digest
 from savipp_core.params import parse_json
 from savipp_workflow import pipeline_file
-from savipp_workflow.launch.receipts import Receipt, stamp
 from savipp_workflow.launch.resources import Resources, resources_for
-from savipp_workflow.launch.task import Task
+from savipp_workflow.launch.task import Receipt, Task
 from savipp_workflow.plan.stage import Stage
 from savipp_workflow.plan.study import Plan
 from savipp_workflow.plan.sweeps import PlannedRun
-from savipp_workflow.provenance import read_provenance
 
 _GATE = "stage"  # following this key only orders two stages: its value never changes
 
@@ -54,17 +50,13 @@ class Job:
     def is_done(self) -> bool:
         """Says whether it has made what is there now, from the inputs, code and settings of now."""
         task, receipt = self.task, self.receipt
-        if receipt is None or receipt.asked != task.asked:
-            return False
-        if (receipt.inputs, receipt.outputs) != (
-            task.input_stamp(),
-            stamp(task.root, task.outputs),
-        ):
-            return False
-        # A queued job reads the code and the settings when it starts.
-        ran = read_provenance(self.plan.file(self.stage, self.stage.provenance))
-        identity = self.stage.identity(self.plan.sources)
-        return json_digest([ran.settings, ran.code]) == json_digest(identity[:2])
+        return (
+            receipt is not None
+            and (receipt.arguments, receipt.inputs) == (task.arguments, task.digest(task.inputs))
+            and receipt.outputs == task.digest(task.outputs)
+            and (ran := self.plan.provenance(self.stage)) is not None
+            and ran.identity == self.plan.identity(self.stage).digest
+        )
 
 
 def jobs_folder(plan: Plan) -> Path:
@@ -78,11 +70,11 @@ def jobs_of(plan: Plan) -> dict[str, Job]:
     makers: dict[PurePosixPath, set[str]] = {}  # of each output, and of the folders above it
     jobs: dict[str, Job] = {}
     for stage in plan.stages:
-        inputs = [plan.path(stage, path) for path in stage.inputs]
+        inputs = [stage.fill(path) for path in stage.inputs]
         gates: list[str] = []
         if stage.follows:
             path, key = stage.follows
-            (gates if key == _GATE else inputs).append(plan.path(stage, path))
+            (gates if key == _GATE else inputs).append(stage.fill(path))
         made = tuple(path for path in inputs if PurePosixPath(path) in makers)
         reads_from = _makers_of(made, makers)
         before = reads_from | _makers_of(gates, makers)
@@ -92,7 +84,7 @@ def jobs_of(plan: Plan) -> dict[str, Job]:
             stage,
             run,
             resources_for(plan.places.params, stage.command, run.row if run else None),
-            _task(plan, stage, made, tuple(path for path in inputs if path not in made)),
+            _task(plan, stage, tuple(inputs)),
             after=before.union(*(jobs[name].after for name in before)),
             reads_from=reads_from,
         )
@@ -107,17 +99,13 @@ def _makers_of(paths: Iterable[str], makers: dict[PurePosixPath, set[str]]) -> f
     return frozenset(name for path in paths for name in makers[PurePosixPath(path)])
 
 
-def _task(plan: Plan, stage: Stage, made: tuple[str, ...], given: tuple[str, ...]) -> Task:
+def _task(plan: Plan, stage: Stage, inputs: tuple[str, ...]) -> Task:
     _, *arguments = shlex.split(stage.fill(" ".join(pipeline_file.command_of(plan, stage))))
-    outputs = {plan.path(stage, each.path): each for each in pipeline_file.outputs_of(stage)}
+    outputs = {stage.fill(each.path): each for each in pipeline_file.outputs_of(stage)}
     return Task(
         root=plan.workspace.root,
         arguments=tuple(arguments),
-        asked=json_digest([arguments, stage.identity(plan.sources).digest]),
-        made_inputs=made,
-        given_inputs=tuple(
-            path if storage.is_remote(path) else os.path.normpath(path) for path in given
-        ),
+        inputs=inputs,
         outputs=tuple(outputs),
         cleared=tuple(path for path, output in outputs.items() if not output.kept),
         receipt=jobs_folder(plan) / stage.name / "receipt.json",

@@ -18,7 +18,7 @@ def run_plan_stage(plan: Plan) -> None:
 
 def stale_stages(plan: Plan, jobs: Mapping[str, Job]) -> list[str]:
     """Returns those that DVC would run, and those that read what these write, in order."""
-    pipeline_file.write_identities(plan, plan.stages)
+    pipeline_file.write_identities(plan)
     # DVC would hash a new stage's inputs, only to say that it has never run.
     locked = [name for name in read_lock(plan.params_file.with_name("dvc.lock")) if name in jobs]
     # It also takes a quarter of a second for each name, and none for a whole file.
@@ -33,6 +33,7 @@ def stale_stages(plan: Plan, jobs: Mapping[str, Job]) -> list[str]:
 
 def record(plan: Plan, names: Collection[str]) -> None:
     if names:
+        pipeline_file.write_identities(plan)  # another command may have written later ones
         _dvc("commit", "--force", *(_address(plan, name) for name in names))
 
 

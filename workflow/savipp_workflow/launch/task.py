@@ -13,30 +13,42 @@ from pathlib import Path
 import submitit
 
 from savipp_core import outputs
-from savipp_workflow.launch.receipts import Receipt, stamp
+from savipp_core.contents import content_digest
+from savipp_core.hashing import json_digest
+from savipp_core.machine import end_with_parent
+from savipp_core.params import Record
 
 _STOPPED = (128 + signal.SIGTERM, -signal.SIGTERM)
 _running: list[subprocess.Popen] = []  # not in the task, which is pickled for its next start
+
+
+class Receipt(Record, frozen=True):
+    """A finished job's proof of what it read and wrote, which holds until DVC has recorded it."""
+
+    arguments: tuple[str, ...]
+    inputs: str
+    outputs: str
+    seconds: float
 
 
 @dataclass(frozen=True)
 class Task:
     root: Path
     arguments: tuple[str, ...]
-    asked: str
-    made_inputs: tuple[str, ...]
-    given_inputs: tuple[str, ...]
+    inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     cleared: tuple[str, ...]  # the outputs that DVC removes before a stage runs
     receipt: Path
     environment: Mapping[str, str | None] = field(default_factory=dict)  # None unsets
 
-    def input_stamp(self) -> str:
-        return stamp(self.root, self.made_inputs, self.given_inputs)
+    def digest(self, paths: tuple[str, ...]) -> str:
+        return json_digest([content_digest(str(self.root / path)) for path in paths])
 
     def __call__(self) -> None:
         place, started = submitit.JobEnvironment(), time.monotonic()
-        leads, inputs = place.global_rank == 0, self.input_stamp()
+        leads, inputs = place.global_rank == 0, self.digest(self.inputs)
+        if place.cluster == "local":
+            end_with_parent()  # which is the process that stands for the job
         for path in (self.root / name for name in self.cleared if leads):
             shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
         code = self._run(["--distributed"] * (place.num_tasks > 1))
@@ -46,9 +58,9 @@ class Task:
             sys.exit(code if code > 0 else 128 - code)
         if leads:
             receipt = Receipt(
-                asked=self.asked,
+                arguments=self.arguments,
                 inputs=inputs,
-                outputs=stamp(self.root, self.outputs),
+                outputs=self.digest(self.outputs),
                 seconds=time.monotonic() - started,
             )
             outputs.write_files({self.receipt: receipt.model_dump_json().encode()})

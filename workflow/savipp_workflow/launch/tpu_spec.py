@@ -15,11 +15,10 @@ from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import LiteralScalarString
 
 from savipp_core import outputs, storage
-from savipp_core.hashing import json_digest, package_folder
+from savipp_core.hashing import json_digest
 from savipp_workflow.launch.jobs import Job, jobs_folder
 from savipp_workflow.plan.study import Plan
 from savipp_workflow.provenance import REVISION_VARIABLE, revision
-from savipp_workflow.workspace import CODE_FOLDERS
 
 _PYTHON = "~/savipp-env/bin/python"
 _VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -78,8 +77,7 @@ def write_workdir(plan: Plan) -> None:
     """What each host gets: the code whose identity the plan has, the params, and our versions."""
     folder, root = _workdir(plan), plan.workspace.root
     shutil.rmtree(folder, ignore_errors=True)
-    for package, path in (CODE_FOLDERS | {"savipp": "savipp"}).items():
-        source = root / path if plan.workspace.is_checkout else package_folder(package)
+    for package, source in plan.workspace.packages().items():
         shutil.copytree(source, folder / package, ignore=shutil.ignore_patterns("__pycache__"))
     for file in (p for s in plan.stages for code in s.user_code for p in code.files().values()):
         if file.is_relative_to(root):  # an installed package of theirs is not sent

@@ -1,14 +1,10 @@
-"""Where the code of each kind of stage begins."""
+"""Where the code of each kind of stage begins: at its subcommand, whose defaults count too."""
 
-from savipp_model.runs.identity import TRAINING
-
+_COMMANDS = {
+    "data": ("simulate", "prepare", "check", "verify"),
+    "models": ("train", "evaluate"),
+    "results": ("tables", "report"),
+}
 ENTRIES = {
-    "simulate": "savipp_pipelines.simulator.run.simulate",
-    "prepare": "savipp_pipelines.prepare.run.prepare",
-    "check": "savipp_core.dataset.check_splits",
-    "verify": "savipp_pipelines.verify.compare.verify",
-    "train": TRAINING,
-    "evaluate": "savipp_evaluation.scoring.evaluate.evaluate",
-    "tables": "savipp_evaluation.tables.write.write_tables",
-    "report": "savipp_evaluation.report.page.write_report",
+    name: f"savipp.cli.{module}.{name}" for module, names in _COMMANDS.items() for name in names
 }

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from savipp_core.code_identity import Code
+from savipp_core.params import dotted
 from savipp_core.user_code import UserCode, is_address
 from savipp_workflow.plan.code import ENTRIES
 from savipp_workflow.plan.datasets import Data, Split
-from savipp_workflow.plan.names import appended, as_flags, dotted, within
+from savipp_workflow.plan.names import appended, as_flags, within
 from savipp_workflow.plan.places import Places
-from savipp_workflow.plan.stage import DATA_PATH, Output, Stage
+from savipp_workflow.plan.stage import Output, Stage
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,7 @@ class DataStages:
 
     @property
     def _raw(self) -> str:
-        if self.data.simulated:
-            return self._folder("raw", self.data.variant("simulate"), self.data.folder)
-        return _joined("/", DATA_PATH, self.data.folder)
+        return self._folder("raw", self.data.variant("simulate"), self.data.folder)
 
     def _folder(self, kind: str, variant: str, name: str) -> str:
         return _joined("/", self.places.out, _joined("-", kind, variant), name)
@@ -82,7 +81,8 @@ class DataStages:
                 f"prepare $source {given} {self.places.params_flag}$flags",
                 "--out $shards/$split --replace",
             ),
-            inputs=("$raw",),
+            inputs=("$raw",) * data.simulated,
+            reads_data=not data.simulated,
             # A rerun keeps the shards whose input, settings and code are unchanged.
             outputs=(Output("$shards/$split", kept=True, private=self.places.is_private(data)),),
             provenance=f"{self._record(group, key)}.provenance.json",
@@ -125,7 +125,7 @@ class DataStages:
     ) -> Stage:
         variant = self.data.variant("simulate", "prepare")
         group, key = _group(command, variant), _joined("-", self.data.name, variant)
-        record = self._record(group, key)
+        record, simulated = self._record(group, key), self.data.simulated
         folders = " ".join(f"$shards/{split.name}" for split in self.data.splits)
         return Stage(
             group,
@@ -134,10 +134,11 @@ class DataStages:
                 f"{command} {folders}",
                 f"{flags} --out {record}.json",
             ),
-            inputs=("$shards", "$raw") if command == "verify" else ("$shards",),
+            inputs=("$shards", "$raw") if command == "verify" and simulated else ("$shards",),
+            reads_data=command == "verify" and not simulated,
             outputs=(Output(f"{record}.json"),),
             provenance=f"{record}.provenance.json",
-            code=Code((ENTRIES[command], ENTRIES["check"])),
+            code=Code((ENTRIES[command],)),
             settings=settings,
             values={"shards": self.shards, "raw": self._raw},
             follows=(after.provenance, "stage") if after else None,

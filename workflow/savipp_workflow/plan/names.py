@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from savipp_core.errors import SavippError
@@ -52,17 +52,3 @@ def as_flags(settings: Mapping[str, Any]) -> str:
 
 def within(settings: Mapping[str, Any], *sections: str) -> dict[str, Any]:
     return {name: v for name, v in settings.items() if name.partition(".")[0] in sections}
-
-
-def dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Yields nested settings by their dotted names, as JSON would give them back."""
-
-    def leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-        if isinstance(value, dict):
-            for key, inner in value.items():
-                yield from leaves(f"{name}.{key}", inner)
-        else:
-            yield name, value
-
-    nested = json.loads(json.dumps(settings, default=str))
-    return dict(leaf for name, value in nested.items() for leaf in leaves(name, value))

@@ -1,12 +1,13 @@
 """The stages that train and score a run."""
 
 from savipp_core.errors import SavippError
+from savipp_core.params import dotted
 from savipp_evaluation.scoring.scores import OBJECTS, PREDICTIONS, SCORES
 from savipp_model.runs.folder import RECORD, WEIGHTS
 from savipp_model.runs.identity import code_using, training_code
 from savipp_workflow.plan.code import ENTRIES
 from savipp_workflow.plan.data_stages import DataStages
-from savipp_workflow.plan.names import appended, as_flags, as_text, dotted, within
+from savipp_workflow.plan.names import appended, as_flags, as_text, within
 from savipp_workflow.plan.places import RUNS, Places
 from savipp_workflow.plan.stage import Output, Stage
 from savipp_workflow.plan.sweeps import SHORT_KEYS, PlannedRun
@@ -39,7 +40,7 @@ def train_stage(places: Places, run: PlannedRun, data: DataStages, gate: Stage) 
             for path in (f"{out}/{RECORD}", f"{out}/{WEIGHTS}", f"{results}/curves")
         ),
         provenance=f"{results}/train.provenance.json",
-        code=training_code(run.training),
+        code=training_code(run.training, ENTRIES["train"]),
         settings={"name": run.training.name} | run.training_settings(),
         values={
             "row": run.row,

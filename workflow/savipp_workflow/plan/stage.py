@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from string import Template
 from typing import Any, NamedTuple
 
-from savipp_core.code_identity import Code, Sources
+from savipp_core.code_identity import Code
 from savipp_core.hashing import json_digest
 from savipp_core.user_code import UserCode
 
-DATA_PATH = "${data.path}"  # left for DVC to fill in, so that moving the data changes no plan
+DATA_PATH = "data.path"  # stands for the user's data in a record, wherever that lies
 
 
 class Output(NamedTuple):
@@ -21,11 +21,16 @@ class Output(NamedTuple):
 
 
 class Identity(NamedTuple):
-    """What a stage's results depend on, apart from its input files."""
+    """What a stage's results depend on, apart from the files of earlier stages."""
 
     settings: dict[str, Any]
     code: dict[str, str]
-    digest: str
+    read: dict[str, str]  # digests of the user's data, and of what the user's code has read
+    earlier: list[str | None]
+
+    @property
+    def digest(self) -> str:
+        return json_digest(self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +53,7 @@ class Stage:
     follows: tuple[str, str] | None = None
     redone_with: tuple["Stage", ...] = ()  # stages whose identity is part of this one's
     always: bool = False
+    reads_data: bool = False  # the user's, which it follows by content, through any links
     user_code: tuple[UserCode, ...] = ()
 
     @property
@@ -60,12 +66,3 @@ class Stage:
 
     def fill(self, template: str) -> str:
         return Template(template).safe_substitute(self.values, key=self.key)
-
-    def digests(self, sources: Sources) -> dict[str, str]:
-        """Returns a digest of each module's code that it uses."""
-        return sources.digests_with(self.code, self.user_code)
-
-    def identity(self, sources: Sources) -> Identity:
-        code = self.digests(sources)
-        earlier = [stage.identity(sources).digest for stage in self.redone_with]
-        return Identity(self.settings, code, json_digest([self.settings, code, earlier]))

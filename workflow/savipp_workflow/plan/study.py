@@ -1,35 +1,43 @@
 """A study's plan. Its dvc.yaml, its tables and its audit all follow from this."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from savipp_core.code_identity import Code
+from savipp_core import file_reads, storage
+from savipp_core.code_identity import Sources
 from savipp_core.errors import SavippError, some_of
-from savipp_core.params import read_params
+from savipp_core.params import dotted, read_params
 from savipp_evaluation.scoring.scores import PAPER_MODELS
 from savipp_model.runs.identity import code_using
 from savipp_workflow.plan.code import ENTRIES
 from savipp_workflow.plan.data_stages import DataStages
 from savipp_workflow.plan.datasets import datasets_of
-from savipp_workflow.plan.names import dotted, plain
+from savipp_workflow.plan.names import plain
 from savipp_workflow.plan.places import HEADLINE, RECIPE, RECORDS, RUNS, Places
 from savipp_workflow.plan.run_stages import evaluate_stage, train_stage
-from savipp_workflow.plan.stage import DATA_PATH, Output, Stage
+from savipp_workflow.plan.stage import DATA_PATH, Identity, Output, Stage
 from savipp_workflow.plan.sweeps import PlannedRun, planned_runs
+from savipp_workflow.provenance import Provenance
+from savipp_workflow.records import Records
 from savipp_workflow.workspace import StudyParams, Workspace
 
-_BUILDING_TABLES = "savipp_evaluation.tables.build.build_tables"
 _FIGURES = ("comparison.png", "comparison.pdf", "long_clip.png", "long_clip.pdf")
 _COMPARED = 4  # rows of Figure 5 besides the featured one, unless the study names them
 
 
 class Plan:
-    def __init__(self, workspace: Workspace, study: str | None = None) -> None:
-        self.workspace, self.sources = workspace, workspace.sources()
+    def __init__(
+        self, workspace: Workspace, study: str | None = None, remember: bool = True
+    ) -> None:
+        """Without `remember`, every byte of the user's files is read again, as in an audit."""
+        self.workspace, self.sources = workspace, Sources(workspace.packages())
+        self.digest_of = functools.cache(functools.partial(file_reads.digest_of, remember=remember))
         self.name, self.params_file = workspace.study(study)
         relative = self.params_file.relative_to(workspace.root).as_posix()
         params = read_params(self.params_file)
         self.places = Places(plain(self.name, "The study"), relative, params, workspace.root)
+        self.records = Records(workspace.root / self.places.results)
         self._datasets = datasets_of(self.places.params)
         self.runs = planned_runs(self.places.params, workspace.root)
         if not self.runs:
@@ -47,13 +55,42 @@ class Plan:
             f"The {self.name} study has no stage '{name}'. `savipp audit` lists them."
         )
 
-    def path(self, stage: Stage, template: str) -> str:
-        """Returns a path as DVC has it: from the workspace's root, or absolute, or in a bucket."""
-        data = self.places.params.section("data").get("path", "")
-        return stage.fill(template).replace(DATA_PATH, data)
-
     def file(self, stage: Stage, template: str) -> Path:
-        return self.workspace.root / self.path(stage, template)
+        return self.workspace.root / stage.fill(template)
+
+    def provenance(self, stage: Stage) -> Provenance | None:
+        """Returns what the stage recorded when it last ran."""
+        name = self.file(stage, stage.provenance).relative_to(self.records.folder)
+        try:
+            return self.records.provenance(name.as_posix())
+        except SavippError:
+            return None  # DVC and the audit both see that this output is altered
+
+    def identity(self, stage: Stage) -> Identity:
+        """Returns what the stage would record if it ran now, and read the files that it did.
+
+        A file that is not here, as in a fresh clone, is taken to be the one that was read.
+        """
+        recorded = self.provenance(stage) if stage.user_code or stage.reads_data else None
+        read = {
+            name: self.digest_of(self.location(name)) or digest
+            for name, digest in (recorded.read if recorded else {}).items()
+        }
+        earlier = [self.identity(each).digest for each in stage.redone_with]
+        return Identity(stage.settings, self.code_of(stage, read), read, [*earlier])
+
+    def code_of(self, stage: Stage, read: Iterable[str]) -> dict[str, str]:
+        helpers = [Path(self.location(name)) for name in read if name.endswith(".py")]
+        here = [path for path in helpers if path.is_file()]
+        return self.sources.digests_with(stage.code, stage.user_code, here)
+
+    def location(self, name: str) -> str:
+        """Returns where a file that a stage has read lies on this machine."""
+        if name == DATA_PATH:
+            name = self.places.params.section("data")["path"]
+        return (
+            name if storage.is_remote(name) else str(self.workspace.root / Path(name).expanduser())
+        )
 
     def data_of(self, run: PlannedRun) -> DataStages:
         name = run.data or (next(iter(self._datasets)) if len(self._datasets) == 1 else "")
@@ -102,7 +139,7 @@ class Plan:
                 Output(f"{results}/{HEADLINE}", in_git=True, is_metrics=True),
             ),
             provenance=f"{results}/tables.provenance.json",
-            code=Code((ENTRIES["tables"], _BUILDING_TABLES)),
+            code=code_using(ENTRIES["tables"], []),
             settings={
                 "runs": [run.name for run in self.runs],
                 "study.featured": self.featured and self.featured.name,

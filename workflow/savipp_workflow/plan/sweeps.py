@@ -9,14 +9,14 @@ from typing import Any
 
 from savipp_core.errors import SavippError
 from savipp_core.hashing import json_digest
-from savipp_core.params import Params, Record, validate
+from savipp_core.params import Params, Record, dotted, validate
 from savipp_core.user_code import UserCode
 from savipp_evaluation.scoring.baselines import TRACKERS
 from savipp_evaluation.scoring.forecasting import FORECASTERS
 from savipp_evaluation.scoring.params import EvaluateParams, evaluate_params
 from savipp_evaluation.scoring.scores import Variant
 from savipp_model.runs.settings import RuntimeParams, Settings, load_settings
-from savipp_workflow.plan.names import as_text, dotted, in_name, plain, within
+from savipp_workflow.plan.names import as_text, in_name, plain, within
 
 # The keys whose values stand bare in a run's name, in this order, and the flags that set them.
 SHORT_KEYS = {
