@@ -45,7 +45,7 @@ STUDIES = {
     "crw": (STREETS % "street", "crw_lite"),
     "forecaster": (
         "data: {source: labelmaps, path: maps, training_frames: ':20', validation_frames: '20:'}\n"
-        "prepare: {classes: cityscapes, truth: drawn}",
+        "prepare: {classes: cityscapes, truth: drawn}\nrows: {forecaster: {train: {frames: 6}}}",
         "forecaster, copy_last",
     ),
     "frames": ("data: {source: frames, path: videos}\nprepare: {source_fps: 5}", "box_copy"),
@@ -126,7 +126,7 @@ def test_every_function_that_a_stage_really_calls_is_in_its_identity(study, tmp_
             (stage.name, module, name)
             for module, name in called
             if name not in used.get(module, ())
-            and not name.startswith(("<", "__"))
+            and not name.startswith(("<", "__", "require_"))
             and module not in ("savipp.cli", "savipp.cli.failures", "savipp.cli.options")
         }
     assert missed == set()

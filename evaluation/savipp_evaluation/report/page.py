@@ -58,7 +58,7 @@ def write_report(
     if (results / "report.provenance.json").exists() and not replace:
         path = results / f"report-{run.name}.html"
         outputs.keep_out_of_git(path)
-    if picture and picture.suffix.lower() not in (".gif", ".png"):
+    if picture and picture.suffix.lower() not in (".gif", ".png", ""):
         raise SavippError(f"--picture writes a GIF or a PNG, and {picture} is named as neither")
     if not replace:
         outputs.check_replaceable([path], lambda old: b"<code>savipp audit" in old.read_bytes())

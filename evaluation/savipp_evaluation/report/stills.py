@@ -14,7 +14,7 @@ _WIDTH = 192
 
 def encoded(frames: Sequence[Image], path: Path, fps: float) -> bytes:
     """Returns the format that the name asks for: a GIF, or a PNG of the last frame."""
-    if path.suffix.lower() == ".png":
+    if path.suffix.lower() == ".png" or (not path.suffix and len(frames) == 1):
         return pictures.encode(frames[-1:])
     return pictures.encode(frames, [*[round(1000 / fps)] * (len(frames) - 1), 1000])
 
