@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ from savipp_core import boxes as core_boxes
 from savipp_evaluation.scoring import baselines, forecasting
 from savipp_evaluation.scoring.clips import Window, Windows
 from savipp_evaluation.scoring.metrics import track_mask_iou
+from tests import commands
 from tests import waymo_files as w
 from tests.commands import savipp
 from tests.shared_data import need
@@ -167,7 +169,11 @@ def test_a_report_shows_only_clips_of_the_weights_that_were_scored(
     savipp("evaluate", run, data, "--out", run)
     (tmp_path / "report.html").write_text("mine")
     assert "--replace" in savipp(*report, fails=True)
-    (tmp_path / "report.html").unlink()
+    (tmp_path / "report.provenance.json").touch()  # so the page is a study's
+    assert "GIF or a PNG" in savipp(*report, "--picture", tmp_path / "clips.jpg", fails=True)
+    assert "report-tiny.html" in savipp(*report, "--picture", tmp_path / "clips.png")
+    assert (tmp_path / "clips.png").read_bytes()[1:4] == b"PNG"
+    assert (tmp_path / "report.html").read_text() == "mine"
     savipp("train", streets / "training", "--out", run, *tiny, "--steps=0")
     assert "Evaluate the run again" in savipp(*report, fails=True)
 
@@ -220,3 +226,23 @@ def test_each_family_trains_is_scored_and_is_reported(streets, tmp_path, model):
     learning = pd.read_csv(tmp_path / "details/learning.csv")
     assert (learning["trained"] - learning["untrained"]).abs().max() > 0.01
     assert "Worst: simulated_validation" in (tmp_path / "report.html").read_text()
+
+
+def test_tracks_that_no_window_scores_are_counted(streets, tmp_path):
+    said = savipp("evaluate", "box_copy", streets / "validation", "--objects=1", "--out", tmp_path)
+    objects = pd.read_csv(tmp_path / "objects.csv")
+    scored = len(set(zip(objects["video"], objects["track"], strict=True)))
+    tracks = sum(len(video.track_ids) for video in open_dataset(streets / "validation"))
+    assert f"{scored} of {tracks} tracks are scored" in said
+
+
+def test_a_compiled_program_that_was_cut_short_is_written_anew(tmp_path):
+    script = (
+        "import jax; from savipp_model.runs import backend; backend.keep_compiled_programs();"
+        "jax.config.update('jax_persistent_cache_min_compile_time_secs', 0); jax.jit(abs)(1.0)"
+    )
+    commands.run(sys.executable, "-c", script, XDG_CACHE_HOME=str(tmp_path))
+    (program,) = tmp_path.glob("savipp/jax/jit_abs*-cache")
+    program.write_bytes(program.read_bytes()[:100])
+    assert commands.run(sys.executable, "-c", script, XDG_CACHE_HOME=str(tmp_path)) == ""
+    assert program.stat().st_size > 100

@@ -177,3 +177,14 @@ def test_the_papers_claims_on_paper(tmp_path):
         "no runs to test these: SAVi++ beats box propagation;"
         in (tmp_path / "claims.md").read_text()
     )
+
+
+def test_runs_made_by_hand_share_a_line_only_if_they_differ_in_nothing_but_the_seed(tmp_path):
+    known = {"weights_sha256": "", "training_digest": "", "steps": 1, "untrained": None}
+    for seed, (width, data) in enumerate([(8, "a"), (8, "a"), (16, "a"), (8, "b")]):
+        settings = {"model.width": width, "train.seed": seed, "run.data": data}
+        learning = Learning(**known, first_loss=2, last_loss=1, settings=settings)
+        add_run(tmp_path, seed, learning=learning, seed=seed)
+    savipp("tables", tmp_path)
+    found = pd.read_csv(tmp_path / "tracking.csv")[["model.width", "run.data", "seeds", "com"]]
+    assert found.to_numpy().tolist() == [[8, "a", 2, 0.5], [16, "a", 1, 2], [8, "b", 1, 3]]

@@ -1,5 +1,6 @@
 """A user's own model and source, in a workspace. test_installed.py runs them from a wheel."""
 
+import json
 import shutil
 import sys
 import zipfile
@@ -49,7 +50,8 @@ class Flat(nnx.Module):  # it predicts depth from colour, and leaves the boxes w
 
     def losses(self, batch, keys):
         error = (self.out(self.hidden(batch.video))[..., 0] - batch.depth) * (batch.depth > 0)
-        return Losses({"depth": SCALE * jnp.sum(error**2, axis=(1, 2, 3))}, {})
+        scale = SCALE * int(open("scale.txt").read())
+        return Losses({"depth": scale * jnp.sum(error**2, axis=(1, 2, 3))}, {})
 
     def start(self, boxes, size):
         return jnp.pad(boxes, ((0, 0), (1, 0), (0, 0)))
@@ -79,6 +81,7 @@ def workspace(tmp_path_factory):
     write_nuscenes(folder / "nuscenes")
     shutil.copy(ROOT / "examples/nuscenes_source.py", folder)
     (folder / "flat.py").write_text(FLAT)
+    (folder / "scale.txt").write_text("1")
     (folder / "params.yaml").write_text(PARAMS)
     run("savipp", "sync", cwd=folder)
     commit(folder)
@@ -100,6 +103,17 @@ def test_the_nuscenes_example_on_paper(workspace):
 def test_a_study_of_their_own_is_launched_audited_and_redone_when_their_code_changes(workspace):
     assert pd.read_csv(workspace / "results/own/tracking.csv")["model"].tolist() == ["mine"]
     assert "Passed" in run("savipp", "audit", cwd=workspace)
+    record = workspace / "out/own/runs/mine-0/run.json"
+    true = record.read_text()
+    edit(record, '"slots": 4', '"slots": 5')
+    assert "another model.slots" in run("savipp", "audit", cwd=workspace, code=1)
+    (workspace / "scale.txt").write_text("3")
+    assert "train@mine-0" in stages_run(run("dvc", "repro", "train@mine-0", cwd=workspace))
+    before, after = (json.loads(text) for text in (true, record.read_text()))
+    assert (after["model"], after["first_loss"]) == (
+        before["model"],
+        pytest.approx(3 * before["first_loss"], rel=0.01),
+    )
     edit(workspace / "flat.py", "SCALE = 1", "SCALE = 2")
     assert "code altered: flat" in run("savipp", "audit", cwd=workspace, code=1)
     redone = stages_run(run("dvc", "repro", "evaluate@mine-0", cwd=workspace))

@@ -168,7 +168,7 @@ def _first_stages(plan: Plan, wdir: Mapping[str, str]) -> dict[str, Any]:
     identities = [_inline(plan.places.identities, cache=False)]
     stages[PLAN_STAGE] = {**wdir, "cmd": command, "deps": inputs, "outs": identities}
     # A user's code may read anything, and DVC does not see through links among the data.
-    if any(stage.user_code or stage.reads_data for stage in plan.stages):
+    if any(stage.user_code or stage.reads for stage in plan.stages):
         stages[PLAN_STAGE]["always_changed"] = True
     return stages
 

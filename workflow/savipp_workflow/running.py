@@ -57,11 +57,13 @@ class _StageRecorder(Recorder):
         self._own_code = {str(path) for code in stage.user_code for path in code.files().values()}
         self._stamps = {path: stamps(path) for path in self._own_code}
         self._drop_stale_work()
-        if stage.reads_data:
-            data = plan.location(DATA_PATH)
-            if plan.workspace.root.resolve().is_relative_to(Path(data).resolve()):
-                raise SavippError(f"data.path holds this workspace. Give {data} a folder for data.")
-            self._stamps[data] = stamps(data)
+        self._declared = {plan.location(name): name for name in stage.reads}
+        for path, name in self._declared.items():
+            if plan.workspace.root.resolve().is_relative_to(Path(path).resolve()):
+                raise SavippError(f"{name} holds this whole workspace. Name a folder inside it.")
+            self._stamps[path] = stamps(path)
+            if not self._stamps[path]:
+                raise SavippError(f"There are no files at {path}, which {stage.name} is to read")
 
     def finish(self, work: Work) -> None:
         plan, stage = self._plan, self._stage
@@ -91,16 +93,15 @@ class _StageRecorder(Recorder):
 
     def _read(self) -> dict[str, str]:
         plan, stage, read = self._plan, self._stage, {}
-        declared = [plan.file(stage, path) for path in stage.inputs]
-        declared += [plan.workspace.root / plan.places.out] if stage.command == "train" else []
-        data = plan.location(DATA_PATH) if stage.reads_data else None
-        declared += [Path(data), Path(data).resolve()] if data else []
+        covered = [plan.file(stage, path) for path in stage.inputs]
+        covered += [plan.workspace.root / plan.places.out] if stage.command == "train" else []
+        covered += [form for path in map(Path, self._declared) for form in (path, path.resolve())]
         logged = file_reads.logged_in(Path(self._log.name)) if stage.user_code else {}
         for path, before in sorted((logged | self._stamps).items()):
-            if path != data and any(map(Path(path).is_relative_to, declared)):
+            if path not in self._declared and any(map(Path(path).is_relative_to, covered)):
                 continue
             digest = file_reads.digest_of(path)  # before the stamps, which then vouch for it
-            name = DATA_PATH if path == data else file_reads.name_of(path, plan.workspace.root)
+            name = self._declared.get(path) or file_reads.name_of(path, plan.workspace.root)
             if digest and stamps(path) != before:
                 read[name] = _EDITED
             elif digest and path not in self._own_code:

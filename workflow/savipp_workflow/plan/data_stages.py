@@ -12,7 +12,7 @@ from savipp_workflow.plan.code import ENTRIES
 from savipp_workflow.plan.datasets import Data, Split
 from savipp_workflow.plan.names import appended, as_flags, within
 from savipp_workflow.plan.places import Places
-from savipp_workflow.plan.stage import Output, Stage
+from savipp_workflow.plan.stage import DATA_PATH, Output, Stage
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class DataStages:
                 "--out $shards/$split --replace",
             ),
             inputs=("$raw",) * data.simulated,
-            reads_data=not data.simulated,
+            reads=(DATA_PATH,) * (not data.simulated),
             # A rerun keeps the shards whose input, settings and code are unchanged.
             outputs=(Output("$shards/$split", kept=True, private=self.places.is_private(data)),),
             provenance=f"{self._record(group, key)}.provenance.json",
@@ -135,7 +135,7 @@ class DataStages:
                 f"{flags} --out {record}.json",
             ),
             inputs=("$shards", "$raw") if command == "verify" and simulated else ("$shards",),
-            reads_data=command == "verify" and not simulated,
+            reads=(DATA_PATH,) * (command == "verify" and not simulated),
             outputs=(Output(f"{record}.json"),),
             provenance=f"{record}.provenance.json",
             code=Code((ENTRIES[command],)),

@@ -72,19 +72,15 @@ def evaluate_stage(
         subject, code = "$row", code_using(ENTRIES["evaluate"], [], str(run.baseline))
         follows = "$gate", "stage"
         settings |= {"name": run.params.row(run.row).name} | run.training_settings()
-    files = run.own.files if run.own else ()
-    values |= {f"file{number}": path for number, path in enumerate(files)}
-    # The stages of a group have the same number of inputs.
-    group = "evaluate" if training else f"tracker_{len(files)}" if files else "baseline"
     return Stage(
-        group,
+        "evaluate" if training else "baseline",
         run.name,
         arguments=(
             f"evaluate {subject} $shards/{data.data.splits[-1].name}",
             f"{places.params_flag}$flags",
             f"--out {out} --summary {results}/{SCORES}",
         ),
-        inputs=("$shards", *(f"$file{number}" for number in range(len(files)))),
+        inputs=("$shards",),
         outputs=(
             Output(f"{out}/{OBJECTS}"),
             Output(f"{out}/{PREDICTIONS}"),
@@ -95,6 +91,7 @@ def evaluate_stage(
         settings=settings,
         values=values,
         follows=follows,
+        reads=run.own.files if run.own else (),
         redone_with=(training,) if training else (),
         user_code=run.user_code(places.root),
     )

@@ -53,7 +53,7 @@ class Stage:
     follows: tuple[str, str] | None = None
     redone_with: tuple["Stage", ...] = ()  # stages whose identity is part of this one's
     always: bool = False
-    reads_data: bool = False  # the user's, which it follows by content, through any links
+    reads: tuple[str, ...] = ()  # the user's files, which it follows by content, through any links
     user_code: tuple[UserCode, ...] = ()
 
     @property

@@ -71,7 +71,7 @@ class Plan:
 
         A file that is not here, as in a fresh clone, is taken to be the one that was read.
         """
-        recorded = self.provenance(stage) if stage.user_code or stage.reads_data else None
+        recorded = self.provenance(stage) if stage.user_code or stage.reads else None
         read = {
             name: self.digest_of(self.location(name)) or digest
             for name, digest in (recorded.read if recorded else {}).items()
