@@ -63,7 +63,7 @@ class Video:
 
     @property
     def depth(self) -> Float32[np.ndarray, "time height width"]:
-        """Metres from the camera centre, and 0 where there is no return."""
+        """Holds metres as `manifest.depth` defines them, and 0 where there is no return."""
         return shard.stack_depth(self.read(0, len(self)), self.index.camera_size, self.size)
 
     @property
@@ -79,12 +79,21 @@ class Video:
     def class_maps(self) -> UInt8[np.ndarray, "time height width"]:
         return self._stack("class_map", shard.IGNORED)
 
+    @property
+    def ignored(self) -> Bool[np.ndarray, "time height width"]:
+        """Marks the pixels whose truth is unknown: void, crowds and ignore regions."""
+        return shard.stack_ignored(self.read(0, len(self)), self.size)
+
     def _stack(self, part: str, missing: int = 0) -> np.ndarray:
         return shard.stack(self.read(0, len(self)), part, missing)
 
     def read(self, start: int, stop: int) -> list[shard.StoredFrame]:
         """Returns a window of frames, without reading the rest of the shard."""
         return shard.read_frames(self.local_shard, range(len(self))[start:stop])
+
+    def boxes_in(self, start: int, stop: int) -> shard.TrackBoxes:
+        """Returns the boxes of a window, for the tracks that are in it."""
+        return self.index.boxes_in(start, stop)
 
     @property
     def local_shard(self) -> Path:

@@ -14,7 +14,11 @@ from typing import NamedTuple
 from savipp_core.errors import SavippError, some_of
 
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?)")
-_CLOCK_TIME = re.compile(r"(?<!\d)(\d{4})-?(\d\d)-?(\d\d)[t_ -]?(\d\d)[-_:.]?(\d\d)[-_:.]?(\d\d)")
+# The separators must agree, or 1702101512.013217, a time since 1970, would pass for a date.
+_CLOCK_TIME = re.compile(
+    r"(?<!\d)(?P<year>(?:19|20)\d\d)(?P<dash>[-_.]?)(?P<month>\d\d)(?P=dash)(?P<day>\d\d)[t_ -]?"
+    r"(?P<hour>\d\d)(?P<colon>[-_:.]?)(?P<minute>\d\d)(?P=colon)(?P<second>\d\d)(?P<fraction>\d*)"
+)
 _CITYSCAPES = re.compile(r"[a-z-]+_\d{6}_(?=\d{6}_)")  # a city and a drive, before the frame
 _YEAR_2001, _YEAR_2100, _FASTEST_FPS = 10**9, 41 * 10**8, 500
 
@@ -35,14 +39,25 @@ class FrameSequence(NamedTuple):
         return [float(round(ratio) or ratio) for ratio in ratios]
 
     @property
-    def fps(self) -> float | None:
+    def seconds(self) -> tuple[Fraction, ...] | None:
         """If the numbers are times since 1970, in seconds or in thousandths of them and so on."""
         for ticks_a_second in (1, 10**3, 10**6, 10**9):
             first, last = (self.numbers[end] / ticks_a_second for end in (0, -1))
-            if _YEAR_2001 < first < last < _YEAR_2100:
-                fps = sum(self.steps()) / float(last - first)
-                return fps if fps <= _FASTEST_FPS else None  # or else they are ids
+            if _YEAR_2001 < first <= last < _YEAR_2100:
+                are_ids = len(self.numbers) - 1 > _FASTEST_FPS * (last - first)
+                return None if are_ids else tuple(n / ticks_a_second for n in self.numbers)
         return None
+
+    @property
+    def fps(self) -> float | None:
+        seconds = self.seconds or ()
+        return sum(self.steps()) / float(seconds[-1] - seconds[0]) if len(seconds) > 1 else None
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        """Returns the numbers if they count frames, and none if they are times."""
+        are_whole = all(number.denominator == 1 for number in self.numbers)
+        return tuple(map(int, self.numbers)) if are_whole and not self.seconds else ()
 
     def part(self, chosen: slice) -> "FrameSequence":
         return FrameSequence(self.paths[chosen], self.numbers[chosen])
@@ -100,15 +115,17 @@ def _pieces(path: str) -> list[str]:
     """Returns text and numbers in turn. A date with a time of day is one number, of seconds."""
 
     def seconds(match: re.Match[str]) -> str:
+        text = "{year}-{month}-{day}T{hour}:{minute}:{second}Z".format(**match.groupdict())
         try:
-            moment = datetime.fromisoformat("{}-{}-{}T{}:{}:{}Z".format(*match.groups()))
+            moment = datetime.fromisoformat(text)
         except ValueError:
             return match[0]
-        return str(int(moment.timestamp()))
+        # Sixteen or nineteen digits alone are microseconds or nanoseconds since 1970.
+        if match[0].isdigit() and len(match[0]) in (16, 19):
+            return match[0]
+        return f"{moment.timestamp():.0f}.{match['fraction']}".rstrip(".")
 
-    stem = _stem(path).lower()
-    # A long run of digits alone is a count of milliseconds or less, and no date.
-    return _NUMBER.split(_CLOCK_TIME.sub(lambda m: m[0] if m[0].isdigit() else seconds(m), stem))
+    return _NUMBER.split(_CLOCK_TIME.sub(seconds, _stem(path).lower()))
 
 
 def _pattern(path: str) -> tuple[str, ...]:
@@ -119,6 +136,7 @@ def _pattern(path: str) -> tuple[str, ...]:
 def _split(paths: list[str]) -> list[FrameSequence]:
     """The frame number is the first that no two files share, or else the last that varies."""
     fields = [_pieces(path)[1::2] or ["0"] for path in paths]
+    fields = _with_fractions(fields)
     distinct = [len(set(column)) for column in zip(*fields, strict=True)]
     unique = [place for place, count in enumerate(distinct) if count == len(paths) > 1]
     varying = [place for place, count in enumerate(distinct) if count > 1]
@@ -127,6 +145,19 @@ def _split(paths: list[str]) -> list[FrameSequence]:
     for path, numbers in zip(paths, fields, strict=True):
         members[tuple(numbers[:place])].append((path, numbers[place]))
     return [_ordered(named) for named in members.values()]
+
+
+def _with_fractions(fields: list[list[str]]) -> list[list[str]]:
+    """Joins a time and the fraction of a second after it, as in `12-00-59_750` or `SEC_NSEC`."""
+    for place in range(len(fields[0]) - 1):
+        pairs = sorted((numbers[place], numbers[place + 1]) for numbers in fields)
+        wholes, tails = zip(*pairs, strict=True)
+        is_time = all(w.isdigit() and _YEAR_2001 < int(w) < _YEAR_2100 for w in wholes)
+        is_padded = all(map(str.isdigit, tails)) and {*map(len, tails)} in ({3}, {6}, {9})
+        # A count of frames never starts again, or else does so long before it reaches a half.
+        if is_time and is_padded and list(tails) != sorted(tails) and max(tails) >= "5":
+            return [[*n[:place], ".".join(n[place : place + 2]), *n[place + 2 :]] for n in fields]
+    return fields
 
 
 def _ordered(named: list[tuple[str, str]]) -> FrameSequence:

@@ -3,13 +3,13 @@
 import functools
 import io
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
-from jaxtyping import Float32, Int32, Integer, Real, UInt8, UInt16
+from jaxtyping import Float32, Int32, Integer, Real, Shaped, UInt8, UInt16
 
 from savipp_core.errors import SavippError
 
@@ -17,6 +17,7 @@ Image = UInt8[np.ndarray, "height width 3"]
 Grey = UInt8[np.ndarray, "height width"]
 Size = tuple[int, int]  # height, width
 MAX_IMAGE_PIXELS = 1 << 26
+_ASPECT_ERROR = 0.02
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "PPM", "GIF")
 
 
@@ -25,6 +26,11 @@ def check_pixels(height: int, width: int) -> None:
         raise SavippError(
             f"an image claims {height}x{width} pixels, and the limit is {MAX_IMAGE_PIXELS:,}"
         )
+
+
+def has_same_shape(size: Sequence[float], other: Sequence[float]) -> bool:
+    """Says whether one size is the other scaled, but for the rounding of its sides."""
+    return min(size) > 0 and abs(size[0] / size[1] * other[1] / other[0] - 1) <= _ASPECT_ERROR
 
 
 def decode_picture(data: bytes, origin: str) -> Image:
@@ -114,8 +120,8 @@ def enlarge_winners(
 
 
 def resize_labels(
-    labels: Integer[np.ndarray, "*time height width"], size: Size
-) -> Integer[np.ndarray, "*time new_height new_width"]:
+    labels: Shaped[np.ndarray, "*time height width"], size: Size
+) -> Shaped[np.ndarray, "*time new_height new_width"]:
     """Each output pixel takes the label under its centre."""
     rows, columns = (
         np.arange(1, 2 * new, 2) * old // (2 * new)

@@ -40,4 +40,4 @@ def _frame(video: Video, time: int) -> Image:
         image = pictures.enlarge(
             pictures.blend(frame.image, pictures.mask_layer(frame.mask, 0.3)), size
         )
-    return pictures.draw_boxes(image, video.boxes[time])
+    return pictures.draw_boxes(image, video.index.boxes_in(time, time + 1, True).boxes[0])

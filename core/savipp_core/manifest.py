@@ -1,8 +1,9 @@
 """The manifest: what a dataset holds and where it came from. Without one, there is no dataset."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -10,11 +11,14 @@ from savipp_core import storage
 from savipp_core.errors import SavippError
 from savipp_core.hashing import json_digest
 from savipp_core.params import Record, parse_versioned
-from savipp_core.points import DEPTH_DEFINITION
+from savipp_core.points import DEPTH_DEFINITION, DEPTH_MAP_DEFINITION
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 SIMULATED_PREFIX = "simulated_"
+# The name that the simulator writes inside its files. Other sources take names from the user.
+_SIMULATED = re.compile(rf"(.*-)?{SIMULATED_PREFIX}(training|validation|test)_\d+_\d{{5,}}")
+_SIMULATED_SOURCES = ("waymo", "movi")
 
 
 class InputFile(Record, frozen=True):
@@ -39,6 +43,7 @@ class Counts(Record, frozen=True):
     points: int
     tracks: int
     boxes: int
+    labelled_frames_left_out: int = 0
 
 
 class VideoEntry(Record, frozen=True, validate_by_name=True, serialize_by_alias=True):
@@ -54,6 +59,10 @@ class VideoEntry(Record, frozen=True, validate_by_name=True, serialize_by_alias=
     content_hashes: tuple[str, ...] = Field(
         default=(), validation_alias="marks", serialization_alias="marks"
     )
+    # From format 3.
+    fps: float | None = None  # its own, which may be a little off the dataset's
+    span: tuple[int | None, int | None] | None = None  # the frames of its input that it was given
+    content_digest: str | None = None  # of its frames and boxes; a copy has the same
 
 
 class SkippedInput(Record, frozen=True):
@@ -89,9 +98,14 @@ class Manifest(Record, frozen=True):
 
     @property
     def origin(self) -> str:
-        """Returns the data's source, or "simulated" if any of it came from the simulator."""
-        simulated = any(video.name.startswith(SIMULATED_PREFIX) for video in self.videos)
-        return "simulated" if simulated else self.parameters.source
+        """Returns the data's source, or "simulated" if all of it came from the simulator."""
+        source = self.parameters.source
+        simulated = [
+            source in _SIMULATED_SOURCES and _SIMULATED.fullmatch(v.name) for v in self.videos
+        ]
+        if all(simulated):
+            return "simulated"
+        return f"{source} and simulated" if any(simulated) else source
 
     @property
     def content_hashes(self) -> dict[str, tuple[str, ...]]:
@@ -120,7 +134,14 @@ def read_manifest(folder: str) -> Manifest:
         raise SavippError(
             f"{folder} is not a finished dataset: it has no {MANIFEST}. Run `savipp prepare`."
         )
-    return parse_versioned(Manifest, storage.read_bytes(path), path, "dataset", FORMAT_VERSION)
+    return parse_versioned(
+        Manifest, storage.read_bytes(path), path, "dataset", FORMAT_VERSION, _migrate
+    )
+
+
+def _migrate(record: dict[str, Any]) -> None:
+    if record["parameters"].get("depth_scale"):  # format 2 called these distances from the centre
+        record["depth"] = DEPTH_MAP_DEFINITION
 
 
 def write_manifest(folder: str, manifest: Manifest) -> None:

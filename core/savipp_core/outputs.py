@@ -4,6 +4,7 @@ A command replaces only what it wrote itself for the same job, unless it is told
 killed one leaves the old output whole, and its rerun clears the scratch. Frames stay out of git.
 """
 
+import json
 import os
 import re
 import shutil
@@ -15,6 +16,9 @@ from pathlib import Path
 import filelock
 
 from savipp_core.errors import SavippError
+from savipp_core.hashing import file_digest
+
+_WRITTEN = "# Its files: "
 
 
 def refusal(path: Path | str, holds: str) -> SavippError:
@@ -44,7 +48,7 @@ def write_files(files: Mapping[Path, bytes]) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a temporary file that becomes `path` once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name[-200:]}.partial")
+    partial = _partial(path)
     with held(partial.with_suffix(".lock"), wait=True):
         try:
             yield partial
@@ -64,21 +68,23 @@ def exclusive(folder: Path) -> AbstractContextManager[None]:
 
 @contextmanager
 def new_folder(out: Path, job: str) -> Iterator[Path]:
-    """Yields a scratch folder whose files reach `out` when all are whole. No file is ever replaced.
+    """Yields a scratch folder whose files reach `out` when all are whole.
 
-    `out` must be new, empty or this very job's. Git ignores it, since it holds a user's frames.
+    `out` must be new, empty or this very job's, and a file that was edited there is never replaced.
+    Git ignores both folders, since they hold a user's frames.
     """
-    out, stamp = out.resolve(), f"# Written by savipp, for the job {job}\n*\n".encode()
+    out, stamp = out.resolve(), f"# Written by savipp, for the job {job}\n*\n"
     mark = out / ".gitignore"
-    if out.exists() and any(out.iterdir()) and not (mark.is_file() and mark.read_bytes() == stamp):
+    earlier = mark.read_text(errors="replace") if mark.is_file() else ""
+    if out.exists() and any(out.iterdir()) and not earlier.startswith(stamp):
         raise SavippError(f"{out} is not empty. Choose another --out.")
     scratch = out.with_name(f".savipp-{out.name}")
     with exclusive(scratch):
         try:
             _empty(scratch)
-            (scratch / mark.name).write_bytes(stamp)
+            (scratch / mark.name).write_text(stamp)
             yield scratch
-            _move_missing(scratch, out)
+            _take_over(scratch, out, stamp, json.loads(earlier.partition(_WRITTEN)[2] or "{}"))
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 
@@ -86,13 +92,22 @@ def new_folder(out: Path, job: str) -> Iterator[Path]:
 def keep_out_of_git(path: Path) -> None:
     """Has git ignore what holds a dataset's frames, whose terms may forbid passing them on."""
     path = path.absolute()
-    command = ["git", "check-ignore", "--quiet", "--", str(path)]
     unignored = 1  # and 128 is outside any repository
-    if shutil.which("git") and _status(command, path.parent) == unignored:
-        ignore, pattern = path.with_name(".gitignore"), re.sub(r"[\\*?\[ ]", r"\\\g<0>", path.name)
-        lines = ignore.read_bytes().splitlines() if ignore.exists() else []
-        if (line := os.fsencode(f"/{pattern}")) not in lines:
-            write_files({ignore: b"\n".join([*lines, line, b""])})
+    for each in (path, _partial(path)) if path.suffix else (path,):
+        command = ["git", "check-ignore", "--quiet", "--", str(each)]
+        if shutil.which("git") and _status(command, path.parent) == unignored:
+            add_to_gitignore(each)
+
+
+def add_to_gitignore(path: Path) -> None:
+    ignore, pattern = path.with_name(".gitignore"), re.sub(r"[\\*?\[ ]", r"\\\g<0>", path.name)
+    lines = ignore.read_bytes().splitlines() if ignore.exists() else []
+    if (line := os.fsencode(f"/{pattern}")) not in lines:
+        write_files({ignore: b"\n".join([*lines, line, b""])})
+
+
+def _partial(path: Path) -> Path:
+    return path.with_name(f".{path.name[-200:]}.partial")
 
 
 def _status(command: list[str], folder: Path) -> int:
@@ -122,10 +137,31 @@ def _empty(scratch: Path) -> None:
             entry.unlink()
 
 
-def _move_missing(source: Path, target: Path) -> None:
-    target.mkdir(exist_ok=True)
-    for entry in sorted(source.iterdir()):  # the stamp comes first
-        if entry.name != ".lock" and not (target / entry.name).exists():
-            shutil.move(entry, target)
-        elif entry.is_dir():
-            _move_missing(entry, target / entry.name)
+def _take_over(scratch: Path, out: Path, stamp: str, written: Mapping[str, list[str]]) -> None:
+    """Moves the files in, and removes the job's earlier ones. `written` has their digests."""
+    files = (path for path in sorted(scratch.rglob("[!.]*")) if path.is_file())
+    new = {path.relative_to(scratch).as_posix(): [file_digest(path)[:16]] for path in files}
+    either = {
+        name: sorted({*written.get(name, ()), *new.get(name, ())}) for name in {*written, *new}
+    }
+    for name, digests in either.items():
+        if (out / name).exists() and file_digest(out / name)[:16] not in digests:
+            raise SavippError(
+                f"{out / name} was edited, or written by an earlier savipp, and the new results "
+                "differ. Move it away, or choose another --out."
+            )
+
+    def record(digests: Mapping[str, list[str]]) -> None:
+        text = f"{stamp}{_WRITTEN}{json.dumps(digests, sort_keys=True)}\n"
+        (scratch / ".stamp").write_text(text)
+        shutil.move(scratch / ".stamp", out / ".gitignore")
+
+    out.mkdir(exist_ok=True)
+    record(either)  # so that a rerun knows both, if this one is killed
+    for name in either:
+        if name in new:
+            (out / name).parent.mkdir(exist_ok=True)
+            shutil.move(scratch / name, out / name)
+        elif (out / name).resolve().is_relative_to(out):
+            (out / name).unlink(missing_ok=True)
+    record(new)

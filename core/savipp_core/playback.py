@@ -2,17 +2,20 @@
 
 import functools
 import itertools
+import posixpath
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from savipp_core import storage
 from savipp_core.errors import SavippError
-from savipp_core.frame_files import FrameSequence, find_sequences, only_sequence
+from savipp_core.frame_files import FrameSequence, find_sequences, only_sequence, usual_step
 from savipp_core.images import Image, decode_picture
+from savipp_core.progress import say
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
-_CLOCK_ERROR = 0.02  # 29.97 fps is 30, and so is a camera whose clock drifts
+CLOCK_ERROR = 0.02  # 29.97 fps is 30, and so is a camera whose clock drifts
+_SLOWEST_CAMERA_FPS = 20
 _SLACK_S = 0.005  # containers round their timestamps
 _LONGEST_HOLD_S = 10  # a frame before a longer gap stays on screen for only this long
 
@@ -52,7 +55,28 @@ def read_folder(frames: FrameSequence, fps: float) -> Iterator[InputFrame]:
 def evened(fps: float, wanted_fps: float) -> float:
     """A rate that is within a clock's error of a multiple of the wanted one is that multiple."""
     multiple = max(round(fps / wanted_fps), 1) * wanted_fps
-    return multiple if abs(multiple / fps - 1) < _CLOCK_ERROR else fps
+    return multiple if abs(multiple / fps - 1) < CLOCK_ERROR else fps
+
+
+def rate_of_files(frames: FrameSequence, given_fps: float) -> float:
+    """Returns how many files there are to a second, from the rate that the user gave.
+
+    Where the numbers rise in steps, a camera's full rate is that of the video they were picked
+    from, as YouTube-VOS has every fifth of 30. A lower rate is already the files' own.
+    """
+    step = int(usual_step([frames])) if frames.counts else 1
+    if not 1 < step <= given_fps or abs(step * given_fps / 1000 - 1) < 0.05:  # as milliseconds do
+        return given_fps
+    is_original = given_fps >= _SLOWEST_CAMERA_FPS
+    rate = given_fps / step if is_original else given_fps
+    other = f"the files' own rate, give {given_fps * step:g}"
+    if not is_original:
+        other = f"the rate before they were picked, give {given_fps / step:g}"
+    say(
+        f"The numbers of {posixpath.dirname(frames.paths[0])} rise by {step}, and its files are "
+        f"taken to be at {rate:g} fps. If {given_fps:g} is {other}."
+    )
+    return rate
 
 
 def on_screen(frames: Iterator[InputFrame], fps: float) -> Iterator[OnScreen]:

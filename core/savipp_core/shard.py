@@ -3,6 +3,7 @@
 Every record is a safetensors buffer, so any frame can be read alone.
 """
 
+import functools
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,16 +14,17 @@ from typing import NamedTuple
 import numpy as np
 import safetensors.numpy
 from array_record.python.array_record_module import ArrayRecordReader, ArrayRecordWriter
-from jaxtyping import Bool, Float32, Int64, UInt8, UInt16
+from jaxtyping import Bool, Float32, Int32, Int64, UInt8, UInt16
 
 from savipp_core.errors import SavippError, check_format, gist
 from savipp_core.images import Image, Size
 from savipp_core.points import Crop, Points, rasterise
 
-FORMAT_VERSION = 1  # of a shard
+FORMAT_VERSION = 2  # of a shard
 IGNORED = 255
 ClassMaps = UInt8[np.ndarray, "time height width"]
-_ARRAYS = ("timestamps_us", "ticks", "labelled", "masked", "boxes")
+_TEXT = ("name", "camera_size", "track_ids", "classes", "masks_follow_tracks", "mask_ids")
+_ARRAYS = ("timestamps_us", "ticks", "labelled", "masked")
 
 
 class StoredFrame(NamedTuple):
@@ -34,6 +36,22 @@ class StoredFrame(NamedTuple):
     flow: Float32[np.ndarray, "height width 2"] | None = None  # from the frame before; row, column
     mask: UInt16[np.ndarray, "height width"] | None = None  # object ids, and 0 for background
     class_map: UInt8[np.ndarray, "height width"] | None = None  # with IGNORED for no class
+    ignored: Bool[np.ndarray, "height width"] | None = None  # void, crowds and ignore regions
+
+
+class BoxList(NamedTuple):
+    """A video's boxes in order of time. A table of frames by tracks would be mostly empty."""
+
+    box_times: Int32[np.ndarray, " boxes"]
+    box_tracks: Int32[np.ndarray, " boxes"]
+    box_corners: Float32[np.ndarray, "boxes 4"]
+
+
+class TrackBoxes(NamedTuple):
+    """The boxes of some of a video's tracks, in a stretch of its frames."""
+
+    tracks: Int64[np.ndarray, " tracks"]  # places in `track_ids`, `classes` and `mask_ids`
+    boxes: Float32[np.ndarray, "time tracks 4"]
 
 
 @dataclass(frozen=True)
@@ -49,8 +67,24 @@ class VideoIndex:
     ticks: Int64[np.ndarray, " time"]  # frame periods since the first frame; a jump is a gap
     labelled: Bool[np.ndarray, " time"]
     masked: Bool[np.ndarray, " time"]  # has a mask or a class map
-    boxes: Float32[np.ndarray, "time tracks 4"]
+    box_list: BoxList
     mask_ids: tuple[int, ...] = ()  # each track's, or 0, if the source says which mask is whose
+
+    @functools.cached_property
+    def boxes(self) -> Float32[np.ndarray, "time tracks 4"]:
+        """Is the whole table. `boxes_in` costs only as much as its stretch."""
+        return self.boxes_in(0, len(self.ticks), every_track=True).boxes
+
+    def boxes_in(self, start: int, stop: int, every_track: bool = False) -> TrackBoxes:
+        """Returns the tracks that have a box in these frames, or all if masks follow tracks."""
+        stop = min(stop, len(self.ticks))
+        first, last = np.searchsorted(self.box_list.box_times, np.array([start, stop], np.int32))
+        times, owners, corners = (part[first:last] for part in self.box_list)
+        every_track = every_track or self.masks_follow_tracks
+        tracks = np.arange(len(self.track_ids)) if every_track else np.unique(owners).astype(int)
+        table = np.zeros((stop - start, len(tracks), 4), np.float32)
+        table[times - start, np.searchsorted(tracks, owners)] = corners
+        return TrackBoxes(tracks, table)
 
 
 class ShardWriter:
@@ -64,11 +98,9 @@ class ShardWriter:
         self._write(arrays)
 
     def finish(self, index: VideoIndex) -> None:
-        text = {name: value for name, value in vars(index).items() if name not in _ARRAYS}
-        if not index.mask_ids:
-            del text["mask_ids"]
+        text = {name: getattr(index, name) for name in _TEXT}
         encoded = json.dumps({"format_version": FORMAT_VERSION, **text}).encode()
-        arrays = {name: getattr(index, name) for name in _ARRAYS}
+        arrays = {name: getattr(index, name) for name in _ARRAYS} | index.box_list._asdict()
         self._write({"text": np.frombuffer(encoded, np.uint8), **arrays})
         with _writing():
             self._writer.close()
@@ -91,7 +123,13 @@ def read_index(path: Path) -> VideoIndex:
     (arrays,) = _read(path, [-1])
     text = json.loads(arrays.pop("text").tobytes())
     check_format("shard", text["format_version"], FORMAT_VERSION, path)
+    if "boxes" in arrays:  # format 1 stored the whole table
+        times, tracks = np.nonzero((table := arrays.pop("boxes")).any(axis=-1))
+        listed = BoxList(times.astype(np.int32), tracks.astype(np.int32), table[times, tracks])
+    else:
+        listed = BoxList(*map(arrays.pop, BoxList._fields))
     return VideoIndex(
+        box_list=listed,
         name=text["name"],
         camera_size=tuple(text["camera_size"]),
         track_ids=tuple(text["track_ids"]),
@@ -117,6 +155,13 @@ def stack(frames: Sequence[StoredFrame], part: str, missing: int = 0) -> np.ndar
     if sample is None:
         raise SavippError(f"These frames have no {part.replace('_', ' ')}")
     return np.stack([np.full_like(sample, missing) if a is None else a for a in arrays])
+
+
+def stack_ignored(
+    frames: Sequence[StoredFrame], size: Size
+) -> Bool[np.ndarray, "time height width"]:
+    none = np.zeros(size, bool)
+    return np.stack([none if frame.ignored is None else frame.ignored for frame in frames])
 
 
 def stack_depth(

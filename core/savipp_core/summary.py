@@ -2,6 +2,7 @@
 
 from savipp_core.errors import some_of
 from savipp_core.manifest import Manifest
+from savipp_core.playback import CLOCK_ERROR
 
 
 def describe(manifest: Manifest) -> str:
@@ -37,5 +38,16 @@ def describe(manifest: Manifest) -> str:
             "{} frames have no LiDAR or other depth in view", [c.frames_without_depth for c in each]
         )
         note("{} frames are unlabelled", [c.frames - c.labelled_frames for c in each])
+    # Where every kept frame is labelled, the labels that were left out are no loss.
+    lost = [c.labelled_frames_left_out * (c.labelled_frames < c.frames) for c in each]
+    note("Left out {} labelled frames, which lie between the ticks", lost)
+    rates = {
+        v.name: v.fps
+        for v in manifest.videos
+        if v.fps and abs(v.fps / parameters.fps - 1) > CLOCK_ERROR
+    }
+    if rates:
+        nearest = some_of((f"{name} at {fps:.3g}" for name, fps in rates.items()), 3)
+        lines.append(f"As near to {parameters.fps:g} fps as their own rates allow: {nearest}")
     lines += [f"Skipped {skipped.input}: {skipped.reason}" for skipped in manifest.skipped]
     return "\n".join(lines)

@@ -1,6 +1,7 @@
 """A video file's frames as a player shows them: all of them, upright, and with square pixels."""
 
 import functools
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
@@ -16,10 +17,11 @@ from savipp_core.playback import InputFrame, evened
 
 VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi"),
-    *(".mpg", ".mpeg", ".mts", ".wmv", ".gif"),
+    *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".wmv", ".flv", ".gif"),
 )
 _JITTER = 0.35  # of a frame period
 _SHORTFALL_S = 0.1  # by which a whole file may end before its header says
+_NEAR_A_JOINT = 3  # packets: FFmpeg's parser flags one a little before the joint itself
 _NO_PIXELS = {"skip_loop_filter": "all", "skip_idct": "all"}
 
 
@@ -52,17 +54,27 @@ def _decoded(
         rate = fps or _rate_of(stream) or wanted_fps
         even_rate = evened(rate, wanted_fps)
         periods, last = 0.0, None
-        for number, frame in enumerate(container.decode(stream), 1):
+        for number, (frame, time) in enumerate(_timed(container, stream), 1):
             if frame.is_corrupt:
                 raise SavippError(f"{path} is damaged at frame {number}")
-            if not fps and frame.time is None:
+            if not fps and time is None:
                 raise SavippError(f"{path} has no timestamps. Give its frame rate.")
             if number > 1:
-                periods += 1 if fps else _in_periods((frame.time - last) * rate)
-            last = frame.time
+                periods += 1 if fps else _in_periods((time - last) * rate)
+            last = time
             stretch = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1
             shown = functools.partial(_as_shown, frame, stretch, path)
             yield InputFrame(number, periods / even_rate, shown)
+
+
+def _timed(container: Any, stream: Any) -> Iterator[tuple[Any, Any]]:
+    """AVI stores only the times of decoding, which the frames take in the order of showing."""
+    waiting = deque[float]()
+    for packet in container.demux(stream):
+        if container.format.name == "avi" and packet.dts is not None and packet.size:
+            waiting.append(float(packet.dts * packet.time_base))
+        for frame in packet.decode():
+            yield frame, waiting.popleft() if waiting else frame.time
 
 
 @contextmanager
@@ -102,13 +114,21 @@ def _check_whole(path: str, container: Any, video: Any) -> None:
     else:  # the header has only the whole file's, and the sound may go on after the picture
         stated = (container.duration or 0) / av.time_base
         streams += [*container.streams.audio, *container.streams.subtitles]
-    end = 0.0
+    end, broken_at, since = 0.0, None, 0
     for packet in container.demux(streams):
-        if packet.is_corrupt and packet.stream is video:
-            raise SavippError(f"{path} is truncated or damaged, at {end:.1f} s")
+        if packet.stream is video and broken_at is not None:
+            # Where streams were joined, packets are counted afresh, as if some had been lost.
+            is_joint = packet.is_keyframe and container.format.name == "mpegts"
+            broken_at, since = None if is_joint else broken_at, since + 1
+            if since >= _NEAR_A_JOINT and not is_joint:
+                break
+        elif packet.stream is video and packet.is_corrupt:
+            broken_at, since = end, 0
         if (time := packet.dts if packet.pts is None else packet.pts) is not None:
             lasts = (packet.duration or 0) * packet.time_base or 1 / rate
             end = max(end, float(time * packet.time_base + lasts))
+    if broken_at is not None:
+        raise SavippError(f"{path} is truncated or damaged, at {broken_at:.1f} s")
     if end < stated - max(_SHORTFALL_S, 1.5 / rate):
         raise SavippError(f"{path} is truncated: it ends at {end:.1f} s of {stated:.1f}")
 

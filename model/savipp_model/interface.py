@@ -229,6 +229,11 @@ class TrainedNetwork(NamedTuple):
     size: Size  # of the data that it was trained on
     train: Any  # the run's `train` settings
 
+    @property
+    def knows_depth(self) -> bool:
+        """Says whether depth was among its targets. If not, its depth head is untrained."""
+        return "depth" not in self.train.without_targets
+
 
 class Family(NamedTuple):
     """One kind of model. Its parts are top-level functions, which a job's code identity names."""

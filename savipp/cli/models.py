@@ -193,7 +193,7 @@ def predict(
         option("A first-frame box, in pixels. May be repeated.", "LEFT,TOP,RIGHT,BOTTOM"),
     ] = None,
     boxes: Annotated[
-        Path | None, option("The box that each object starts from, as JSON or CSV.", "FILE")
+        Path | None, option("Boxes as CSV, JSON, MOT, MOTS, KITTI, COCO or YOLO.", "FILE")
     ] = None,
     fps: Annotated[
         float | None, option("The input's frame rate. For a folder, the model's by default.")
@@ -202,7 +202,16 @@ def predict(
         bool, option("Also write the frames between those at its rate.", None, "--every-frame")
     ] = False,
     formats: Annotated[
-        list[str] | None, option("Also write mots, kitti-mots or coco.", "NAME", "--format")
+        list[str] | None,
+        option("Also write mots, kitti-mots, kitti, coco, csv or json.", "NAME", "--format"),
+    ] = None,
+    complete: Annotated[
+        bool | None,
+        option(
+            "Whether an object with no box is absent. By default the file shows.",
+            None,
+            "--complete/--no-complete",
+        ),
     ] = None,
 ) -> None:
     """Track objects through your own video."""
@@ -225,6 +234,7 @@ def predict(
         fps=fps,
         every_frame=every_frame,
         formats=formats or [],
+        complete=complete,
     )
     print(f"Tracked {count} frames: {out}")
 

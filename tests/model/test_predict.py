@@ -4,12 +4,12 @@ import av
 import numpy as np
 import PIL.Image
 import pytest
+from savipp_model.predict.given_boxes import Footage, read_given_boxes
 
 from savipp import load_model, open_dataset
 from savipp_core.errors import SavippError
 from savipp_core.playback import InputFrame, frames_in, on_screen, read_folder
 from savipp_core.video_files import read_video
-from savipp_model.predict.given_boxes import Footage, read_given_boxes
 from tests.commands import savipp
 from tests.shared_data import need
 from tests.videos import write_mp4, write_video

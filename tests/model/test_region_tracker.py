@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from savipp_core import boxes
+from savipp_model.data.params import ClipParams
 from savipp_model.families.region.network.arrays import CropPrediction, Memory
 from savipp_model.families.region.network.decoder import NEVER
 from savipp_model.families.region.settings import MotionConfig, TrackingConfig
@@ -59,7 +60,9 @@ def scene(lefts, hidden=()):
 def tracker_with(monkeypatch, **rules):
     monkeypatch.setattr(tracker, "_predict", by_colour)
     config = replace(PRESETS["savipp_lite"].model, tracking=TrackingConfig(**rules))
-    return tracker.RegionTracker(TrainedNetwork(Architecture(config), {}, SIZE, None), shrink=True)
+    return tracker.RegionTracker(
+        TrainedNetwork(Architecture(config), {}, SIZE, ClipParams()), shrink=True
+    )
 
 
 def track(monkeypatch, lefts, hidden=(), **rules):

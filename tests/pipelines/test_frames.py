@@ -3,9 +3,9 @@
 import numpy as np
 import PIL.Image
 import pytest
+from savipp_pipelines.prepare.sources.frames.mot import MotLabels
 
 from savipp import open_dataset
-from savipp_pipelines.prepare.sources.frames.mot import MotLabels
 from tests.commands import savipp
 from tests.shared_data import need
 from tests.videos import write_mp4, write_video

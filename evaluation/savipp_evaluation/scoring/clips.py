@@ -12,7 +12,7 @@ from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError
 from savipp_evaluation.scoring.instances import object_masks
 from savipp_model.data.loader import iterate
-from savipp_model.data.windows import choose_tracks, pad_tracks, window_starts
+from savipp_model.data.windows import choose_tracks, pad_tracks
 from savipp_model.interface import Clip
 
 _WAYMO_OBJECTS, _MOVI_OBJECTS = 10, 23  # in a window, as in the paper
@@ -31,6 +31,8 @@ class Window(NamedTuple):
     masked: Bool[np.ndarray, " time"]
     masks_follow_tracks: bool
     object_masks: UInt16[np.ndarray, "time height width"] | None = None  # id k is object k - 1
+    ignored: Bool[np.ndarray, "time height width"] | None = None  # pixels whose truth is unknown
+    labelled: Bool[np.ndarray, " time"] | None = None  # None if every frame is
 
     @property
     def given(self) -> Clip:
@@ -43,6 +45,18 @@ def usual_objects(dataset: Dataset) -> int:
     return _MOVI_OBJECTS if dataset[0].index.masks_follow_tracks else _WAYMO_OBJECTS
 
 
+def scored_starts(index: shard.VideoIndex, length: int) -> Iterator[int]:
+    """Yields where windows begin: on a labelled frame, with another to score, and with no gap."""
+    free = 0
+    for start in np.flatnonzero(index.labelled).tolist():
+        last = start + length - 1
+        if free <= start and last < len(index.ticks):
+            has_no_gap = index.ticks[last] - index.ticks[start] < length
+            if has_no_gap and index.labelled[start + 1 : last + 1].any():
+                yield start
+                free = last + 1
+
+
 class Windows:
     def __init__(self, dataset: Dataset, length: int, objects: int) -> None:
         self.dataset, self.length, self.objects = dataset, length, objects
@@ -50,15 +64,16 @@ class Windows:
             raise SavippError(
                 f"{dataset.folder} is unlabelled, so there is nothing to score against"
             )
-        # `video.index` would keep every video's boxes in memory, and each is needed only briefly.
-        indexes = (shard.read_index(video.local_shard) for video in dataset)
         self.starts = [
             (position, start)
-            for position, index in enumerate(indexes)
-            for start in window_starts(index.ticks, index.labelled, length, length)
+            for position, video in enumerate(dataset)
+            for start in scored_starts(video.index, length)
         ]
         if not self.starts:
-            raise SavippError(f"No video in {dataset.folder} has {length} labelled frames in a row")
+            raise SavippError(
+                f"No video in {dataset.folder} has {length} frames in a row of which the first and "
+                "another are labelled"
+            )
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -69,28 +84,31 @@ class Windows:
 
     def clip(self, position: int, start: int) -> Window:
         video, window = self.dataset[position], slice(start, start + self.length)
-        index, stored = shard.read_index(video.local_shard), video.read(start, start + self.length)
-        chosen = choose_tracks(index.boxes[start], self.objects, index.masks_follow_tracks)
+        index, stored = video.index, video.read(window.start, window.stop)
+        found = video.boxes_in(window.start, window.stop)
+        chosen = choose_tracks(found.boxes[0], self.objects, index.masks_follow_tracks)
         masked = index.masked[window]
         masks = shard.stack(stored, "mask") if masked.any() else None
         if masks is not None and index.masks_follow_tracks:
             masks = masks * (
                 masks <= self.objects
             )  # as in SAVi, objects with no slot are background
-        owned = None if masks is None else object_masks(masks, index, window, chosen)
+        owned = None if masks is None else object_masks(masks, index, found, chosen)
         return Window(
             video=video.name,
             start=start,
             frames=shard.stack(stored, "image"),
             depth=shard.stack_depth(stored, index.camera_size, video.size),
             flow=None if stored[0].flow is None else shard.stack(stored, "flow"),
-            boxes=pad_tracks(index.boxes[window][:, chosen], self.objects),
-            track_ids=[index.track_ids[track] for track in chosen],
-            classes=[index.classes[track] for track in chosen],
+            boxes=pad_tracks(found.boxes[:, chosen], self.objects),
+            track_ids=[index.track_ids[track] for track in found.tracks[chosen]],
+            classes=[index.classes[track] for track in found.tracks[chosen]],
             masks=masks,
             masked=masked,
             masks_follow_tracks=index.masks_follow_tracks,
             object_masks=owned,
+            ignored=None if masks is None else shard.stack_ignored(stored, video.size),
+            labelled=index.labelled[window],
         )
 
     def batches(self, size: int, workers: int) -> Iterator[list[Window]]:

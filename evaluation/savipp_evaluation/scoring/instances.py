@@ -5,25 +5,24 @@ from jaxtyping import Float32, Int64, UInt16
 from scipy.optimize import linear_sum_assignment
 
 from savipp_core import boxes
-from savipp_core.shard import VideoIndex
+from savipp_core.shard import TrackBoxes, VideoIndex
 
 Masks = UInt16[np.ndarray, "time height width"]
 _LEAST_OVERLAP = 0.3  # a cyclist's box holds the bicycle too, and the mask only the rider
 
 
 def object_masks(
-    masks: Masks, index: VideoIndex, window: slice, chosen: Int64[np.ndarray, " objects"]
+    masks: Masks, index: VideoIndex, window: TrackBoxes, chosen: Int64[np.ndarray, " objects"]
 ) -> Masks:
-    """Returns the masks of the chosen tracks, numbered from 1.
+    """Returns the masks of those chosen among the window's tracks, numbered from 1.
 
     Other instances become background.
     """
-    tracks = len(index.track_ids)
-    known = np.arange(1, tracks + 1) if index.masks_follow_tracks else np.array(index.mask_ids)
-    if len(known):
-        ids = np.broadcast_to(known, (len(masks), tracks))
+    if index.masks_follow_tracks or index.mask_ids:
+        known = [index.mask_ids[t] if index.mask_ids else t + 1 for t in window.tracks]
+        ids = np.broadcast_to(np.array(known, int), (len(masks), len(known)))
     else:
-        ids = match_by_overlap(masks, index.boxes[window])
+        ids = match_by_overlap(masks, window.boxes)
     numbered = np.zeros_like(masks)
     for number, track in enumerate(chosen, 1):
         numbered[(masks == ids[:, track, None, None]) & (masks > 0)] = number

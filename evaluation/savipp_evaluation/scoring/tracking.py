@@ -54,16 +54,25 @@ def score_tracker(
 
 
 def score_objects(clip: Window, prediction: Tracks, conditional: bool) -> Iterator[dict[str, Any]]:
-    """Frame 0 is given to the tracker, so it is not scored."""
-    masks, truth, has_return = prediction.masks[1:], clip.boxes[1:], clip.depth[1:] > 0
+    """Frame 0 is given to the tracker, so it is not scored, and nor is an unlabelled frame."""
+    later = np.arange(len(clip.boxes)) > 0
+    labelled = later if clip.labelled is None else later & clip.labelled
+    masks, truth, has_return = (
+        prediction.masks[labelled],
+        clip.boxes[labelled],
+        clip.depth[labelled] > 0,
+    )
     if conditional:
-        predicted = None if prediction.boxes is None else prediction.boxes[1:]
+        predicted = None if prediction.boxes is None else prediction.boxes[labelled]
         scores = metrics.box_scores(masks, predicted, truth, has_return)._asdict()
+        # Where the truth is unknown, no mask is right or wrong.
+        drawn = prediction.masks if clip.ignored is None else prediction.masks * ~clip.ignored
+        objects, masked = truth.shape[1], later & clip.masked
         if clip.masks is not None and clip.masks_follow_tracks:
-            scores["miou"] = metrics.mask_iou(clip.masks[1:], masks, truth.shape[1]).mean(axis=1)
-        if clip.object_masks is not None and (scored := clip.masked[1:]).any():
-            true = clip.object_masks[1:][scored]
-            scores["mask_iou"] = metrics.track_mask_iou(true, masks[scored], truth.shape[1])
+            scores["miou"] = metrics.mask_iou(clip.masks[1:], drawn[1:], objects).mean(axis=1)
+        if clip.object_masks is not None and masked.any():
+            true = clip.object_masks[masked]
+            scores["mask_iou"] = metrics.track_mask_iou(true, drawn[masked], objects)
     else:
         scores = {"com": metrics.matched_com(masks, truth, has_return)}
     present = boxes.is_present(clip.boxes)

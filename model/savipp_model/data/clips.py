@@ -57,7 +57,10 @@ class Clips(TrainingWindows):
         return frames
 
     def _boxes(self, video: Video, start: int, crop: Crop) -> boxes.Boxes:
-        count, window = self.model.slots - 1, video.boxes[start : start + self.params.frames]
+        count, window = (
+            self.model.slots - 1,
+            video.boxes_in(start, start + self.params.frames).boxes,
+        )
         # Sizes are judged after the crop: an object that it cuts away needs no slot.
         cropped = crop_boxes(window, crop, self.size)
         chosen = choose_tracks(cropped[0], count, video.index.masks_follow_tracks)

@@ -46,6 +46,7 @@ class SlotTracker(Tracker):
         self.conditional, self.capacity = config.conditional, config.slots - 1
         self.online = self._architecture.without_weights().streams
         self._size, self._free_slots = config.input_size(network.size), free_slots
+        self._knows_depth = network.knows_depth
         self._batch_size = 0  # smaller batches are filled up to it, to save compiling
 
     def start(self, objects: int = 0) -> _SlotState:
@@ -122,7 +123,7 @@ class SlotTracker(Tracker):
             assert boxes is not None
             is_drawn = np.isin(np.arange(1, objects + 1), drawn)
             (masks,) = box_math.paint((boxes * is_drawn[:, None])[None], size)
-        depth = None if depth is None else _depth_at(depth, size)
+        depth = _depth_at(depth, size) if depth is not None and self._knows_depth else None
         followed = frozenset(living if self.conditional else every)
         return FrameTracks(masks, followed, boxes, depth, slots, confidence)
 

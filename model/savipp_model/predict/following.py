@@ -19,10 +19,13 @@ class TrackedFrame(NamedTuple):
 
 def follow(tracker: Tracker, schedule: Iterator[ScheduledFrame]) -> Iterator[TrackedFrame]:
     if not tracker.online:
-        yield from _all_at_once(tracker, list(schedule))
+        for stretch in _stretches(schedule):
+            yield from _all_at_once(tracker, stretch)
         return
     state, ids = tracker.start(), dict[int, int]()
     for scheduled in schedule:
+        if scheduled.is_complete:  # an object with no box here has gone, and frees its slot
+            state, ids = tracker.start(), {}
         numbers = _numbers_for(scheduled, ids, tracker)
         ids |= {number: track for track, number in numbers.items()}
         entering = {numbers[track]: box for track, box in scheduled.entering.items()}
@@ -44,6 +47,17 @@ def _numbers_for(
     return {track: known.get(track) or next(free) for track in scheduled.entering}
 
 
+def _stretches(schedule: Iterator[ScheduledFrame]) -> Iterator[list[ScheduledFrame]]:
+    """Splits the video at each frame whose boxes are complete, where tracking starts afresh."""
+    stretch: list[ScheduledFrame] = []
+    for scheduled in schedule:
+        if scheduled.is_complete and stretch:
+            yield stretch
+            stretch = []
+        stretch.append(scheduled)
+    yield stretch
+
+
 def _all_at_once(tracker: Tracker, schedule: list[ScheduledFrame]) -> Iterator[TrackedFrame]:
     ids = {number: track for track, number in _numbers_for(schedule[0], {}, tracker).items()}
     first = np.array(list(schedule[0].entering.values()), np.float32).reshape(-1, 4)
@@ -61,4 +75,5 @@ def _tracked(
             objects=frozenset(slot + 1 for slot in tracks.objects),
             confidence=None if tracks.confidence is None else np.append(0, tracks.confidence),
         )
-    return TrackedFrame(scheduled, tracks, {n: ids.get(n, n) for n in sorted(tracks.objects)})
+    numbers = ids if scheduled.is_complete else tracks.objects
+    return TrackedFrame(scheduled, tracks, {n: ids.get(n, n) for n in sorted(numbers)})

@@ -1,15 +1,16 @@
-"""Which of a video's frames the model is shown, and how."""
+"""Which of a video's frames the model is shown, and with which boxes."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from savipp_core import boxes
+from savipp_core.annotations.labels import Labels
+from savipp_core.annotations.numbering import too_late
 from savipp_core.errors import SavippError
 from savipp_core.playback import InputFrame, OnScreen
-from savipp_model.predict.given_boxes import GivenBox
 
 
 class ScheduledFrame(NamedTuple):
@@ -17,51 +18,45 @@ class ScheduledFrame(NamedTuple):
     periods: float  # of the model's rate, since the state was last updated
     entering: Mapping[int, boxes.Boxes]  # by the user's id
     is_tick: bool  # of the model's clock
+    is_complete: bool = False  # its boxes are all of its objects
     is_repeat: bool = False  # a slow video's frame stays for several ticks
 
     @property
     def updates_state(self) -> bool:
         """Frames between the model's own are tracked too, but do not update its state."""
-        return self.is_tick or bool(self.entering)
+        return self.is_tick or self.is_complete or bool(self.entering)
+
+
+def are_complete(given: Labels, frames_a_tick: int) -> bool:
+    """Says whether the boxes follow their objects from frame to frame, as labels do.
+
+    Otherwise they only start objects, and correct them now and then.
+    """
+    tracks = [{each.track for each in given.in_frame(frame)} for frame in given.frames]
+    followed = sum(len(before & after) for before, after in itertools.pairwise(tracks))
+    return given.step <= frames_a_tick and 2 * followed >= sum(map(len, tracks)) > 0
 
 
 def schedule_frames(
-    frames: Iterator[OnScreen], given: Sequence[GivenBox], size: tuple[int, int], every_frame: bool
+    frames: Iterator[OnScreen], given: Labels, every_frame: bool, complete: bool | None
 ) -> Iterator[ScheduledFrame]:
-    entries, updated_at = _by_frame(given, size), 0.0
+    """With `complete`, every frame's boxes are all of its objects; with None, a labelled one's."""
+    updated_at = 0.0
     for frame, ticks, periods in frames:
-        entering = entries.pop(frame.number, {})
+        entering = {
+            each.track: boxes.from_pixels(np.array(each.corners), given.size)
+            for each in given.in_frame(frame.number)
+            if each.track is not None
+        }
         if not (ticks or entering or every_frame):
             continue
-        if frame.image.shape[:2] != size:
+        if frame.image.shape[:2] != given.size:
             raise SavippError(f"Frame {frame.number} differs in size from the first")
-        scheduled = ScheduledFrame(
-            frame, max(round(periods - updated_at, 3), 0.001), entering, ticks > 0
-        )
+        is_complete = given.is_labelled(frame.number) if complete is None else complete
+        elapsed = max(round(periods - updated_at, 3), 0.001)
+        scheduled = ScheduledFrame(frame, elapsed, entering, ticks > 0, is_complete)
         updated_at = periods if scheduled.updates_state else updated_at
         yield scheduled
         yield from [ScheduledFrame(frame, 0, {}, True, is_repeat=True)] * (ticks - 1)
-    if entries:
-        raise too_late(min(entries), frame.number)
-
-
-def too_late(frame: int, frames: int) -> SavippError:
-    return SavippError(
-        f"A box is in frame {frame}, and the input has {frames}. Frames are counted from 1, "
-        "whatever their files' numbers."
-    )
-
-
-def _by_frame(
-    given: Sequence[GivenBox], size: tuple[int, int]
-) -> dict[int, dict[int, boxes.Boxes]]:
-    if given and max(max(box.corners) for box in given) <= 1:
-        raise SavippError("The boxes look like fractions of the frame. Give them in pixels.")
-    entries: dict[int, dict[int, boxes.Boxes]] = defaultdict(dict)
-    for box in given:
-        entries[box.frame][box.track] = corners = boxes.from_pixels(np.array(box.corners), size)
-        if not corners.any():
-            raise SavippError(
-                f"Box {box.track} lies outside the frame, which is {size[1]} by {size[0]} pixels"
-            )
-    return entries
+    if (last := max(given.objects, default=0)) > frame.number:
+        raise SavippError(f"The boxes file: {too_late(last, frame.number)}")

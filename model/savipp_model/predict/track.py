@@ -9,18 +9,28 @@ from pathlib import Path
 from typing import NamedTuple
 
 from savipp_core import storage
+from savipp_core.annotations.labels import Labels
+from savipp_core.annotations.reading import read_labels
+from savipp_core.annotations.records import Footage, mask_values
+from savipp_core.annotations.seqinfo import stated_rate
+from savipp_core.annotations.writing import FORMATS, PREDICTION, VideoInfo, writing
 from savipp_core.errors import SavippError, some_of
 from savipp_core.hashing import json_digest
 from savipp_core.outputs import new_folder
-from savipp_core.playback import InputFrame, evened, frames_in, on_screen, read_folder
+from savipp_core.playback import (
+    InputFrame,
+    evened,
+    frames_in,
+    on_screen,
+    rate_of_files,
+    read_folder,
+)
 from savipp_core.progress import progress, say
 from savipp_core.video_files import read_video, stated_fps
 from savipp_model.interface import Tracker
-from savipp_model.predict.detections import detections_in, mask_values
+from savipp_model.predict.detections import detections_in
 from savipp_model.predict.following import follow
-from savipp_model.predict.formats import FORMATS, About
-from savipp_model.predict.given_boxes import Footage, GivenBox, read_given_boxes
-from savipp_model.predict.schedule import schedule_frames, too_late
+from savipp_model.predict.schedule import are_complete, schedule_frames
 from savipp_model.predict.writer import PictureWriter
 from savipp_model.runs.trained import TrainedModel, check_box_count
 
@@ -32,9 +42,10 @@ class _Input(NamedTuple):
     frames: Iterator[InputFrame]
     fps: float
     length: int | None  # known beforehand only for a folder
+    numbers: Sequence[int] = ()
 
     def file_name(self, frame: int) -> str:
-        return Path(self.files[frame - 1]).name if self.length else f"{frame:06d}.png"
+        return Path(self.files[frame - 1]).name if self.length else f"images/{frame:06d}.jpg"
 
 
 def track_video(
@@ -48,10 +59,12 @@ def track_video(
     fps: float | None = None,
     every_frame: bool = False,
     formats: Sequence[str] = (),
+    complete: bool | None = None,
 ) -> int:
     """Returns how many of the input's frames were tracked. `identity` says what tracked them.
 
     A model sees frames at the rate that it was trained at, and any other tracker sees them all.
+    `complete` says whether the boxes are all of each frame's objects, where they do not show it.
     """
     if unknown := [name for name in formats if name not in FORMATS]:
         raise SavippError(f"Unknown format '{unknown[0]}'. Choose from {', '.join(FORMATS)}.")
@@ -64,21 +77,31 @@ def track_video(
     frames = on_screen(source.frames, rate)
     opening = next(frames)
     size = opening.frame.image.shape[0], opening.frame.image.shape[1]
-    given = read_given_boxes(box_flags, box_file, Footage(source.files, size))
-    _check_boxes(given, tracker, source.length)
-    values = mask_values([box.track for box in given])
+    footage = Footage(source.files, size, source.length, source.numbers, not source.length)
+    given = read_labels([str(box_file)] if box_file else [], footage, box_flags)
+    if box_file and not given.objects:
+        raise SavippError(f"{box_file} holds no box")
+    if complete is None and not are_complete(given, math.ceil(source.fps / rate)):
+        complete = False
+    _check_boxes(given, tracker, complete)
+    values = mask_values(list(given.classes))
     if others := [f"{track} is {value}" for track, value in values.items() if track != value]:
-        say(f"A PNG holds ids from 1 to 65535, so in the masks {some_of(others)}")
-    schedule = schedule_frames(itertools.chain([opening], frames), given, size, every_frame)
-    about = About(size, {box.track: box.category for box in given}, source.file_name)
-    asked = [given, fps, every_frame, sorted(formats)]
+        say(f"Not every id can be a value in a PNG, so in the masks {some_of(others)}")
+    schedule = schedule_frames(itertools.chain([opening], frames), given, every_frame, complete)
+    info = VideoInfo(size, source.file_name, given.class_numbers)
+    mask_size = size if any(FORMATS[name].has_masks for name in formats) else None
+    listed = [
+        (a.track, a.corners, a.frame, a.category) for t in given.frames for a in given.in_frame(t)
+    ]
+    asked = [listed, fps, every_frame, sorted(formats), complete]
     job = json_digest([identity, list(map(storage.crc32c, source.files)), asked])
 
     with new_folder(out, job) as folder, ExitStack() as stack:
         overlay_fps = source.fps if every_frame else rate
         writer = stack.enter_context(PictureWriter(folder, size, overlay_fps, values))
-        texts = [stack.enter_context(FORMATS[name](folder, about)) for name in {"mot", *formats}]
-        bar, tracked, starts = stack.enter_context(progress("Tracking", source.length)), 0, []
+        texts = [stack.enter_context(writing(name, folder, info)) for name in {"mot", *formats}]
+        bar, tracked = stack.enter_context(progress("Tracking", source.length)), 0
+        starts: dict[int, dict[str, object]] = {}
         for followed in follow(tracker, schedule):
             scheduled, frame = followed.scheduled, followed.scheduled.frame.number
             objects, depth = detections_in(followed), followed.tracks.depth
@@ -91,17 +114,21 @@ def track_video(
                 writer.add_depth(frame, depth)
             if followed.tracks.slots is not None:
                 writer.add_slots(frame, followed.tracks.slots)
-            for add in texts:
-                add(frame, objects)
-            starts += [
-                {"id": track, "frame": frame, "mask_value": values[track], "slot": slot}
-                for slot, track in followed.ids.items()
-                if track in scheduled.entering
+            if "coco" in formats and footage.is_video:  # its images must be files
+                writer.add_image(frame, scheduled.frame.image)
+            found = [
+                o.annotation(frame, given.classes.get(o.track, ""), mask_size) for o in objects
             ]
+            for add in texts:
+                add(frame, found)
+            for slot, track in followed.ids.items():
+                if track in scheduled.entering and track not in starts:
+                    place = {"frame": frame, "mask_value": values[track], "slot": slot}
+                    starts[track] = {"id": track, "class": given.classes[track], **place}
             tracked += 1
             bar.update(frame)
-        record = json.dumps({**identity, "objects": starts}, indent=1)
-        (folder / "prediction.json").write_text(record + "\n")
+        record = json.dumps({**identity, "objects": list(starts.values())}, indent=1)
+        (folder / PREDICTION).write_text(record + "\n")
     return tracked
 
 
@@ -113,16 +140,16 @@ def _open(video: Path, fps: float | None, model_fps: float | None) -> _Input:
         rate = fps or stated_fps(path) or model_fps or _USUAL_FPS
         return _Input([path], read_video(path, fps, model_fps or rate), rate, None)
     sequence = frames_in(str(video))
-    if model_fps and not (fps or sequence.fps):
+    files_fps = rate_of_files(sequence, fps) if fps else stated_rate(sequence)
+    if model_fps and not files_fps:
         say(f"Taking the frames to be at the model's {model_fps:g} fps. Pass --fps if not.")
-    rate = fps or sequence.fps or model_fps or _USUAL_FPS
+    rate = files_fps or model_fps or _USUAL_FPS
     rate = evened(rate, model_fps or rate)
-    return _Input(sequence.paths, read_folder(sequence, rate), rate, len(sequence.paths))
+    frames = read_folder(sequence, rate)
+    return _Input(sequence.paths, frames, rate, len(sequence.paths), sequence.counts)
 
 
-def _check_boxes(given: Sequence[GivenBox], tracker: Tracker, length: int | None) -> None:
-    check_box_count(tracker, min(len(given), 1), "the video")  # each frame is counted as it comes
-    if (last := max((box.frame for box in given), default=1)) > 1 and not tracker.online:
-        raise SavippError("This tracker takes boxes in the first frame only")
-    if length and last > length:
-        raise too_late(last, length)
+def _check_boxes(given: Labels, tracker: Tracker, complete: bool | None) -> None:
+    check_box_count(tracker, min(len(given.classes), 1), "the video")  # and each frame as it comes
+    if max(given.objects, default=1) > 1 and not tracker.online and complete is False:
+        raise SavippError("This tracker takes boxes in the first frame only, or in every frame")

@@ -22,7 +22,8 @@ class PictureWriter(ExitStack):
         """`values` has each id's value in the masks."""
         super().__init__()
         self._folder, self._size, self._values = folder, size, values
-        self._mask_type = np.uint8 if max(values.values(), default=0) < 256 else np.uint16
+        # In a mask of one byte, 255 would be taken for void.
+        self._mask_type = np.uint8 if max(values.values(), default=0) < 255 else np.uint16
         self._video = self.enter_context(av.open(str(folder / "overlay.mp4"), "w"))
         # With its macroblock tree, x264 writes other bytes each time on some CPUs.
         options = {"preset": "veryfast", "mbtree": "0"}
@@ -52,6 +53,9 @@ class PictureWriter(ExitStack):
     def add_depth(self, frame: int, metres: Float32[np.ndarray, "height width"]) -> None:
         steps = cv2.multiply(metres, (DEPTH_STEPS_A_METRE,), dtype=cv2.CV_16U)  # rounds and clips
         self._file("depth", frame, "png").write_bytes(pictures.encode_16_bits(steps))
+
+    def add_image(self, frame: int, image: Image) -> None:
+        cv2.imencode(".jpg", image[..., ::-1])[1].tofile(self._file("images", frame, "jpg"))
 
     def add_slots(self, frame: int, slots: Float32[np.ndarray, "slots width"]) -> None:
         np.save(self._file("slots", frame, "npy"), slots)

@@ -1,24 +1,25 @@
 """From one segment to one shard file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float32
 
 from savipp_core import boxes
 from savipp_core.errors import SavippError
+from savipp_core.hashing import json_digest
 from savipp_core.manifest import Counts
-from savipp_core.shard import ShardWriter, VideoIndex
+from savipp_core.shard import IGNORED, BoxList, ShardWriter, VideoIndex
 from savipp_pipelines.prepare.sampling import sample
-from savipp_pipelines.prepare.source import Label, Segment
+from savipp_pipelines.prepare.source import Frame, Label, Segment
 
 
 class Written(NamedTuple):
     counts: Counts
     size: tuple[int, int]
     content_hashes: tuple[str, ...]
+    content_digest: str | None
 
 
 def write_shard(segment: Segment, fps: float, path: Path) -> Written:
@@ -27,18 +28,19 @@ def write_shard(segment: Segment, fps: float, path: Path) -> Written:
     writer = ShardWriter(path)
     labels, depths, camera_sizes, flows = [], [], set(), 0
     content_hashes = {segment.content_hash}
-    for frame in segment.decode(positions):
+    for frame in _decoded(segment, positions, content_hashes):
         stored = frame.stored
+        if stored.mask is not None and stored.class_map is not None:  # no class, so no known object
+            stored = stored._replace(ignored=(stored.class_map == IGNORED) & (stored.mask == 0))
         writer.add(stored)
         labels.append(frame.labels)
-        content_hashes.add(frame.content_hash)
         camera_sizes.add(frame.camera_size)
         sparse = 0 if stored.points is None else len(stored.points.metres)
         depths.append(sparse if stored.dense_depth is None else stored.dense_depth.size)
         flows += stored.flow is not None
     if len(camera_sizes) > 1:
         raise SavippError(f"its frames differ in size: {sorted(camera_sizes)}")
-    track_ids, classes, corners = _tracks(labels, segment.mask_tracks)
+    track_ids, classes, box_list = _tracks(labels, segment.mask_tracks)
     index = VideoIndex(
         name=segment.name,
         camera_size=camera_sizes.pop(),
@@ -49,10 +51,11 @@ def write_shard(segment: Segment, fps: float, path: Path) -> Written:
         ticks=ticks,
         labelled=np.array([found is not None for found in labels]),
         masked=np.array([segment.timeline[position].has_mask for position in positions]),
-        boxes=corners,
+        box_list=box_list,
         mask_ids=_mask_ids(labels, track_ids),
     )
     writer.finish(index)
+    left_out = set(range(len(segment.timeline))).difference(positions)
     counts = Counts(
         frames_read=len(segment.timeline),
         frames=len(positions),
@@ -64,12 +67,35 @@ def write_shard(segment: Segment, fps: float, path: Path) -> Written:
         gaps=int((np.diff(ticks) > 1).sum()),
         points=sum(depths),
         tracks=len(track_ids),
-        boxes=int(boxes.is_present(corners).sum()),
+        boxes=int(boxes.is_present(box_list.box_corners).sum()),
+        labelled_frames_left_out=sum(
+            segment.timeline[position].has_labels for position in left_out
+        ),
     )
     picture = stored.class_map if stored.image is None else stored.image
     assert picture is not None
     size = picture.shape[0], picture.shape[1]
-    return Written(counts, size, tuple(sorted(filter(None, content_hashes))))
+    hashes = tuple(sorted(filter(None, content_hashes)))
+    truth = [track_ids, classes, *(part.tolist() for part in box_list)]
+    digest = json_digest([hashes, counts.model_dump(), truth])[:16] if hashes else None
+    return Written(counts, size, hashes, digest)
+
+
+def _decoded(
+    segment: Segment, positions: Sequence[int], content_hashes: set[str | None]
+) -> Iterator[Frame]:
+    """Yields the frames to keep. Their hashes are added, with those of the first and last second.
+
+    Two splits may keep alternate frames of one video. If they overlap, one of them starts or ends
+    inside the other, and that second holds a frame which the other kept.
+    """
+    kept, every = set(positions), range(len(segment.timeline))
+    second = 0 if segment.content_hash else round(segment.rate_hz)
+    wanted = sorted({*kept, *every[:second], *every[::-1][:second]})
+    for position, frame in zip(wanted, segment.decode(wanted), strict=True):
+        content_hashes.add(frame.content_hash)
+        if position in kept:
+            yield frame
 
 
 def _mask_ids(
@@ -82,17 +108,21 @@ def _mask_ids(
 
 def _tracks(
     labels: Sequence[Sequence[Label] | None], fixed_order: tuple[str, ...]
-) -> tuple[tuple[str, ...], tuple[str, ...], Float32[np.ndarray, "time tracks 4"]]:
+) -> tuple[tuple[str, ...], tuple[str, ...], BoxList]:
     """Returns tracks by first appearance and then by id, however the source listed them."""
     classes = dict.fromkeys(fixed_order, "object")
     for found in labels:
         for label in sorted(found or (), key=lambda label: label.track_id):
             classes.setdefault(label.track_id, label.category)
     columns = {track: column for column, track in enumerate(classes)}
-    corners = np.zeros((len(labels), len(classes), 4), np.float32)
+    times, tracks, corners = [], [], []
     for time, found in enumerate(labels):
         if found and len({label.track_id for label in found}) < len(found):
             raise SavippError(f"a track has two boxes in kept frame {time}")
-        for label in found or ():
-            corners[time, columns[label.track_id]] = label.box
-    return tuple(classes), tuple(classes.values()), corners
+        for label in sorted(found or (), key=lambda label: columns[label.track_id]):
+            times.append(time)
+            tracks.append(columns[label.track_id])
+            corners.append(label.box)
+    listed = np.array(corners, np.float32).reshape(-1, 4)
+    box_list = BoxList(np.array(times, np.int32), np.array(tracks, np.int32), listed)
+    return tuple(classes), tuple(classes.values()), box_list

@@ -4,12 +4,20 @@ Shards and receipts are named by their content, so the old dataset stays whole u
 manifest takes its place. Only then is anything deleted.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from savipp_core import storage
 from savipp_core.errors import SavippError, some_of
-from savipp_core.manifest import MANIFEST, InputFile, Manifest, input_path, read_manifest
+from savipp_core.manifest import (
+    MANIFEST,
+    InputFile,
+    Manifest,
+    VideoEntry,
+    input_path,
+    read_manifest,
+)
 from savipp_core.outputs import refusal
 from savipp_pipelines.prepare.source import File, Unit
 from savipp_pipelines.prepare.worker import RECEIPTS, PrepareJob, read_receipt
@@ -52,9 +60,22 @@ def check_same_job(folder: str, old: Manifest, job: PrepareJob, units: Sequence[
 
 
 def check_nothing_lost(folder: str, old: Manifest, new: Manifest) -> None:
-    kept = {*old.videos_among(new.content_hashes), *new.content_hashes}
-    if lost := [video.name for video in old.videos if video.name not in kept]:
-        raise refusal(folder, f"{some_of(lost)}, which would be lost")
+    """Each old video needs an heir, of its name or its content, that has all of its frames."""
+    by_name = {video.name: video for video in new.videos}
+    by_content = {digest: video for video in new.videos for digest in video.content_hashes}
+
+    def is_kept(video: VideoEntry) -> bool:
+        alike = next(filter(None, map(by_content.get, video.content_hashes)), None)
+        heir = by_name.get(video.name, alike)
+        if heir is None or heir.span == (None, None):
+            return heir is not None
+        if video.span is None or heir.span is None:  # format 2 does not say which frames it took
+            return alike is not None and heir.counts.frames_read >= video.counts.frames_read
+        (start, stop), (new_start, new_stop) = video.span, heir.span
+        return (new_start or 0) <= (start or 0) and (new_stop or math.inf) >= (stop or math.inf)
+
+    if lost := [video.name for video in old.videos if not is_kept(video)]:
+        raise refusal(folder, f"frames of {some_of(lost)}, which would be lost")
 
 
 def remove_stale_shards(job: PrepareJob, receipts: Collection[str], manifest: Manifest) -> None:

@@ -18,9 +18,10 @@ from savipp_core.bucket_lock import one_writer
 from savipp_core.code_identity import Code, Sources
 from savipp_core.errors import SavippError, some_of
 from savipp_core.hashing import json_digest
-from savipp_core.manifest import Manifest, SkippedInput, write_manifest
-from savipp_core.outputs import keep_out_of_git
+from savipp_core.manifest import Manifest, SkippedInput, VideoEntry, write_manifest
+from savipp_core.outputs import add_to_gitignore
 from savipp_core.params import parse_json
+from savipp_core.points import DEPTH_DEFINITION, DEPTH_MAP_DEFINITION
 from savipp_core.progress import progress
 from savipp_pipelines.prepare import dataflow, pipeline, replacement
 from savipp_pipelines.prepare.options import SOURCE_SETTINGS, PrepareParams
@@ -72,8 +73,9 @@ def prepare(
         protected = {folder: old for folder, old in found.items() if old and not replace}
         for folder, old in protected.items():
             replacement.check_same_job(folder, old, job, units)
-        if not storage.is_remote(job.out):
-            keep_out_of_git(Path(job.out, "shards"))
+        # Whether or not there is a repository yet, and before the first frame is written.
+        for folder in () if storage.is_remote(job.out) else (f"{job.out}/shards", job.work):
+            add_to_gitignore(Path(folder))
         with _work_folder(job), _watching(job, len(units)):
             if processes > 1:
                 process_all(units, job, processes)
@@ -89,6 +91,8 @@ def prepare(
         for folder in folders:
             location = None if folder == job.out else job.out
             write_manifest(folder, manifest.model_copy(update={"location": location}))
+        names = {video.name for video in manifest.videos}
+        outcomes = [o for o in outcomes if any(video.name in names for video in o.videos)]
         replacement.remove_stale_shards(job, {o.receipt or "" for o in outcomes}, manifest)
     return Prepared(manifest, sum(len(o.videos) for o in outcomes if o.reused))
 
@@ -187,8 +191,18 @@ def _assemble(
         raise SavippError(
             f"The sequences differ in size ({some_of(map(str, sizes))}). Pass --size."
         )
-    skipped = tuple(SkippedInput(input=job.recorded(label), reason=why) for label, why in bad)
-    return Manifest(parameters=job.parameters, videos=tuple(videos), skipped=skipped)
+    skipped = [SkippedInput(input=job.recorded(label), reason=why) for label, why in bad]
+    # MOT17 has each video three times, and each would count three times in a score.
+    originals: dict[str, VideoEntry] = {}
+    for video in videos:
+        if (first := originals.setdefault(video.content_digest or video.name, video)) is not video:
+            skipped.append(SkippedInput(input=video.name, reason=f"it is a copy of {first.name}"))
+    return Manifest(
+        depth=DEPTH_MAP_DEFINITION if job.parameters.depth_scale else DEPTH_DEFINITION,
+        parameters=job.parameters,
+        videos=tuple(originals.values()),
+        skipped=tuple(skipped),
+    )
 
 
 def _refuse_twins(named_inputs: Sequence[tuple[str, str]]) -> None:

@@ -24,14 +24,19 @@ def sample(
             f"by half of a period at {rate_hz:g} fps"
         )
     grid = np.concatenate([[0], np.cumsum(steps)])
-    stride = round(rate_hz / fps)
-    # Masks come on every second frame, and the other phase would lose them.
+    stride = stride_of(rate_hz, fps)
+    # Masks or labels may come on every second frame, and the other phase would lose them.
     masked = grid[[moment.has_mask for moment in timeline]]
-    phase = statistics.mode((masked % stride).tolist() or [0])
+    labelled = masked if len(masked) else grid[[moment.has_labels for moment in timeline]]
+    phase = statistics.mode((labelled % stride).tolist() or [0])
     kept = np.flatnonzero((grid % stride == phase) & [moment.has_image for moment in timeline])
     if not len(kept):
         raise SavippError("none of the frames to keep has an image from the chosen camera")
     return kept.tolist(), (grid[kept] - grid[kept[0]]) // stride
+
+
+def stride_of(rate_hz: float, fps: float) -> int:
+    return max(round(rate_hz / fps), 1)
 
 
 def is_likely_kept(since_kept: Sequence[Moment], rate_hz: float, fps: float) -> bool:

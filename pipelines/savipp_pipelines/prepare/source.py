@@ -36,6 +36,7 @@ class Unit:
     ticks: tuple[int, ...] = ()  # of its files, if only the whole input shows the frame rate
     rate_hz: float | None = None  # if it differs from unit to unit
     span: tuple[int | None, int | None] = (None, None)  # the frames to take, where a file has many
+    frame_names: tuple[str, ...] = ()  # of all of a folder's frames, whichever are taken
     problem: str | None = None  # what is wrong with it, if listing the inputs already showed that
 
     def paths(self, role: str) -> list[str]:
@@ -46,6 +47,7 @@ class Moment(NamedTuple):
     timestamp_us: int
     has_image: bool = True
     has_mask: bool = False
+    has_labels: bool = False  # where the source knows that before it decodes the frame
 
 
 class Label(NamedTuple):

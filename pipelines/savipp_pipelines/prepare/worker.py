@@ -15,6 +15,7 @@ from savipp_core.hashing import file_digest, json_digest
 from savipp_core.manifest import InputFile, Parameters, VideoEntry
 from savipp_core.params import Record, parse_json
 from savipp_pipelines.prepare.convert import write_shard
+from savipp_pipelines.prepare.sampling import stride_of
 from savipp_pipelines.prepare.source import File, Segment, Unit, file_name
 from savipp_pipelines.prepare.sources import source_named
 
@@ -104,7 +105,9 @@ def _convert(unit: Unit, job: PrepareJob) -> Outcome:
     sizes = list(map(_size_of, unit.files))
     listed = [unit.name, unit.expected_videos, unit.ticks, unit.rate_hz, unit.span, sizes]
     places = [file._replace(path=job.recorded(file.path)) for file in unit.files]
-    request = json_digest([job.code, job.parameters.model_dump(), listed, places])[:16]
+    request = json_digest(
+        [job.code, job.parameters.model_dump(), listed, unit.frame_names, places]
+    )[:16]
 
     @functools.cache
     def described(known: str | None) -> tuple[InputFile, ...]:
@@ -168,7 +171,7 @@ def _store(
         dir=None if storage.is_remote(job.out) else job.work
     ) as folder:
         local = Path(folder) / "shard"
-        counts, size, content_hashes = write_shard(segment, job.parameters.fps, local)
+        counts, size, content_hashes, digest = write_shard(segment, job.parameters.fps, local)
         sha256 = file_digest(local)
         shard = f"shards/{readable}-{sha256[:12]}.array_record"
         entry = VideoEntry(
@@ -181,6 +184,9 @@ def _store(
             counts=counts,
             inputs=inputs,
             content_hashes=(*content_hashes, *file_hashes),
+            fps=round(segment.rate_hz / stride_of(segment.rate_hz, job.parameters.fps), 4),
+            span=unit.span,
+            content_digest=digest,
         )
         if not _intact(entry, job):  # as it is when a runner retries a finished unit
             storage.copy(str(local), storage.join(job.out, shard))

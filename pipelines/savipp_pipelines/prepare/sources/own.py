@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Integer
+from jaxtyping import Bool, Integer
 
 from savipp_core import boxes
 from savipp_core.errors import SavippError
-from savipp_core.images import Image, resize, resize_instances
+from savipp_core.images import Image
 from savipp_core.manifest import Parameters
 from savipp_core.points import Points
-from savipp_core.shard import StoredFrame
 from savipp_core.user_code import UserCode
 from savipp_pipelines.prepare.choices import Choice
 from savipp_pipelines.prepare.options import PrepareParams
 from savipp_pipelines.prepare.source import File, Frame, Label, Moment, Segment, Unit, content_hash
+from savipp_pipelines.prepare.sources.masks import FrameMasks
 
 
 class Recording(NamedTuple):
@@ -34,6 +34,7 @@ class Sample(NamedTuple):
     points: Points | None = None
     labels: Sequence[Label] | None = None  # None if nobody labelled the frame
     mask: Integer[np.ndarray, "height width"] | None = None  # object ids, and 0 for background
+    ignored: Bool[np.ndarray, "height width"] | None = None  # pixels that are not to be scored
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,15 +98,15 @@ class OwnSource(NamedTuple):
 
 
 def _frame(sample: Sample, size: tuple[int, int], has_masks: bool) -> Frame:
-    image, points, labels, mask = sample
+    image, points, labels, mask, ignored = sample
     if image.dtype != np.uint8 or image.shape[2:] != (3,):
         raise SavippError(f"an image is {image.shape} {image.dtype}, not (height, width, 3) uint8")
     if (None if mask is None else mask.shape) != (image.shape[:2] if has_masks else None):
         raise SavippError("with has_masks, and only then, each image needs a mask of its size")
+    if ignored is not None and (ignored.shape, ignored.dtype) != (image.shape[:2], bool):
+        raise SavippError("the ignored pixels must be booleans of the image's size")
     if any(not 0 <= np.min(label.box) <= np.max(label.box) <= 1 for label in labels or ()):
         raise SavippError("a box must be (ymin, xmin, ymax, xmax) as fractions of the frame")
-    stored = StoredFrame(
-        resize(image, size), points, mask=None if mask is None else resize_instances(mask, size)
-    )
+    stored = FrameMasks(mask, ignored).stored_with(image, points, size)
     in_view = labels and [label for label in labels if boxes.is_present(np.asarray(label.box))]
     return Frame(stored, (image.shape[0], image.shape[1]), in_view, content_hash(image))

@@ -41,6 +41,7 @@ class RegionTracker(Tracker):
         self._config = network.architecture.config
         self._rules = self._config.tracking
         self._predict = functools.partial(_predict, network.architecture, network.weights)
+        self._knows_depth = network.knows_depth
         self._blank = no_memories(self._config, 1)
         self._pixels = max(math.prod(network.size), self._rules.pixels) if shrink else math.inf
 
@@ -137,9 +138,8 @@ class RegionTracker(Tracker):
             if slot.life.unseen_for <= self._rules.coast_periods:
                 corners[number - 1] = slot.box / np.tile(slot.frame[2:], 2)
             metres[number], vectors[number] = np.exp(prediction.log_metres), prediction.vector
-        return FrameTracks(
-            masks, frozenset(slots), corners, metres.take(masks), vectors, confidence
-        )
+        depth = metres.take(masks) if self._knows_depth else None
+        return FrameTracks(masks, frozenset(slots), corners, depth, vectors, confidence)
 
 
 @functools.partial(jax.jit, static_argnums=0)

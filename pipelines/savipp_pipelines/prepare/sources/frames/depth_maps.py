@@ -4,10 +4,9 @@ import numpy as np
 
 from savipp_core import storage
 from savipp_core.errors import SavippError
+from savipp_core.images import has_same_shape
 from savipp_core.points import Points, rasterise
 from savipp_pipelines.prepare.decoding import decode_png
-
-_ASPECT_ERROR = 0.02
 
 
 def read_depth(
@@ -24,7 +23,7 @@ def read_depth(
     if values.ndim != 2 or values.dtype != np.uint16:
         raise SavippError(f"{path} is no 16-bit grey PNG. Is it a picture of depth, for viewing?")
     height, width = values.shape
-    if abs(height / width * camera_size[1] / camera_size[0] - 1) > _ASPECT_ERROR:
+    if not has_same_shape(values.shape, camera_size):
         raise SavippError(f"{path} is {values.shape}, and its frame is {camera_size}")
     rows, columns = np.nonzero(values)
     measured = Points.in_view(rows, columns, values[rows, columns] / scale, (height, width))

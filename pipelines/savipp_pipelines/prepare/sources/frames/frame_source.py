@@ -1,12 +1,13 @@
 """A unit's pictures on an even clock, whether they are files or the frames of a video file."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from savipp_core.annotations.records import Footage
 from savipp_core.errors import SavippError
+from savipp_core.frame_files import find_sequences, only_sequence
 from savipp_core.images import Image
-from savipp_core.playback import on_screen, read_picture
+from savipp_core.playback import PICTURE_SUFFIXES, on_screen, read_picture
 from savipp_core.video_files import first_picture, read_video
 from savipp_pipelines.prepare.source import Unit
 
@@ -15,18 +16,23 @@ class FrameSource(NamedTuple):
     ticks: Sequence[int]
     numbers: Sequence[int]  # of the frame that is shown at each
     pictures: Callable[[Sequence[int]], Iterator[Image]]  # takes frames' numbers, in order
-    last: float  # the number of the video's last frame; infinite if only a part is known
+    length: int  # of the whole video, whichever frames are chosen
 
     def beside(self, unit: Unit, role: str) -> dict[int, str]:
         paths = {file.frame: file.path for file in unit.files if file.role == role and file.frame}
-        if paths and max(paths) > self.last:
-            raise SavippError(f"it has {self.last} frames, and so none for {paths[max(paths)]}")
+        if paths and max(paths) > self.length:
+            raise SavippError(f"it has {self.length} frames, and so none for {paths[max(paths)]}")
         return paths
 
 
-def first_image(unit: Unit) -> Image:
+def footage_of(unit: Unit, length: int | None = None) -> Footage:
     first = unit.files[0]
-    return first_picture(first.path) if first.role == "video" else read_picture(first.path)
+    if first.role == "video":
+        height, width, _ = first_picture(first.path).shape
+        return Footage([first.path], (height, width), length, is_video=True)
+    height, width, _ = read_picture(first.path).shape
+    frames = only_sequence(unit.label, find_sequences(unit.frame_names, PICTURE_SUFFIXES))
+    return Footage(frames.paths, (height, width), len(frames.paths), frames.counts)
 
 
 def open_frames(unit: Unit, source_fps: float | None) -> FrameSource:
@@ -38,14 +44,11 @@ def open_frames(unit: Unit, source_fps: float | None) -> FrameSource:
 
 def _of_folder(unit: Unit) -> FrameSource:
     paths = {file.frame: file.path for file in unit.files if file.role == "image" and file.frame}
-    ticks, last = unit.ticks[slice(*unit.span)], max(paths, default=0)
-    # A copy with every n-th frame lacks those that follow its last.
-    slack = last - sorted(paths)[-2] - 1 if len(paths) > 1 else 0
     return FrameSource(
-        ticks,
+        unit.ticks[slice(*unit.span)],
         list(paths),
         lambda numbers: (read_picture(paths[number]) for number in numbers),
-        math.inf if unit.span[1] is not None else last + slack,
+        len(unit.frame_names),
     )
 
 

@@ -1,99 +1,114 @@
-"""One video's files, each with the number of its frame. Frames are counted from 1."""
+"""One video's files, each with its frame's place in the video, from 1."""
 
-import configparser
+import bisect
+import dataclasses
 import itertools
-from collections.abc import Callable
 from fractions import Fraction
 
 from savipp_core import storage
+from savipp_core.annotations.reading import companions, read_labels
+from savipp_core.annotations.records import NoTracksError
+from savipp_core.annotations.seqinfo import stated_rate
+from savipp_core.annotations.writing import PREDICTION
 from savipp_core.errors import SavippError
 from savipp_core.frame_files import FrameSequence, find_sequences, only_sequence, usual_step
-from savipp_core.playback import frames_in
+from savipp_core.playback import frames_in, rate_of_files
+from savipp_core.progress import say
 from savipp_core.video_files import stated_fps
 from savipp_pipelines.prepare.choices import Choice
-from savipp_pipelines.prepare.source import File, Unit
+from savipp_pipelines.prepare.source import File, Unit, file_name, folder_of
+from savipp_pipelines.prepare.sources.frames.frame_source import footage_of
 from savipp_pipelines.prepare.sources.frames.layout import VideoFiles
-from savipp_pipelines.prepare.sources.frames.mot import MotLabels
 
 _NO_RATE = "nothing says how many frames it has a second. Pass --source-fps."
+_LONGEST_COUNT_STEP = 30  # numbers that rise by more are the ticks of some clock
 
 
-def unit_of(
-    video: VideoFiles, choice: Choice, source_fps: float | None, with_labels: bool = True
-) -> Unit:
+def unit_of(video: VideoFiles, choice: Choice, source_fps: float | None) -> Unit:
+    """Masks and labels are all listed whichever frames are chosen, since all are checked."""
     try:
-        labels = video.labels() if with_labels else None
-        beside = {role: _pictures(video, role) for role in ("mask", "depth") if with_labels}
-        build = _of_file if video.is_file else _of_folder
-        files, ticks, own_rate = build(video, labels, {k: v for k, v in beside.items() if v})
-        if not (rate_hz := source_fps or own_rate()):
+        beside = {role: found for role in ("mask", "depth") if (found := _pictures(video, role))}
+        unit = (_of_file if video.is_file else _of_folder)(video, beside, source_fps)
+        if not unit.rate_hz:
             raise SavippError(_NO_RATE)
+        labels = _labels(video, unit)
     except SavippError as error:
         return Unit(video.path, (), video.name, problem=str(error))
-    files += [File(labels, role="labels")] if labels else []
-    span = choice.start, choice.stop
+    files, span = list(unit.files), (choice.start, choice.stop)
     if not video.is_file:
-        files = _within(files, slice(*span))
-    return Unit(video.path, tuple(files), video.name, ticks=ticks, rate_hz=rate_hz, span=span)
+        kept = range(1, len(unit.frame_names) + 1)[slice(*span)]
+        files = [file for file in files if file.role == "mask" or file.frame in kept]
+    files += [File(path, role="labels") for path in labels]
+    files += [File(other, role="companion") for path in labels for other in companions(path)]
+    return dataclasses.replace(unit, files=tuple(files), span=span)
 
 
-_Listing = tuple[list[File], tuple[int, ...], Callable[[], float | None]]
-
-
-def _of_file(video: VideoFiles, _: str | None, beside: dict[str, FrameSequence]) -> _Listing:
+def _of_file(video: VideoFiles, beside: dict[str, FrameSequence], fps: float | None) -> Unit:
     files = [File(video.path, role="video")]
     for role, pictures in beside.items():
-        if (first := pictures.numbers[0]) not in (0, 1) or not _are_whole(pictures):
+        if pictures.counts[:1] not in ((0,), (1,)):
             raise SavippError(
                 f"{pictures.paths[0]} is its first {role}, so they may be counted from 0 or from "
                 "1. Number them by frame, and give the first frame one."
             )
-        pairs = zip(pictures.paths, pictures.numbers, strict=True)
-        files += [File(path, role=role, frame=int(number - first) + 1) for path, number in pairs]
-    return files, (), lambda: stated_fps(video.path)
+        pairs, first = zip(pictures.paths, pictures.counts, strict=True), pictures.counts[0]
+        files += [File(path, role=role, frame=number - first + 1) for path, number in pairs]
+    return Unit(video.path, tuple(files), video.name, rate_hz=fps or stated_fps(video.path))
 
 
-def _of_folder(video: VideoFiles, labels: str | None, beside: dict[str, FrameSequence]) -> _Listing:
+def _of_folder(video: VideoFiles, beside: dict[str, FrameSequence], fps: float | None) -> Unit:
     images = frames_in(video.path)
-    steps = (max(int(periods), 1) for periods in images.steps())
-    ticks = tuple(itertools.accumulate(steps, initial=0))
-    frames = _frame_numbers(images, ticks, labels)
-    files = [
-        File(path, role="image", frame=n) for path, n in zip(images.paths, frames, strict=True)
-    ]
-    by_number: dict[Fraction, int] = dict(zip(images.numbers, frames, strict=True))
+    files = [File(path, role="image", frame=n) for n, path in enumerate(images.paths, 1)]
     for role, pictures in beside.items():
-        for path, number in zip(pictures.paths, pictures.numbers, strict=True):
-            if number in by_number:
-                files.append(File(path, role=role, frame=by_number[number]))
-            # A copy may have fewer frames than the original's labels, but not other ones.
-            elif not images.numbers[0] < number < images.numbers[-1] or not _are_whole(images):
-                raise SavippError(f"{path} has the number of no frame in {video.path}")
-    # seqinfo.ini has the original's rate, and a copy may have every n-th frame of that.
-    return files, ticks, lambda: images.fps or _fps_in_seqinfo(video) / usual_step([images])
+        files += [File(path, role=role, frame=n) for n, path in _paired(images, pictures).items()]
+    steps = (max(int(periods), 1) for periods in images.steps())
+    return Unit(
+        video.path,
+        tuple(files),
+        video.name,
+        ticks=tuple(itertools.accumulate(steps, initial=0)),
+        rate_hz=rate_of_files(images, fps) if fps else stated_rate(images),
+        frame_names=tuple(map(file_name, images.paths)),
+    )
 
 
-def _frame_numbers(images: FrameSequence, ticks: tuple[int, ...], labels: str | None) -> list[int]:
-    """As MOTChallenge labels count them: by the files' own numbers, or from the first file."""
-    by_place = [tick + 1 for tick in ticks]
-    if labels is None or not _are_whole(images):
-        return by_place
-    by_name = [int(number) + (images.numbers[0] == 0) for number in images.numbers]
-    if by_name[0] == 1:
-        return by_name
-    labelled = MotLabels(labels).frames
-    fits_names = all(by_name[0] <= frame <= by_name[-1] for frame in labelled)
-    if labelled and fits_names and max(labelled) <= by_place[-1]:
-        raise SavippError(
-            f"{labels} may count frames from the first file or by the files' numbers, which start "
-            f"at {by_name[0]}. Number the files from 1."
-        )
-    return by_name if fits_names else by_place
+def _paired(images: FrameSequence, pictures: FrameSequence) -> dict[int, str]:
+    """Returns each frame's mask or depth map: that of its number, or the nearest in time."""
+    own, theirs = images.seconds or images.numbers, pictures.seconds or pictures.numbers
+    if storage.size_of(f"{folder_of(folder_of(pictures.paths[0]))}/{PREDICTION}") is not None:
+        own = tuple(map(Fraction, range(1, len(own) + 1)))  # as `predict` numbers its files
+    step = usual_step([FrameSequence(images.paths, own)])
+    is_clock = not images.counts or step > _LONGEST_COUNT_STEP
+    reach = step / 2 if is_clock else 0
+    paired: dict[int, tuple[Fraction, str]] = {}
+    for path, number in zip(pictures.paths, theirs, strict=True):
+        after = bisect.bisect_left(own, number)
+        near = {max(after - 1, 0), min(after, len(own) - 1)}
+        distance, place = min((abs(own[place] - number), place + 1) for place in near)
+        if distance <= reach:
+            paired[place] = min(paired.get(place, (distance, path)), (distance, path))
+        # A copy may have fewer frames than the original's labels, but not other ones.
+        elif not is_clock and not own[0] < number < own[-1] + step:
+            raise SavippError(f"{path} has the number of no frame in {folder_of(images.paths[0])}")
+    if not paired:
+        raise SavippError(f"{pictures.paths[0]} and those beside it have the number of no frame")
+    return {place: path for place, (_, path) in paired.items()}
 
 
-def _within(files: list[File], span: slice) -> list[File]:
-    kept = {file.frame for file in [file for file in files if file.role == "image"][span]}
-    return [file for file in files if file.frame is None or file.frame in kept]
+def _labels(video: VideoFiles, unit: Unit) -> list[str]:
+    if truth := video.truth_file():
+        return [truth]
+    if paths := next(video.likely_labels(), []):
+        try:
+            read_labels(paths, footage_of(unit))
+        except SavippError as error:
+            # A table that only shares the video's name may hold anything, such as its GPS track.
+            is_namesake = paths[0] in (f"{video.home}.csv", f"{video.home}.json")
+            if not (is_namesake or isinstance(error, NoTracksError)):
+                raise
+            say(f"Passing over {error}")
+            return []
+    return paths
 
 
 def _pictures(video: VideoFiles, role: str) -> FrameSequence | None:
@@ -102,19 +117,3 @@ def _pictures(video: VideoFiles, role: str) -> FrameSequence | None:
     if not (sequences := find_sequences(storage.files_in(folder), (".png",))):
         raise SavippError(f"{folder} holds no PNG file")
     return only_sequence(folder, sequences)
-
-
-def _are_whole(pictures: FrameSequence) -> bool:
-    return pictures.fps is None and all(number.denominator == 1 for number in pictures.numbers)
-
-
-def _fps_in_seqinfo(video: VideoFiles) -> float:
-    if storage.size_of(path := f"{video.home}/seqinfo.ini") is None:
-        return 0
-    info = configparser.ConfigParser(interpolation=None)
-    try:
-        info.read_string(storage.read_bytes(path).decode("utf-8-sig"))
-        fps = info.getfloat("Sequence", "frameRate", fallback=0)
-    except (configparser.Error, ValueError) as error:
-        raise SavippError(f"{path} cannot be read: {error}") from None
-    return fps if 0 < fps < float("inf") else 0

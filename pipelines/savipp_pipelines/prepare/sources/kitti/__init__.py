@@ -4,16 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from savipp_core import boxes, storage
 from savipp_core.errors import SavippError
-from savipp_core.images import decode_picture, resize
 from savipp_core.manifest import Parameters
-from savipp_core.shard import StoredFrame
+from savipp_core.playback import read_picture
 from savipp_pipelines.prepare.options import PrepareParams
-from savipp_pipelines.prepare.source import Frame, Label, Moment, Segment, Unit, content_hash
+from savipp_pipelines.prepare.source import Frame, Moment, Segment, Unit, content_hash
 from savipp_pipelines.prepare.sources.kitti import layout
 from savipp_pipelines.prepare.sources.kitti.calibration import read_calibration
-from savipp_pipelines.prepare.sources.kitti.labels import MotsMasks, mask_ids, read_labels
+from savipp_pipelines.prepare.sources.kitti.labels import KittiTruth
 
 SETTINGS = ("sequences",)
 _RATE_HZ = 10
@@ -36,28 +34,23 @@ def read(unit: Unit, parameters: Parameters) -> Iterator[Segment]:
     numbers = sorted(images)
     _check_rate(numbers, parameters.fps)
     calibration = read_calibration(unit.paths("calibration"), layout.CAMERAS[parameters.camera])
-    labels = next(map(read_labels, unit.paths("labels")), None)
-    masks = MotsMasks(unit.paths("masks"))
+    height, width, _ = read_picture(images[numbers[0]]).shape
+    calibration.check_size((height, width), images[numbers[0]])
+    truth = KittiTruth(unit.paths("labels"), unit.paths("masks"), (height, width))
 
     def decode(positions: Sequence[int]) -> Iterator[Frame]:
         for number in (numbers[position] for position in positions):
-            image = decode_picture(storage.read_bytes(images[number]), images[number])
+            image, masks = read_picture(images[number]), truth.masks(number)
             camera_size = image.shape[0], image.shape[1]
             calibration.check_size(camera_size, images[number])
-            stored = StoredFrame(
-                image=resize(image, size),
-                points=calibration.project(scans.get(number), camera_size),
-                mask=masks.read(number, camera_size, size) if masks.has(number) else None,
-            )
-            found, owned = None, mask_ids(stored.mask)
-            if labels is not None:
-                found = [
-                    Label(track, kind, boxes.from_pixels(corners, camera_size), owned.get(track, 0))
-                    for track, kind, corners in labels[number]
-                ]
-            yield Frame(stored, camera_size, found, content_hash(image))
+            points = calibration.project(scans.get(number), camera_size)
+            stored = masks.stored_with(image, points, size)
+            yield Frame(stored, camera_size, truth.labels(number, masks), content_hash(image))
 
-    timeline = [Moment(n * 1_000_000 // _RATE_HZ, has_mask=masks.has(n)) for n in numbers]
+    timeline = [
+        Moment(n * 1_000_000 // _RATE_HZ, True, truth.has_mask(n), truth.is_labelled(n))
+        for n in numbers
+    ]
     yield Segment(unit.name, _RATE_HZ, timeline, decode)
 
 

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 from jaxtyping import Float32, Float64, Int64
 
-from savipp_core import storage
+from savipp_core.annotations.table import read_text, words_by_line
 from savipp_core.errors import SavippError
 from savipp_core.points import Points
-from savipp_pipelines.prepare.sources.text import fields_by_line
+from savipp_pipelines.prepare.sources.kitti.scans import read_scan
 
 # Tracking and raw files have different names for the same matrices.
 _ALIASES = {"R0_rect": "R_rect", "R_rect_00": "R_rect", "Tr_velo_to_cam": "Tr_velo_cam"}
@@ -41,10 +41,7 @@ class Calibration(NamedTuple):
             )
 
     def project(self, path: str | None, size: tuple[int, int]) -> Points:
-        data = storage.read_bytes(path) if path else b""
-        if len(data) % 16:
-            raise SavippError(f"{path} is truncated at offset {len(data) // 16 * 16}")
-        scan = np.frombuffer(data, "<f4").reshape(-1, 4)
+        scan = read_scan(path)
         x, y, z = scan.take(self._near_the_view(scan, size), axis=0).T[:3].astype(float, order="C")
         across, down, ahead = (a * x + b * y + c * z + d for a, b, c, d in self.projection)
         ahead[ahead <= 0] = np.nan
@@ -65,7 +62,7 @@ class Calibration(NamedTuple):
 def read_calibration(paths: Sequence[str], camera: int) -> Calibration:
     entries = {}
     for path in paths:
-        for _, (key, *values) in fields_by_line(path):
+        for key, *values in words_by_line(read_text(path)).values():
             name = key.removesuffix(":")
             entries[_ALIASES.get(name, name)] = values
 

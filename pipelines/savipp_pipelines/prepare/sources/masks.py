@@ -1,0 +1,129 @@
+"""Instance masks as PNG files, and what a frame stores of any mask."""
+
+import io
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import PIL.Image
+from jaxtyping import Bool, Integer, UInt8
+
+from savipp_core import storage
+from savipp_core.annotations.records import MOTS_CLASSES, MOTS_IGNORED_ID
+from savipp_core.errors import SavippError
+from savipp_core.images import Image, Size, resize, resize_instances
+from savipp_core.points import Points
+from savipp_core.shard import StoredFrame
+from savipp_pipelines.prepare.decoding import decode_png
+
+Ids = Integer[np.ndarray, "height width"]
+IDS_A_CLASS = 1000  # in MOTS, an id is its class in thousands, plus its track's number
+_WHITE, _WHITE_16_BITS = 255, 65535
+_MOST_LEVELS, _LIGHT = 8, 200
+_TOLD_APART = 16  # grey levels, between values that were chosen to be seen and not to count
+_CORE, _FRINGE = np.ones((3, 3), np.uint8), np.ones((5, 5), np.uint8)
+
+
+class FrameMasks(NamedTuple):
+    """A frame's object ids and its ignored pixels, at the camera's size."""
+
+    ids: Ids | None = None
+    ignored: Bool[np.ndarray, "height width"] | None = None
+
+    def stored_with(self, image: Image, points: Points | None, size: Size) -> StoredFrame:
+        mask = None if self.ids is None else resize_instances(self.ids, size)
+        ignored = None
+        if self.ignored is not None and self.ignored.any():
+            ignored = resize(self.ignored * np.uint8(255), size) > 127
+            ignored = ignored if mask is None else ignored & (mask == 0)
+        return StoredFrame(resize(image, size), points, mask=mask, ignored=ignored)
+
+
+class MaskFiles:
+    """A video's masks, by frame. All are looked at first, so that a value means one thing in all.
+
+    A value is an object's id, unless it is void or belongs to a soft edge.
+    """
+
+    def __init__(self, paths: Mapping[int, str], size: Size) -> None:
+        self._paths = paths
+        values, solid, apart, is_8_bits = set[int](), set[int](), set[int](), True
+        for path in paths.values():
+            ids, _ = _values(path)
+            if ids.shape != size:
+                raise SavippError(f"{path} is {ids.shape}, and its frame is {size}")
+            values |= (present := _present(ids))
+            if is_8_bits := is_8_bits and ids.dtype == np.uint8:
+                solid |= (cores := _present(ids[cv2.erode(ids, _CORE) == cv2.dilate(ids, _CORE)]))
+                if thin := present - cores:
+                    near = cv2.dilate(np.isin(ids, list(cores)).view(np.uint8), _FRINGE)
+                    apart |= thin & _present(ids[near == 0])
+        # A soft edge is several values that are nowhere three pixels wide, and hug one that is.
+        soft = values - solid - apart - {_WHITE} if is_8_bits else set()
+        self._soft = sorted(soft) if len(soft) > 1 else []
+        objects = values - {*self._soft}
+        others = sorted(objects - {_WHITE})
+        if is_8_bits and _WHITE in values and len(others) > _MOST_LEVELS and others[-1] > _LIGHT:
+            raise SavippError(
+                f"{next(iter(paths.values()))} and the masks beside it have wide soft edges, as "
+                "blurred or lossy ones do. Each value is taken for an object, so threshold them."
+            )
+        self._is_black_and_white = is_8_bits and not others
+        if is_8_bits:  # beside ids that count from 1, as in DAVIS, 255 is void
+            is_painted = (np.diff([0, *others, _WHITE]) >= _TOLD_APART).all()
+            self._void = [] if is_painted else [_WHITE]
+        else:
+            is_mots = min(values, default=0) >= IDS_A_CLASS
+            self._void = [_WHITE_16_BITS, *[MOTS_IGNORED_ID] * is_mots]
+        self._has_classes = all(n // IDS_A_CLASS in MOTS_CLASSES for n in objects - {*self._void})
+
+    def has(self, frame: int) -> bool:
+        return frame in self._paths
+
+    def category(self, value: int) -> str:
+        return MOTS_CLASSES[value // IDS_A_CLASS] if self._has_classes else ""
+
+    def read(self, frame: int) -> FrameMasks:
+        ids, colours = _values(self._paths[frame])
+        if self._soft:
+            ids = _hardened(ids, np.isin(ids, self._soft), colours)
+        void = np.isin(ids, self._void)
+        return FrameMasks(np.minimum(ids, 1) if self._is_black_and_white else ids * ~void, void)
+
+
+def _present(ids: Integer[np.ndarray, "*pixels"]) -> set[int]:
+    return set(np.flatnonzero(np.bincount(ids[ids > 0])).tolist())
+
+
+def _hardened(
+    ids: Ids, is_soft: Bool[np.ndarray, "height width"], colours: UInt8[np.ndarray, "values 3"]
+) -> Ids:
+    """Gives each soft pixel to the neighbour, or the background, of the nearest colour."""
+    hard, wanted = ids * ~is_soft, colours[ids[is_soft]].astype(float)
+    candidates = np.array([0, *sorted(_present(hard))])
+    distances = np.linalg.norm(wanted - colours[candidates, None], axis=-1)
+    for row, value in zip(distances[1:], candidates[1:], strict=True):
+        row[cv2.dilate((hard == value).view(np.uint8), _FRINGE)[is_soft] == 0] = np.inf
+    hard[is_soft] = candidates[distances.argmin(axis=0)]
+    return hard
+
+
+def _values(path: str) -> tuple[Ids, UInt8[np.ndarray, "values 3"]]:
+    """Returns the values and the colour of each. A palette PNG is read by index."""
+    try:
+        values = decode_png(data := storage.read_bytes(path))
+    except SavippError as error:
+        raise SavippError(f"{path}: {error}") from None
+    if values.ndim == 3:
+        if values.shape[2] > 2 and (values[..., :3] != values[..., :1]).any():
+            raise SavippError(f"{path} is a colour image. A mask has a palette, or grey values.")
+        # Some tools paint an object opaque, on a clear background.
+        is_opaque = values[..., -1] > 127 if values.shape[2] % 2 == 0 else True
+        values = values[..., 0] * is_opaque
+    colours = np.arange(256, dtype=np.uint8).repeat(3)
+    with PIL.Image.open(io.BytesIO(data)) as picture:
+        if picture.mode == "P" and picture.palette:
+            listed = np.frombuffer(picture.palette.getdata()[1], np.uint8)
+            colours[: len(listed)] = listed
+    return values.astype(np.uint8) if values.dtype == bool else values, colours.reshape(-1, 3)
