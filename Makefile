@@ -31,8 +31,8 @@ setup: .venv/.installed
 	$(INSTALL) --requirement requirements.txt --editable .
 # Waymo's toolkit exists for one platform, and its own pins resolve beside nothing current.
 	test "$$(uname -sm)" != "Linux x86_64" || $(INSTALL) --no-deps waymo-open-dataset-tf-2-12-0==1.6.7
-# TrackEval reads our tracks in the tests. It would bring a second OpenCV.
-	$(INSTALL) --no-deps trackeval==1.3.0
+# These read our tracks in the tests. They would bring a second OpenCV, and an older pandas.
+	$(INSTALL) --no-deps trackeval==1.3.0 datumaro==1.13.12
 	touch $@
 
 lint: setup

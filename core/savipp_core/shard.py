@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import google_crc32c
 import numpy as np
 import safetensors.numpy
 from array_record.python.array_record_module import ArrayRecordReader, ArrayRecordWriter
@@ -90,12 +91,13 @@ class VideoIndex:
 class ShardWriter:
     def __init__(self, path: Path) -> None:
         self._writer = ArrayRecordWriter(str(path), "group_size:1,zstd:1")
+        self.frames_crc32c = 0  # unlike the file's own, it does not depend on the video's name
 
     def add(self, frame: StoredFrame) -> None:
         arrays = {name: part for name, part in frame._asdict().items() if part is not None}
         if frame.points is not None:
             arrays |= arrays.pop("points")._asdict()
-        self._write(arrays)
+        self.frames_crc32c = google_crc32c.extend(self.frames_crc32c, self._write(arrays))
 
     def finish(self, index: VideoIndex) -> None:
         text = {name: getattr(index, name) for name in _TEXT}
@@ -105,10 +107,11 @@ class ShardWriter:
         with _writing():
             self._writer.close()
 
-    def _write(self, arrays: dict[str, np.ndarray]) -> None:
+    def _write(self, arrays: dict[str, np.ndarray]) -> bytes:
         contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
         with _writing():
-            self._writer.write(safetensors.numpy.save(contiguous))
+            self._writer.write(record := safetensors.numpy.save(contiguous))
+        return record
 
 
 @contextmanager

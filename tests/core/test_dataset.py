@@ -34,7 +34,7 @@ def test_a_truncated_shard_is_named(streets, tmp_path):
 
 def test_a_later_format_is_refused(streets, tmp_path):
     manifest = json.loads((streets / "training/manifest.json").read_text())
-    (tmp_path / "manifest.json").write_text(json.dumps(manifest | {"format_version": 3}))
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest | {"format_version": 4}))
     with pytest.raises(SavippError, match="Upgrade"):
         open_dataset(tmp_path)
 

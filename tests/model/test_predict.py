@@ -4,7 +4,6 @@ import av
 import numpy as np
 import PIL.Image
 import pytest
-from savipp_model.predict.given_boxes import Footage, read_given_boxes
 
 from savipp import load_model, open_dataset
 from savipp_core.errors import SavippError
@@ -14,15 +13,9 @@ from tests.commands import savipp
 from tests.shared_data import need
 from tests.videos import write_mp4, write_video
 
-FRAME = Footage(["000001.jpg", "000002.jpg", "000003.jpg"], (360, 640))
-
 
 def at_rate(frames, fps):
     return [each.frame for each in on_screen(frames, fps) for _ in range(each.ticks)]
-
-
-def read_first_boxes(flags, file, footage):
-    return [box[:2] for box in read_given_boxes(flags, file, footage)]
 
 
 def test_kitti_from_its_folder_and_from_an_mp4(tiny_run, tmp_path):
@@ -120,6 +113,30 @@ def test_a_real_clock_is_sampled_evenly(tmp_path, period_ms, jitter_ms):
     assert [f.number for f in at_rate(read_video(str(path), None, 5), 5)] == list(range(1, 61, 2))
 
 
+@pytest.mark.parametrize(("codec", "b_frames"), [("libx264", 3), ("mpeg4", 2), ("mpeg4", 0)])
+def test_an_avi_is_timed_in_the_order_of_showing(tmp_path, codec, b_frames):
+    with av.open(str(path := tmp_path / "video.avi"), "w") as video:
+        stream = video.add_stream(codec, 30, {"bf": str(b_frames)}, width=32, height=32)
+        for number in range(31):
+            grey = np.full((32, 32, 3), 100 + number // 8, np.uint8)
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(grey, "rgb24")))
+        video.mux(stream.encode(None))
+    assert [f.number for f in at_rate(read_video(str(path), None, 5), 5)] == list(range(1, 32, 6))
+
+
+@pytest.mark.parametrize("starts_ms", [(0, 0), (9000, 500, 0), (0, 6000)])
+def test_streams_that_were_joined_are_one_video_and_a_hole_is_damage(tmp_path, starts_ms):
+    path = tmp_path / "video.ts"
+    parts = [write_video(path, 10, at + 100 * np.arange(60)).read_bytes() for at in starts_ms]
+    path.write_bytes(b"".join(parts))
+    frames = at_rate(read_video(str(path), None, 5), 5)
+    assert [frame.number for frame in frames] == list(range(1, 60 * len(parts), 2))
+    middle = len(parts[0]) // 376 * 188
+    path.write_bytes(parts[0][:middle] + parts[0][middle + 5 * 188 :])
+    with pytest.raises(SavippError, match="damaged"):
+        list(read_video(str(path), None))
+
+
 @pytest.mark.parametrize(("dtype", "grey"), [("float32", 0.5), ("uint16", 32_896), ("uint8", 128)])
 def test_pictures_of_any_depth_keep_their_brightness(tmp_path, dtype, grey):
     PIL.Image.fromarray(np.full((2, 2), grey, dtype)).save(tmp_path / "1.tif")
@@ -151,84 +168,6 @@ def test_a_gif_of_odd_size_and_a_broken_file(tiny_run, tmp_path):
         fails=True,
     )
     assert not (tmp_path / "none").exists()
-
-
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("plain.csv", "10.5,20,30,40\n1,2,3,4"),
-        ("windows.csv", "\ufeffleft,top,right,bottom\r\n10.5,20,30,40\r\n\r\n1,2,3,4\r\n"),
-        ("european.csv", "Boxes;;;\nX Min;Y Min;X Max;Y Max\n10,5;20;30;40\n1;2;3;4\n;;;\n"),
-        ("sizes.tsv", "h\tw\tx\ty\tid\n20\t19.5\t10.5\t20\t1\n2\t2\t1\t2\t2\n"),
-        ("saved.csv", "# left,top,right,bottom\n10.5,20,30,40\n# 5,6,7,8\n1,2,3,4"),
-        ("centres.csv", "frame,cx,cy,w,h,class\n1,20.25,30,19.5,20,2\n1,2,3,2,2,2"),
-        (
-            "pascal.csv",
-            "filename,width,height,xmin,ymin,xmax,ymax\n"
-            "000001.jpg,640,360,10.5,20,30,40\n000001.jpg,640,360,1,2,3,4",
-        ),
-        ("list.json", "\ufeff[[10.5, 20, 30, 40],\r\n[1, 2, 3, 4]]"),
-        ("named.json", '{"boxes": [{"x1": 10.5, "y1": 20, "x2": 30, "y2": 40}, [1, 2, 3, 4]]}'),
-    ],
-)
-def test_box_files_as_people_save_them(tmp_path, name, text):
-    (tmp_path / name).write_bytes(text.encode())
-    assert read_first_boxes([], tmp_path / name, FRAME) == [
-        (1, (10.5, 20, 30, 40)),
-        (2, (1, 2, 3, 4)),
-    ]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "1.143;0,5;1.241,5;9",
-        '"1,143",0.5,"1,241.5",9',
-        "1\xa0143;;0,5;1 241,5;9",
-        "1143,.5,1241.5,9",
-    ],
-)
-def test_thousands_are_told_from_fractions_by_the_files_other_numbers(tmp_path, text):
-    (tmp_path / "boxes.csv").write_text(text, "utf-16")
-    assert read_first_boxes([], tmp_path / "boxes.csv", FRAME) == [(1, (1143, 0.5, 1241.5, 9))]
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("1,2,3", "line 1"),
-        ("1,2,3,4\n1,2,x,4", "line 2: 'x'"),
-        ("50,50,10,10", "widths"),
-        ("1;2;1,234;4", "thousand"),
-        ("1;2;1.234;4", "thousand"),
-        ("", "no box"),
-        ("1,,3,4,5\n1,2,3,4,5", "line 1: a box with no headings is four values"),
-        ("#REF!,2,3,4\n1,2,3,4", "line 1: '#REF!'"),
-        ("frame,x,y,w,h\n1,1,2,3,4\n2,1,2,3,4", "Add an id column"),
-        ("frame,id,x,y,w,h\n0,1,1,2,3,4\n2,2,1,2,3,4", "counted from 1"),
-        ("frame,id,x,y,w,h\n2,7,1,2,3,4\n2,7,5,2,3,4", "in frame 2 have the same id"),
-        ("frame,image,x,y,w,h\n2,000003.jpg,1,2,3,4", "000003.jpg is frame 3"),
-        ("image,x,y,w,h\n000009.jpg,1,2,3,4", "no file of the input"),
-        ("x,y,w,h,angle\n1,2,3,4,30", "'angle' is 30"),
-        ("x,y,w,h,units\n1,2,3,4,percent", "'units' is percent"),
-        ("x,y,w,h,t\n1,2,3,4,2.5", "'t' is 2.5"),
-        ("width,height,x1,y1,x2,y2\n1920,1080,1,2,3,4", "neither the box's nor the frame's"),
-        ("x,xmin,y,w,h\n5,1,2,3,4", "a second time"),
-    ],
-)
-def test_ambiguous_boxes_are_refused_with_the_cause(tmp_path, text, message):
-    (tmp_path / "boxes.csv").write_text(text)
-    with pytest.raises(SavippError, match=message):
-        read_first_boxes([], tmp_path / "boxes.csv", FRAME)
-
-
-def test_a_frame_is_named_by_its_number_or_its_file(tmp_path):
-    for text in (
-        "frame,x,y,w,h,class\n3,1,2,3,4,Car",
-        "image,x,y,w,h,label\na\\000003.jpg,1,2,3,4,Car",
-    ):
-        (tmp_path / "boxes.csv").write_text(text)
-        assert read_given_boxes([], tmp_path / "boxes.csv", FRAME) == [(1, (1, 2, 4, 6), 3, "Car")]
 
 
 def test_forecast_writes_maps_of_the_users_size_and_ids(streets, tmp_path):

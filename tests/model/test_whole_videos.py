@@ -11,10 +11,11 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from pycocotools.mask import encode
 
-from savipp import load_model
+from savipp import load_model, open_dataset
 from savipp_core.video_files import read_video
 from savipp_model.families import slot_tracker
 from savipp_model.interface import Predictions
+from savipp_model.runs.trained import TrainedModel
 from tests.commands import savipp
 from tests.shared_data import ROOT, need
 from tests.videos import write_mp4
@@ -146,6 +147,66 @@ def test_models_that_need_the_whole_video(preset, flags, streets, grey, tmp_path
     assert masks_in(tmp_path / "out").shape == (6, 64, 96)
     assert masks_in(tmp_path / "out").any()
     assert load_model(tmp_path / "run").checkpoint_step is None
+
+
+# Object 1 is hidden in frames 4 and 5, 2 ends in frame 3, and 3 is a speck that starts in frame 6.
+EVERY_BOX = {(t, 1): "20,10,50,40" for t in (1, 2, 3, *range(6, 13))}
+EVERY_BOX |= {(t, 2): "20,10,50,40" for t in (1, 2, 3)} | {
+    (t, 3): "30.2,20.2,0.5,0.5" for t in (6, 7)
+}
+
+
+@pytest.mark.parametrize(
+    "subject", ["tiny_run", "lite", "box_copy", "examples.template_tracker:track"]
+)
+def test_with_every_frames_boxes_each_has_a_mask_and_nothing_else_has(
+    subject, request, grey, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(ROOT)
+    subject = request.getfixturevalue(subject) if subject in ("tiny_run", "lite") else subject
+    text = "\n".join(f"{t},{track},{box},1,1,1" for (t, track), box in EVERY_BOX.items())
+    predict(subject, grey, text, tmp_path / "out", "--every-frame")
+    masks = enumerate(masks_in(tmp_path / "out"), 1)
+    assert {(t, track) for t, mask in masks for track in np.unique(mask) if track} == {*EVERY_BOX}
+    written = np.loadtxt(tmp_path / "out/tracks.txt", delimiter=",")
+    assert sorted(written[:, :6].tolist()) == sorted(
+        np.loadtxt(text.split(), delimiter=",")[:, :6].tolist()
+    )
+
+
+@pytest.mark.parametrize(
+    ("frames", "flags", "last"),
+    [((1, 2, 3), [], 12), ((1, 2, 3), ["--complete"], 3), ((1, 4, 8), [], 12)],
+)
+def test_an_object_is_followed_beyond_boxes_that_only_start_it(frames, flags, last, grey, tmp_path):
+    text = "\n".join(f"{frame},1,20,10,50,40" for frame in frames)
+    predict("box_copy", grey, text, tmp_path / "out", *flags)
+    assert np.loadtxt(tmp_path / "out/tracks.txt", delimiter=",")[-1, 0] == last
+
+
+def test_prepare_reads_what_predict_wrote_of_a_video_file(tmp_path):
+    frames = np.random.default_rng(0).integers(255, size=(3, 32, 48, 3), dtype=np.uint8)
+    video, out = write_mp4(tmp_path / "walk.mp4", frames, 10), tmp_path / "walk"
+    predict("box_copy", video, "id,x,y,w,h,class\n255,6,8,12,16,Cow", out, "--format=coco")
+    images = COCO(out / "coco.json").imgs.values()
+    assert [PIL.Image.open(out / "images" / each["file_name"]).size for each in images] == [
+        (48, 32)
+    ] * 3
+    savipp("prepare", "frames", video, "--fps=10", "--out", tmp_path / "data")
+    (prepared,) = open_dataset(tmp_path / "data")
+    assert (prepared.track_ids, prepared.classes) == (("255",), ("Cow",))
+    np.testing.assert_allclose(prepared.boxes, [[[0.25, 0.125, 0.75, 0.375]]] * 3)
+    np.testing.assert_array_equal(prepared.masks, masks_in(out))
+
+
+@pytest.mark.parametrize("model", ["tiny_run", "lite"])
+def test_a_model_that_never_saw_depth_gives_none(model, request):
+    seen, frames = load_model(request.getfixturevalue(model)), np.zeros((1, 16, 24, 3), np.uint8)
+    train = seen.record.train.model_copy(update={"without_targets": ("depth",)})
+    record = seen.record.model_copy(update={"train": train})
+    unseen = TrainedModel(record, seen.family, seen.config, seen.network.weights)
+    depths = [each.track(frames, [[0.2, 0.2, 0.8, 0.8]]).depth for each in (seen, unseen)]
+    assert [depth is None for depth in depths] == [False, True]
 
 
 def test_an_enlarged_disc_has_no_steps():

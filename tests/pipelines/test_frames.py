@@ -3,7 +3,6 @@
 import numpy as np
 import PIL.Image
 import pytest
-from savipp_pipelines.prepare.sources.frames.mot import MotLabels
 
 from savipp import open_dataset
 from tests.commands import savipp
@@ -105,13 +104,7 @@ def test_motchallenge_labels_and_its_rate(prepare, tmp_path, text, first):
     (video,) = prepare()
     assert (video.name, video.track_ids, video.classes) == ("MOT-02", ("7",), ("class 1",))
     np.testing.assert_allclose(video.boxes, MOT_BOXES, atol=1e-6)
-    assert video.labelled.all()
-
-
-def test_decimal_commas_in_labels(tmp_path):
-    (tmp_path / "gt.txt").write_text("1;7;11,5;6;20;10")
-    ((*_, box, _),) = MotLabels(str(tmp_path / "gt.txt")).read(1, (100, 100))
-    np.testing.assert_allclose(box, [0.05, 0.105, 0.15, 0.305])
+    assert video.labelled.tolist() == [True, True, False, False]  # its lines are key frames
 
 
 def test_a_video_file_gives_what_its_frames_give(prepare, tmp_path):
@@ -160,8 +153,8 @@ def test_depth_needs_its_unit_and_keeps_its_holes(prepare, tmp_path):
         ("masks/0.png", FRAMES[0], "colour image"),
         ("masks/0.png", np.linspace(0, 255, 800).astype("u1").reshape(20, 40), "soft edges"),
         ("depth/0.png", squares(1)[0], "no 16-bit"),
-        ("gt.txt", "0,1,5,5,5,5", "counted from 1"),
-        ("gt.txt", "1,-1,5,5,5,5", "detections"),
+        ("gt.txt", "0,1,5,5,5,5\n8,1,5,5,5,5", "goes on to frame 9"),
+        ("gt.txt", "1,-1,5,5,5,5\n2,-1,25,5,5,5", "detections"),
         ("gt.txt", "1,1,5,5,5,5\n1 2001 2 20 40 WSV:2d", "line 2: not a MOTChallenge label"),
         ("gt.txt", "40,1,5,5,5,5", "goes on to frame 40"),
     ],

@@ -8,10 +8,12 @@ import pycocotools.mask
 import pytest
 
 from savipp import open_dataset
-from savipp_core import boxes
+from savipp_core import boxes, shard
+from savipp_core.errors import SavippError
 from savipp_core.params import Params
 from savipp_evaluation.scoring.evaluate import evaluate
 from savipp_pipelines.prepare.sources.kitti.calibration import read_calibration
+from savipp_pipelines.prepare.sources.kitti.scans import read_scan
 from tests.commands import savipp
 from tests.shared_data import need
 
@@ -59,6 +61,23 @@ def test_dropping_what_is_out_of_view_early_loses_no_point(tmp_path, points):
         rows[seen].tolist(),
         columns[seen].tolist(),
     )
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize("columns", range(3, 9))
+def test_a_scan_is_read_at_its_own_width(tmp_path, columns, shuffled):
+    rng, path = np.random.default_rng(0), tmp_path / "scan.bin"
+    scan = np.fromfile(need("kitti_tracking/training/velodyne/0006/000000.bin"), "<f4").reshape(
+        -1, 4
+    )
+    scan = (rng.permutation(scan) if shuffled else scan)[:16_800]  # any width divides its size
+    rings = rng.integers(32, size=(len(scan), 1))
+    wide = np.hstack([scan, rings, np.zeros((len(scan), 3))])[:, :columns]
+    wide.astype("<f4").tofile(path)
+    np.testing.assert_array_equal(read_scan(str(path))[:, :3], scan[:, :3])
+    scan.astype("<f8").tofile(path)
+    with pytest.raises(SavippError, match="float64"):
+        read_scan(str(path))
 
 
 def test_it_trains_and_evaluates(tiny, tmp_path):
@@ -144,8 +163,9 @@ def benchmark(tmp_path_factory):
     return out
 
 
-def test_the_baselines_give_the_benchmarks_known_values(benchmark):
-    """They were measured by another implementation of the protocol."""
+def test_the_baselines_give_the_benchmarks_known_values(benchmark, monkeypatch):
+    """They were measured by another implementation of the protocol, which ignored no pixel."""
+    monkeypatch.setattr(shard, "stack_ignored", lambda *_: None)
     copy, flow = (
         evaluate(name, open_dataset(benchmark), Params()).scores.headline
         for name in ("box_copy", "box_flow")
@@ -153,6 +173,21 @@ def test_the_baselines_give_the_benchmarks_known_values(benchmark):
     assert copy["objects"] == 31
     assert (copy["box_miou"], copy["mask_iou"]) == pytest.approx((10.6, 8.4), abs=0.05)
     assert (flow["box_miou"], flow["mask_iou"]) == pytest.approx((50.9, 30.2), abs=3)
+
+
+def test_the_ignored_pixels_are_those_of_mots(benchmark):
+    lines = map(str.split, need("kitti_drives/instances_txt/0001.txt").read_text().splitlines())
+    (counts,) = (line[5] for line in lines if line[:2] == ["4", "10000"])
+    region = pycocotools.mask.decode({"size": (375, 1242), "counts": counts})
+    # The share of each stored pixel that the region covers, from the overlaps along each axis.
+    down, across = (
+        np.histogram2d(*np.arange(old * new) // [[old], [new]], (new, old))[0] / old
+        for old, new in ((375, 192), (1242, 640))
+    )
+    share, (frame,) = down @ region @ across.T, open_dataset(benchmark)[0].read(2, 3)
+    assert frame.ignored[share > 0.51].all()
+    assert not frame.ignored[share < 0.49].any()
+    assert frame.ignored.sum() > 1000
 
 
 def test_half_the_frames_and_no_lidar_are_refused_where_they_will_not_do(benchmark, tmp_path):
@@ -183,7 +218,7 @@ def test_the_whole_download_gives_the_samples_frames_and_masks(benchmark, tmp_pa
     command = "prepare", "kitti", root, "--sequence=0010=0:5", "--size=192x640", "--out", tmp_path
     savipp(*command)
     ours, samples = open_dataset(tmp_path)[0], open_dataset(benchmark)[2]
-    for part in ("timestamps_us", "frames", "masks"):
+    for part in ("timestamps_us", "frames", "masks", "ignored"):
         np.testing.assert_array_equal(getattr(ours, part), getattr(samples, part)[:3])
     (root / "instances_txt").mkdir()
     (root / "instances_txt/0010.txt").write_text(" ".join(lines[0])[:-40])

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from savipp_core.annotations.benchmarks import read_corners
+from savipp_core.annotations.benchmarks import read_corners, read_rows
 from savipp_core.annotations.records import (
     Annotation,
     Corners,
@@ -38,6 +38,7 @@ _SYNONYMS = {
     "ignored": ("ignore", "ignored", "iscrowd"),
 }
 _NAMES = {synonym: name for name, synonyms in _SYNONYMS.items() for synonym in synonyms}
+_MOT_FIELDS = ["frame", "id", "left", "top", "width", "height"]
 _CLASSES = ("class", "classid", "classname", "category", "categoryid", "label", "type")
 # Other fields: those that only describe the object, and those that may speak of the box.
 _DESCRIBES = re.compile(
@@ -69,8 +70,10 @@ def read_table(rows: Rows, name: str, footage: Footage) -> Listing:
             raise SavippError("there are more values than headings")
         return _annotation(list(zip(header[:kept], row, strict=False)), footage, is_mot)
 
-    body = ((line, row) for line, row in rows.items() if row != header)
-    return Listing(parse_each(body, parse), by_place=name != "gt.txt")
+    body = {line: row for line, row in rows.items() if row != header}
+    if is_mot and body and list(map(_NAMES.get, plain)) == _MOT_FIELDS:  # the rest have no heading
+        return read_rows(body, name, footage)._replace(by_place=name != "gt.txt")
+    return Listing(parse_each(body.items(), parse), by_place=name != "gt.txt")
 
 
 def read_json(document: Any, footage: Footage) -> Listing:

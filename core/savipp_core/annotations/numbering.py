@@ -42,11 +42,10 @@ def _places(
         if not fits_places:
             raise too_late(last, footage.length)
         return same
-    # A copy with every n-th frame lacks those that follow its last.
+    # A copy with every n-th frame lacks those just before its first and after its last.
     slack = own[-1] - own[-2] - 1 if len(own) > 1 else 0
-    # Files that start at 0 or 1 have the video's own numbers. Others may be a later part of it.
-    offsets = [1 - own[0]] if own[0] <= 1 else [1 - own[0], shift]
-    fitting = [n for n in offsets if own[0] + n <= first and last <= own[-1] + n + slack]
+    offsets = {1 - own[0], shift} if own[0] else {1}  # from its first file, or by their numbers
+    fitting = [n for n in offsets if own[0] + n - slack <= first and last <= own[-1] + n + slack]
     if not fitting:
         raise too_late(last, own[-1] - own[0] + 1)
     if len(fitting) > 1:

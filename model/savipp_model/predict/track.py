@@ -45,7 +45,7 @@ class _Input(NamedTuple):
     numbers: Sequence[int] = ()
 
     def file_name(self, frame: int) -> str:
-        return Path(self.files[frame - 1]).name if self.length else f"images/{frame:06d}.jpg"
+        return Path(self.files[frame - 1]).name if self.length else f"{frame:06d}.jpg"
 
 
 def track_video(

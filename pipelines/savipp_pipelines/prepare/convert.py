@@ -77,7 +77,9 @@ def write_shard(segment: Segment, fps: float, path: Path) -> Written:
     size = picture.shape[0], picture.shape[1]
     hashes = tuple(sorted(filter(None, content_hashes)))
     truth = [track_ids, classes, *(part.tolist() for part in box_list)]
-    digest = json_digest([hashes, counts.model_dump(), truth])[:16] if hashes else None
+    digest = (
+        json_digest([hashes, writer.frames_crc32c, ticks.tolist(), truth])[:16] if hashes else None
+    )
     return Written(counts, size, hashes, digest)
 
 

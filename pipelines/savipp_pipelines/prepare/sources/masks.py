@@ -49,13 +49,19 @@ class MaskFiles:
     def __init__(self, paths: Mapping[int, str], size: Size) -> None:
         self._paths = paths
         values, solid, apart, is_8_bits = set[int](), set[int](), set[int](), True
+        looks: dict[int, bytes] = {}
         for path in paths.values():
-            ids, _ = _values(path)
+            ids, colours = _values(path)
             if ids.shape != size:
                 raise SavippError(f"{path} is {ids.shape}, and its frame is {size}")
             values |= (present := _present(ids))
             if is_8_bits := is_8_bits and ids.dtype == np.uint8:
                 solid |= (cores := _present(ids[cv2.erode(ids, _CORE) == cv2.dilate(ids, _CORE)]))
+                if any(looks.setdefault(n, bytes(colours[n])) != bytes(colours[n]) for n in cores):
+                    raise SavippError(
+                        f"{path} has another palette than the masks before it, so an index may "
+                        "not be the same object. Save them all with one palette."
+                    )
                 if thin := present - cores:
                     near = cv2.dilate(np.isin(ids, list(cores)).view(np.uint8), _FRINGE)
                     apart |= thin & _present(ids[near == 0])
@@ -121,9 +127,14 @@ def _values(path: str) -> tuple[Ids, UInt8[np.ndarray, "values 3"]]:
         # Some tools paint an object opaque, on a clear background.
         is_opaque = values[..., -1] > 127 if values.shape[2] % 2 == 0 else True
         values = values[..., 0] * is_opaque
-    colours = np.arange(256, dtype=np.uint8).repeat(3)
+    colours = np.arange(256, dtype=np.uint8).repeat(3).reshape(-1, 3)
     with PIL.Image.open(io.BytesIO(data)) as picture:
         if picture.mode == "P" and picture.palette:
-            listed = np.frombuffer(picture.palette.getdata()[1], np.uint8)
+            listed = np.frombuffer(picture.palette.getdata()[1], np.uint8).reshape(-1, 3)
             colours[: len(listed)] = listed
-    return values.astype(np.uint8) if values.dtype == bool else values, colours.reshape(-1, 3)
+    # A palette that was fitted to the picture has the black background at any index.
+    if colours[0].any() and not colours[commonest := np.bincount(values.ravel()).argmax()].any():
+        swap = np.arange(256, dtype=np.uint8)
+        swap[[0, commonest]] = commonest, 0
+        values, colours = swap[values], colours[swap]
+    return values.astype(np.uint8) if values.dtype == bool else values, colours
