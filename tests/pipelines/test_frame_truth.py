@@ -178,7 +178,7 @@ def smooth_discs(colours):
         ((128 * BLOCK + 255 * ROAD).astype(np.uint8), [192, 512]),
         ((85 * BLOCK + 170 * BLOCK[::-1] + 255 * ROAD).astype(np.uint8), [192, 192, 512]),
         ((300 * BLOCK + 65535 * ROAD).astype(np.uint16), [192]),
-        ((BLOCK + 2 * np.eye(*SIZE, 30) + 3 * np.eye(*SIZE, 40)).astype(np.uint8), [192, 34, 24]),
+        ((BLOCK + 2 * np.eye(*SIZE, 30) + 3 * np.eye(*SIZE, 40)).astype(np.uint8), [24, 34, 192]),
     ],
 )
 def test_a_masks_values_are_objects_void_or_soft_edges(convert, mask, areas):

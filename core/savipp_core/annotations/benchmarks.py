@@ -89,7 +89,7 @@ def _mot_line(row: Sequence[str]) -> Annotation:
         raise SavippError("not a MOTChallenge label, which is frame, id, left, top, width, height")
     left, top, width, height, *rest = map(float, filter(None, row[2:]))
     # Ten fields end with a position in the world, or in VisDrone with a class and two grades.
-    is_graded = len(rest) == 4 and {*rest[2:]} <= {0, 1, 2}
+    is_graded = len(rest) == 4 and {*rest[2:]} <= {0, 1, 2} and any(rest[1:])
     has_class = (len(rest) in (2, 3) or is_graded) and rest[1] >= 0
     return Annotation(
         to_whole(row[0], "a frame"),

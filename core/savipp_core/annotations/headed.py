@@ -160,7 +160,7 @@ def _frame(fields: Mapping[str, Any], footage: Footage) -> int:
 def _corners(fields: Mapping[str, Any], size: Sequence[float]) -> Corners:
     left, right = _span(fields, "left", "right", "centre x", "width", size[1])
     top, bottom = _span(fields, "top", "bottom", "centre y", "height", size[0])
-    if right < left or bottom < top:
+    if (right <= left or bottom <= top) and any((left, top, right, bottom)):  # zeros are no box
         raise SavippError("right must exceed left, and bottom top. Are these widths and heights?")
     return left, top, right, bottom
 

@@ -135,7 +135,8 @@ def _in_view(listed: Sequence[Annotation], footage: Footage) -> list[Annotation]
         raise SavippError("the boxes look like fractions of the frame. Give them in pixels.")
     is_seen = boxes.is_present(boxes.from_pixels(corners, footage.size))
     outside = np.flatnonzero(boxes.is_present(corners) & ~is_seen)
-    if len(outside) > _MOST_OUTSIDE * len(listed):
+    is_one_frame = len({each.frame for each in listed}) == 1  # then an object would be lost
+    if len(outside) > (0 if is_one_frame else _MOST_OUTSIDE * len(listed)):
         raise SavippError(
             f"a box in frame {listed[outside[0]].frame} lies outside the frame, which is "
             f"{footage.size[1]} by {footage.size[0]} pixels. So do {len(outside)} of {len(listed)}."

@@ -98,7 +98,7 @@ def _is_remark(cells: Sequence[str], at_top: bool, in_words: bool) -> bool:
         return not filled
     if at_top and (sum(map(is_number, filled)) < 2 if in_words else len(filled) == 1):
         return True
-    return filled[0].startswith("#")
+    return filled[0].startswith(("#", "```"))
 
 
 def _decimal_marks(cells: Sequence[str], separator: str) -> set[str]:

@@ -19,6 +19,7 @@ Add = Callable[[int, Sequence[Annotation]], None]  # takes a frame's number from
 
 _MOTS_NUMBERS = {name: n for n, name in MOTS_CLASSES.items()} | {"vehicle": 1, "person": 2}
 _LEAST_CONFIDENCE = 1e-4  # in MOTChallenge's files, 0 marks a box to ignore
+_HEADINGS = ("frame", "id", "class", "left", "top", "right", "bottom", "confidence")
 _NO_3D_BOX = "-1 -1 -1 -1000 -1000 -1000 -10"
 
 
@@ -86,13 +87,11 @@ def _mots_line(each: Annotation, first_frame: int, usual: str) -> str | None:
 
 
 def _named(objects: Sequence[Annotation]) -> Iterator[dict[str, Any]]:
-    for each in (each for each in objects if any(each.corners)):
-        sides = (round(side, 2) for side in each.corners)
+    for each in objects:
+        left, top, right, bottom = sides = [round(side, 2) for side in each.corners]
         values = each.frame, each.track, each.category, *sides, round(each.confidence, 4)
-        yield dict(zip(_HEADINGS, values, strict=True))
-
-
-_HEADINGS = ("frame", "id", "class", "left", "top", "right", "bottom", "confidence")
+        if right > left and bottom > top:
+            yield dict(zip(_HEADINGS, values, strict=True))
 
 
 def _csv(file: TextIO, _: VideoInfo) -> _Writer:

@@ -104,7 +104,7 @@ class TrainingWindows:
             ticks = video.index.ticks
             try:
                 if not (starts := window_starts(ticks, self.usable_frames(video), length, step)):
-                    raise SavippError(f"too short: it has no {length} usable frames in a row")
+                    raise SavippError(self._too_short(video))
                 windows += [(position, start) for start in starts]
             except SavippError as reason:
                 refused.append(f"{video.name} ({reason})")
@@ -113,6 +113,11 @@ class TrainingWindows:
         if refused:
             say(f"Leaving out {some_of(refused)}")
         return windows
+
+    def _too_short(self, video: Video) -> Message:
+        needs_labels = self.model.conditional and not video.labelled.all()
+        kind = "labelled" if needs_labels else "usable"
+        return f"too short: it has no {self.params.frames} {kind} frames in a row"
 
     def _advice(self, has_windows: bool) -> Message:
         if missing := set(missing_targets(self.model, self.dataset)) & set(self.targets):
