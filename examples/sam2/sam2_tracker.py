@@ -19,21 +19,32 @@ def _load() -> tuple[Sam2VideoModel, Sam2VideoProcessor]:
 
 @torch.inference_mode()
 def track(
-    frames: UInt8[np.ndarray, "time height width 3"], boxes: Float32[np.ndarray, "objects 4"]
+    frames: UInt8[np.ndarray, "time height width 3"],
+    boxes: Float32[np.ndarray, "objects 4"],
+    starts: Int64[np.ndarray, " objects"],
 ) -> Int64[np.ndarray, "time height width"]:
     model, processor = _load()
     time, height, width, _ = frames.shape
     corners = boxes[:, [1, 0, 3, 2]] * [width, height, width, height]
     session = processor.init_video_session(video=list(frames), inference_device=DEVICE)
-    processor.add_inputs_to_inference_session(
-        session, frame_idx=0, obj_ids=list(range(1, len(boxes) + 1)), input_boxes=[corners.tolist()]
-    )
     masks = np.zeros((time, height, width), np.int64)
-    for output in model.propagate_in_video_iterator(session, start_frame_idx=0):
+    for frame in range(starts.min(), time):
+        if new := np.flatnonzero(starts == frame).tolist():
+            processor.add_inputs_to_inference_session(
+                session,
+                frame_idx=frame,
+                obj_ids=[k + 1 for k in new],
+                input_boxes=[corners[new].tolist()],
+            )
+        output = model(session, frame_idx=frame)
         (logits,) = processor.post_process_masks(
-            [output.pred_masks], original_sizes=[[height, width]], binarize=False
+            [output.pred_masks.float()], original_sizes=[[height, width]], binarize=False
         )
         # The surest object wins a pixel, and the background has a logit of 0.
         with_background = torch.cat([torch.zeros_like(logits[:1]), logits])[:, 0]
-        masks[output.frame_idx] = with_background.argmax(dim=0).cpu().numpy()
+        masks[frame] = np.array([0, *output.object_ids])[with_background.argmax(dim=0).cpu()]
     return masks
+
+
+# As its authors run it. That is several times as fast where the hardware has bfloat16.
+track_in_bfloat16 = torch.autocast(DEVICE, torch.bfloat16)(track)

@@ -145,6 +145,7 @@ class Clip(NamedTuple):
     depth: Float[np.ndarray, "time height width"] | None = None
     flow: Float[np.ndarray, "time height width 2"] | None = None
     name: str = "your video"
+    starts: Integer[np.ndarray, " objects"] | None = None  # each box's frame, if not the first
 
 
 class FrameTracks(NamedTuple):
@@ -183,6 +184,7 @@ class Tracker:
     conditional = (
         True  # whether it starts from boxes; if not, mask value 0 is a slot like any other
     )
+    takes_starts = False  # whether `track` follows objects that start after a clip's first frame
     capacity: int | None = None  # the most objects that `step` follows at once
 
     def start(self, objects: int = 0) -> Any:

@@ -141,6 +141,10 @@ def evaluate(
     summary: Annotated[Path | None, option("Write scores.json here instead.", "FILE")] = None,
     name: Annotated[str | None, option("What the tables call this row.", "NAME")] = None,
     data_name: Annotated[str, option("The dataset's name in the tables.", "NAME")] = "",
+    protocol: Annotated[
+        str | None,
+        option("Default windows. The others score whole videos.", "windows|videos|backwards"),
+    ] = None,
     frames: Annotated[int | None, option("In each window. Default 10.")] = None,
     objects: Annotated[
         int | None, option("In each window, at most. Default 10, and 23 on MOVi.")
@@ -173,6 +177,7 @@ def evaluate(
         name=name,
         data_name=data_name,
         on_training_data=on_training_data,
+        protocol=protocol,
         frames=frames,
         objects=objects,
         untrained=untrained,

@@ -20,7 +20,7 @@ stages:
   prepare:
     foreach:
       training: {flags: " --set 'prepare.sequences=[\"0000=0:153\", \"0003=0:143\"]'"}
-      validation: {flags: " --set 'prepare.sequences=[\"0001=0:99\", \"0002=0:91\", \"0010=0:21\"]'"}
+      validation: {flags: " --set 'prepare.sequences=[\"0001=0:99\", \"0002=0:91\", \"0010=0:21\", \"0017=0:145\"]'"}
     do:
       wdir: ../..
       cmd: >-
@@ -46,6 +46,38 @@ stages:
     outs:
       - results/kitti/data/check.json
       - results/kitti/data/check.provenance.json
+
+  prepare_swept:
+    foreach:
+      prepare.size=375x1242-scored-validation: {}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage kitti:prepare_swept@${key}
+        prepare kitti . --under-data-path --params studies/kitti/params.yaml --set prepare.size=375x1242 --set 'prepare.sequences=["0001=0:99", "0002=0:91", "0010=0:21", "0017=0:145"]'
+        --out out/kitti/shards-prepare.size=375x1242-scored/validation --replace
+      params:
+        - out/kitti/plan/prepare_swept@${key}.json: [identity]
+      outs:
+        - out/kitti/shards-prepare.size=375x1242-scored/validation: {persist: true, push: false}
+        - results/kitti/data/prepare_swept-${key}.provenance.json: {persist: true}
+
+  check_swept_scored:
+    foreach:
+      prepare.size=375x1242-scored: {}
+    do:
+      wdir: ../..
+      cmd: >-
+        savipp --stage kitti:check_swept_scored@${key}
+        check out/kitti/shards-prepare.size=375x1242-scored/validation
+        --out results/kitti/data/check_swept_scored-${key}.json
+      deps:
+        - out/kitti/shards-prepare.size=375x1242-scored
+      params:
+        - out/kitti/plan/check_swept_scored@${key}.json: [identity]
+      outs:
+        - results/kitti/data/check_swept_scored-${key}.json
+        - results/kitti/data/check_swept_scored-${key}.provenance.json
 
   train:
     foreach:
@@ -82,31 +114,37 @@ stages:
 
   evaluate:
     foreach:
-      savipp_dino-0-0: {}
-      savipp_dino-0-1: {}
-      savipp_dino-0-2: {}
-      dino_no_lidar-0-0: {}
-      dino_no_lidar-0-1: {}
-      dino_no_lidar-0-2: {}
-      savipp_dino-10-0: {}
-      savipp_dino-20-0: {}
-      savipp_dino-40-0: {}
-      dino_untrained-0-0: {}
-      dino_no_pretraining-0-0: {}
-      savipp_lite-0-0: {}
-      savipp_mini-0-0: {}
+      savipp_dino-0-0: {flags: '', shards: out/kitti/shards, run: savipp_dino-0-0}
+      savipp_dino-0-1: {flags: '', shards: out/kitti/shards, run: savipp_dino-0-1}
+      savipp_dino-0-2: {flags: '', shards: out/kitti/shards, run: savipp_dino-0-2}
+      dino_no_lidar-0-0: {flags: '', shards: out/kitti/shards, run: dino_no_lidar-0-0}
+      dino_no_lidar-0-1: {flags: '', shards: out/kitti/shards, run: dino_no_lidar-0-1}
+      dino_no_lidar-0-2: {flags: '', shards: out/kitti/shards, run: dino_no_lidar-0-2}
+      savipp_dino-10-0: {flags: '', shards: out/kitti/shards, run: savipp_dino-10-0}
+      savipp_dino-20-0: {flags: '', shards: out/kitti/shards, run: savipp_dino-20-0}
+      savipp_dino-40-0: {flags: '', shards: out/kitti/shards, run: savipp_dino-40-0}
+      dino_untrained-0-0: {flags: '', shards: out/kitti/shards, run: dino_untrained-0-0}
+      dino_no_pretraining-0-0: {flags: '', shards: out/kitti/shards, run: dino_no_pretraining-0-0}
+      savipp_lite-0-0: {flags: '', shards: out/kitti/shards, run: savipp_lite-0-0}
+      savipp_mini-0-0: {flags: '', shards: out/kitti/shards, run: savipp_mini-0-0}
+      savipp_dino-evaluate.size=375x1242-videos-0-0: {flags: ' --set evaluate.size=375x1242 --set evaluate.protocol=videos', shards: out/kitti/shards-prepare.size=375x1242-scored, run: savipp_dino-0-0}
+      savipp_dino-evaluate.size=375x1242-videos-0-1: {flags: ' --set evaluate.size=375x1242 --set evaluate.protocol=videos', shards: out/kitti/shards-prepare.size=375x1242-scored, run: savipp_dino-0-1}
+      savipp_dino-evaluate.size=375x1242-videos-0-2: {flags: ' --set evaluate.size=375x1242 --set evaluate.protocol=videos', shards: out/kitti/shards-prepare.size=375x1242-scored, run: savipp_dino-0-2}
+      savipp_dino-evaluate.size=375x1242-backwards-0-0: {flags: ' --set evaluate.size=375x1242 --set evaluate.protocol=backwards', shards: out/kitti/shards-prepare.size=375x1242-scored, run: savipp_dino-0-0}
+      savipp_dino-evaluate.size=375x1242-backwards-0-1: {flags: ' --set evaluate.size=375x1242 --set evaluate.protocol=backwards', shards: out/kitti/shards-prepare.size=375x1242-scored, run: savipp_dino-0-1}
+      savipp_dino-evaluate.size=375x1242-backwards-0-2: {flags: ' --set evaluate.size=375x1242 --set evaluate.protocol=backwards', shards: out/kitti/shards-prepare.size=375x1242-scored, run: savipp_dino-0-2}
     do:
       wdir: ../..
       cmd: >-
         savipp --stage kitti:evaluate@${key}
-        evaluate out/kitti/runs/${key} out/kitti/shards/validation
-        --params studies/kitti/params.yaml
+        evaluate out/kitti/runs/${item.run} ${item.shards}/validation
+        --params studies/kitti/params.yaml${item.flags}
         --out out/kitti/runs/${key} --summary results/kitti/runs/${key}/scores.json
       deps:
-        - out/kitti/shards
+        - ${item.shards}
       params:
         - out/kitti/plan/evaluate@${key}.json: [identity]
-        - out/kitti/runs/${key}/run.json: [weights_sha256]
+        - out/kitti/runs/${item.run}/run.json: [weights_sha256]
       outs:
         - out/kitti/runs/${key}/objects.csv
         - out/kitti/runs/${key}/predictions.npz
@@ -115,20 +153,24 @@ stages:
 
   baseline:
     foreach:
-      box_copy: {}
-      box_flow: {}
+      box_copy: {flags: '', shards: out/kitti/shards, row: box_copy, gate: results/kitti/data/check.provenance.json}
+      box_flow: {flags: '', shards: out/kitti/shards, row: box_flow, gate: results/kitti/data/check.provenance.json}
+      box_copy-evaluate.size=375x1242-videos: {flags: ' --set evaluate.size=375x1242 --set evaluate.protocol=videos', shards: out/kitti/shards-prepare.size=375x1242-scored, row: box_copy, gate: results/kitti/data/check_swept_scored-prepare.size=375x1242-scored.provenance.json}
+      box_copy-evaluate.size=375x1242-backwards: {flags: ' --set evaluate.size=375x1242 --set evaluate.protocol=backwards', shards: out/kitti/shards-prepare.size=375x1242-scored, row: box_copy, gate: results/kitti/data/check_swept_scored-prepare.size=375x1242-scored.provenance.json}
+      box_flow-evaluate.size=375x1242-videos: {flags: ' --set evaluate.size=375x1242 --set evaluate.protocol=videos', shards: out/kitti/shards-prepare.size=375x1242-scored, row: box_flow, gate: results/kitti/data/check_swept_scored-prepare.size=375x1242-scored.provenance.json}
+      box_flow-evaluate.size=375x1242-backwards: {flags: ' --set evaluate.size=375x1242 --set evaluate.protocol=backwards', shards: out/kitti/shards-prepare.size=375x1242-scored, row: box_flow, gate: results/kitti/data/check_swept_scored-prepare.size=375x1242-scored.provenance.json}
     do:
       wdir: ../..
       cmd: >-
         savipp --stage kitti:baseline@${key}
-        evaluate ${key} out/kitti/shards/validation
-        --params studies/kitti/params.yaml
+        evaluate ${item.row} ${item.shards}/validation
+        --params studies/kitti/params.yaml${item.flags}
         --out out/kitti/runs/${key} --summary results/kitti/runs/${key}/scores.json
       deps:
-        - out/kitti/shards
+        - ${item.shards}
       params:
         - out/kitti/plan/baseline@${key}.json: [identity]
-        - results/kitti/data/check.provenance.json: [stage]
+        - ${item.gate}: [stage]
       outs:
         - out/kitti/runs/${key}/objects.csv
         - out/kitti/runs/${key}/predictions.npz
@@ -140,7 +182,7 @@ stages:
     cmd: >-
       savipp --stage kitti:tables
       tables results/kitti --params studies/kitti/params.yaml --replace
-      --always tracking --always segmentation --always claims
+      --always tracking --always segmentation --always videos --always claims
     deps:
       - results/kitti/runs
     params:
@@ -152,6 +194,9 @@ stages:
       - results/kitti/segmentation.csv: {cache: false}
       - results/kitti/segmentation.md: {cache: false}
       - results/kitti/segmentation.tex: {cache: false}
+      - results/kitti/videos.csv: {cache: false}
+      - results/kitti/videos.md: {cache: false}
+      - results/kitti/videos.tex: {cache: false}
       - results/kitti/claims.csv: {cache: false}
       - results/kitti/claims.md: {cache: false}
       - results/kitti/claims.tex: {cache: false}

@@ -6,7 +6,7 @@ data:
   path: data/kitti  # holds training/ and instances_txt/
   # Each is SEQUENCE=START:STOP in frame numbers, or a whole SEQUENCE.
   training: ["0000=0:153", "0003=0:143"]
-  validation: ["0001=0:99", "0002=0:91", "0010=0:21"]
+  validation: ["0001=0:99", "0002=0:91", "0010=0:21", "0017=0:145"]
 
 study:
   name: kitti
@@ -74,3 +74,9 @@ sweeps:
     seeds: [0]
   baselines:
     rows: [box_copy, box_flow]
+  whole_videos:  # at the frames' own size
+    rows: [savipp_dino, box_copy, box_flow]
+    protocol: [videos, backwards]
+    evaluate.size: [375x1242]
+    noise_cm: [0]
+    seeds: [0, 1, 2]

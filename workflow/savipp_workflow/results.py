@@ -107,7 +107,7 @@ class Results(Records):
             Run.brief(self.scores(name)),
             partial(self.scores, name),
             swept=self._labels(planned, records) if planned else {},
-            asked=planned.evaluation.protocol() if planned else "",
+            asked=planned.evaluation.asked() if planned else "",
             revisions=tuple(record.revision for record in records),
         )
 
@@ -137,7 +137,8 @@ class Results(Records):
                 if record.settings.get(name, settings.get(name)) != settings.get(name):
                     raise SavippError(f"{run.name} was made with another {name}. Run `dvc repro`.")
             value = settings.get(name, run.swept.get(name))
-            labels[name] = as_text(value) if name in settings or name in run.swept else ""
+            is_unset = value is None and name not in run.swept
+            labels[name] = "" if is_unset else as_text(value)
         return labels
 
     @cached_property

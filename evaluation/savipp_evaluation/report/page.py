@@ -70,10 +70,8 @@ def write_report(
         rows = [first, *(row for row in others if row.scores.variant.row in FORECASTERS)]
     else:
         rows = [first, *(row for row in others if row.folder)]
-    shown, clips = [], []
-    for clip in (forecast_clips if scores.forecast else tracking_clips)(
-        model, rows, dataset, protocol
-    ):
+    shown, clips, choose = [], [], forecast_clips if scores.forecast else tracking_clips
+    for clip in () if scores.videos else choose(model, rows, dataset, protocol):
         clips.append(player_clip(clip))
         shown += [clip._replace(rows=clip.rows[:1])] if clip.rank else []
     files = {}

@@ -31,6 +31,7 @@ from savipp_evaluation.scoring.scores import (
 )
 from savipp_evaluation.scoring.spreadsheet import csv_text
 from savipp_evaluation.scoring.tracking import score_tracker
+from savipp_evaluation.scoring.whole_videos import score_videos
 from savipp_model.interface import Tracker
 from savipp_model.runs.trained import TrainedModel
 
@@ -44,8 +45,8 @@ class Evaluation(NamedTuple):
     def describe(self) -> Message:
         scores = self.scores
         lines = {scores.model: scores.headline}
-        if scores.tracking and len(scores.tracking.by_class) > 1:
-            lines |= {f"  {name}": values for name, values in scores.tracking.by_class.items()}
+        if (tracked := scores.tracking or scores.videos) and len(tracked.by_class) > 1:
+            lines |= {f"  {name}": values for name, values in tracked.by_class.items()}
         if scores.learning and scores.learning.untrained:
             lines["untrained"] = scores.learning.untrained
         text = [
@@ -120,7 +121,11 @@ def evaluate(
     planned = Scores(
         format_version=FORMAT_VERSION,
         model=name or (model.record.name if model else params.row(subject).name or subject),
-        variant=Variant(row=name or (model.record.row if model else subject), data=data_name),
+        variant=Variant(
+            row=name or (model.record.row if model else subject),
+            data=data_name,
+            protocol=settings.protocol,
+        ),
         origin=manifest.origin,
         source=manifest.parameters.source,
         data_digest=manifest.digest,
@@ -154,6 +159,14 @@ def _forecasts(method: Method) -> bool:
 def _protocol(method: Method, dataset: Dataset, settings: EvaluateParams) -> Protocol:
     """It comes from the data and the settings, and is the same for every model."""
     size, fps = dataset.size, dataset.manifest.parameters.fps
+    if settings.size not in (None, "{}x{}".format(*size)):
+        raise SavippError(
+            f"evaluate.size is {settings.size}. Prepare {dataset.folder} at that size."
+        )
+    if settings.protocol != "windows":
+        if _forecasts(method):
+            raise SavippError("Only trackers are scored on whole videos")
+        return Protocol(size=size, fps=fps, whole=settings.protocol)
     if _forecasts(method):
         return Protocol(size=size, fps=fps, context=settings.context, horizons=settings.steps_ahead)
     objects = settings.objects or usual_objects(dataset)
@@ -237,10 +250,13 @@ def _score(
     if isinstance(method, TrainedModel) and _forecasts(method):
         method = partial(method.forecast, classes=dataset.manifest.parameters.map_classes)
     elif isinstance(method, TrainedModel):
-        method = method.tracker()
+        method = method.tracker(free_slots=settings.protocol != "windows")
     if not isinstance(method, Tracker):
         forecast = score_forecaster(method, dataset, settings)
         return Evaluation(planned.model_copy(update={"forecast": forecast}), None)
+    if settings.protocol != "windows":
+        videos, objects = score_videos(method, dataset, settings.protocol == "backwards", keep)
+        return Evaluation(planned.model_copy(update={"videos": videos}), objects)
     assert planned.protocol and planned.protocol.objects
     windows = Windows(dataset, settings.frames, planned.protocol.objects)
     tracking, objects = score_tracker(method, windows, settings, keep)

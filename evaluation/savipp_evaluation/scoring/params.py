@@ -1,6 +1,6 @@
 """How clips are scored."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, PositiveInt
 
@@ -8,6 +8,8 @@ from savipp_core.params import Params, Record, given, validate
 
 
 class EvaluateParams(Record, frozen=True):
+    protocol: Literal["windows", "videos", "backwards"] = "windows"  # the last two: whole videos
+    size: str | None = Field(default=None, pattern=r"^\d+x\d+$")  # a study prepares the data at it
     frames: int = Field(default=10, ge=2)  # a window's length; its first frame is not scored
     objects: int | None = Field(default=None, ge=1)  # at most; by default the paper's number
     horizons: tuple[PositiveInt, ...] = Field(default=(1, 2, 5, 10), min_length=1)  # forecasts
@@ -21,8 +23,10 @@ class EvaluateParams(Record, frozen=True):
     def steps_ahead(self) -> tuple[int, ...]:
         return tuple(sorted(set(self.horizons)))
 
-    def protocol(self) -> str:
-        return self.model_dump_json(include={"frames", "objects", "horizons", "context"})
+    def asked(self) -> str:
+        return self.model_dump_json(
+            include={"protocol", "frames", "objects", "horizons", "context"}
+        )
 
 
 def evaluate_params(params: Params, row: str, **flags: Any) -> EvaluateParams:

@@ -10,6 +10,7 @@ from savipp_core.params import Record, parse_versioned
 FORMAT_VERSION = 3
 SCORES, OBJECTS, PREDICTIONS = "scores.json", "objects.csv", "predictions.npz"
 METRICS = ("com", "box_miou", "box_recall", "miou", "mask_iou")  # those that each object has
+VIDEO_METRICS = ("hota", "det_a", "ass_a", "smotsa", "id_switches", "j_and_f")
 PAPER_MODELS = ("savipp", "savipp_mini")  # a study with such a row gets a table of claims
 OBJECT_COLUMNS = ["video", "start", "track", "class", *METRICS]
 
@@ -23,6 +24,7 @@ class Variant(Record, frozen=True):
     points_percent: float = 100
     class_order: str = "original"
     seed: int = 0
+    protocol: str = "windows"
 
     def trained_with(self, train: Record) -> "Variant":
         return self.model_copy(update=train.model_dump(include=set(Variant.model_fields)))
@@ -41,9 +43,12 @@ class Protocol(Record, frozen=True):
     objects: int | None = None  # trackers: in a window, at most
     context: int | None = None  # forecasters: the maps seen
     horizons: tuple[int, ...] | None = None
+    whole: str | None = None  # trackers, on whole videos: "videos" or "backwards"
 
     def describe(self) -> str:
         where = f"at {size_and_rate(self.size, self.fps)}"
+        if self.whole:
+            return f"whole videos {where}"
         if self.context:
             return f"{self.context} past maps {where}"
         return f"windows of {self.frames} frames with up to {self.objects} objects, {where}"
@@ -63,6 +68,16 @@ class TrackingScores(Record, frozen=True):
     # By metric, over the videos in order of name: what a jackknife over segments needs.
     sums_by_video: dict[str, list[float]]
     counts_by_video: dict[str, list[int]]
+
+
+class VideoScores(Record, frozen=True):
+    """Those of whole videos, in per cent but for the counts."""
+
+    videos: int
+    frames: int
+    on_masks: bool  # or else on boxes
+    overall: dict[str, float | None]
+    by_class: dict[str, dict[str, float | None]]
 
 
 class ForecastScores(Record, frozen=True):
@@ -97,12 +112,15 @@ class Scores(Record, frozen=True):
     code: dict[str, str] | None = None  # of a user's tracker: a digest of each of its modules
     predictions_sha256: str | None = None
     tracking: TrackingScores | None = None
+    videos: VideoScores | None = None
     forecast: ForecastScores | None = None
 
     @property
     def headline(self) -> dict[str, float | None]:
         if self.forecast:
             return {f"miou_at_{horizon}": miou for horizon, miou in self.forecast.miou.items()}
+        if self.videos:
+            return self.videos.overall
         overall = self.tracking.overall if self.tracking else {}
         return overall | {metric: overall.get(metric) for metric in METRICS}
 
@@ -118,6 +136,8 @@ class Scores(Record, frozen=True):
                 f"{scored} of {self.tracking.tracks} tracks are scored. The rest are left out, as "
                 "too small or too many in the first frame of each window."
             )
+        if self.videos and not self.videos.on_masks:
+            said.append("The tracks have no masks of their own, so their boxes are scored.")
         return said
 
     def is_of_same_job(self, other: "Scores") -> bool:

@@ -27,7 +27,15 @@ class Overlaps(NamedTuple):
         """Drops the predictions that lie mostly in an ignore region, unless they match."""
         kept = ~ignored
         kept[_matches(self.iou * (self.iou >= _MATCH - _EPS))[1]] = True
-        return Overlaps(self.true, self.predicted[kept], self.iou[:, kept], self.contours[:, kept])
+        return self.among(np.ones(len(self.true), bool), kept)
+
+    def among(
+        self, rows: Bool[np.ndarray, " true"], columns: Bool[np.ndarray, " predicted"]
+    ) -> "Overlaps":
+        pairs = np.ix_(rows, columns)
+        return Overlaps(
+            self.true[rows], self.predicted[columns], self.iou[pairs], self.contours[pairs]
+        )
 
     def pairs(self, rows: np.ndarray, columns: np.ndarray) -> list[Pair]:
         return list(zip(self.true[rows].tolist(), self.predicted[columns].tolist(), strict=True))
@@ -45,7 +53,7 @@ class TrackCounts(NamedTuple):
     switches: int
     j_and_f: float  # over objects
 
-    def scores(self) -> dict[str, float | None]:
+    def scores(self) -> dict[str, float]:
         """Returns them in per cent, but for the two counts."""
         detection = self.matches / np.maximum(self.true + self.predicted - self.matches, 1)
         association = self.association / np.maximum(self.matches, 1)
@@ -65,10 +73,7 @@ def total(counts: Iterable[TrackCounts]) -> TrackCounts:
 
 
 def count_video(frames: Callable[[], Iterable[Overlaps]], length: int) -> TrackCounts:
-    """`frames` is called twice, since HOTA matches a frame by what it knows of the whole video.
-
-    It may leave out the frames that have no object, which `length` counts too.
-    """
+    """`frames` is called twice, since HOTA matches a frame by what it knows of the whole video."""
     true, predicted = Counter[int](), Counter[int]()
     alignment: dict[Pair, float] = defaultdict(float)
     agreement: dict[Pair, np.ndarray] = defaultdict(lambda: np.zeros(2))  # in J, and in F

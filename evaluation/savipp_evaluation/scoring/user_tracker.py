@@ -1,10 +1,11 @@
 """A user's function `track(frames, boxes)` as a tracker."""
 
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float32, Int32
+from jaxtyping import Float32, Int32, Integer
 
 from savipp_core import boxes
 from savipp_core.errors import SavippError
@@ -21,17 +22,22 @@ class UserTracker(Tracker):
     def __init__(self, code: UserCode) -> None:
         self.code, self.digests = code, code.digests()
         self._function = code.load(Callable, "function")
+        self.takes_starts = "starts" in inspect.signature(self._function).parameters
 
     def track(self, clip: Clip) -> Iterator[FrameTracks]:
         frames, given = np.array(list(clip.frames)), np.flatnonzero(boxes.is_present(clip.boxes))
         masks = np.zeros(frames.shape[:3], np.int32)
         corners = np.zeros((len(frames), *clip.boxes.shape), np.float32)
         if len(given):
+            starts = np.zeros(len(given), int) if clip.starts is None else clip.starts[given]
+            more = {"starts": starts.copy()} if self.takes_starts else {}
             # It gets copies, so it cannot alter the truth.
             with self.code.blamed(f"on {clip.name}"):
-                returned = self._function(frames, clip.boxes[given])
+                returned = self._function(frames, clip.boxes[given], **more)
             try:
-                masks, corners[:, given] = _checked(returned, masks.shape, clip.boxes[given])
+                masks, corners[:, given] = _checked(
+                    returned, masks.shape, clip.boxes[given], starts
+                )
             except SavippError as error:
                 time, height, width = frames.shape[:3]
                 raise SavippError(
@@ -46,7 +52,10 @@ class UserTracker(Tracker):
 
 
 def _checked(
-    returned: Any, shape: Sequence[int], given: Float32[np.ndarray, "objects 4"]
+    returned: Any,
+    shape: Sequence[int],
+    given: Float32[np.ndarray, "objects 4"],
+    starts: Integer[np.ndarray, " objects"],
 ) -> tuple[Int32[np.ndarray, "time height width"], Float32[np.ndarray, "time objects 4"]]:
     """With no boxes, the masks' extents stand for them."""
     objects = len(given)
@@ -73,14 +82,15 @@ def _checked(
         raise SavippError(f"boxes of shape {corners.shape}")
     if not np.isfinite(corners).all():
         raise SavippError("boxes that are not finite")
-    if corners[0].max() > _FAR_OUTSIDE or np.median(corners) > _FAR_OUTSIDE:
+    first = corners[starts, np.arange(objects)]
+    if first.max() > _FAR_OUTSIDE or np.median(corners) > _FAR_OUTSIDE:
         raise SavippError(f"boxes that reach {corners.max():g}, as pixels would")
     if (corners[..., 2:] < corners[..., :2]).any():
         raise SavippError("a box that ends before it begins, as widths and heights would")
     # The first frame's boxes were given, so they show any other convention.
-    misfit = np.abs(boxes.clip_to_frame(corners[0]) - given).mean()
+    misfit = np.abs(boxes.clip_to_frame(first) - given).mean()
     for name, written in _other_conventions(given).items():
-        if np.abs(corners[0] - written).mean() < misfit / _CLEARLY_NEARER - 1e-6:
+        if np.abs(first - written).mean() < misfit / _CLEARLY_NEARER - 1e-6:
             raise SavippError(f"boxes as {name}")
     return masks, boxes.clip_to_frame(corners)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from savipp_core.errors import SavippError
+from savipp_evaluation.scoring.scores import VIDEO_METRICS
 from savipp_evaluation.tables.claims import claims_table
 from savipp_evaluation.tables.intervals import paired_difference
 from savipp_evaluation.tables.study import Run, Study, check_comparable, same_protocol
@@ -32,8 +33,9 @@ def build_tables(study: Study) -> list[Table]:
         g for g in driving if g[0].scores.model in thinned and not g[0].scores.variant.noise_cm
     ]
     masked = [g for g in tracked if _is_clean(g) and g[0].scores.headline["fg_ari"] is not None]
+    whole = [g for g in groups if g[0].scores.videos]
     forecasts = [g for g in groups if g[0].scores.forecast]
-    clean = list(filter(_is_clean, groups))
+    clean = list(filter(_is_clean, (g for g in groups if g not in whole)))
 
     def table(
         name: str, title: str, of: list[Group], lines_of: LinesOf, *keys: str, each: str = ""
@@ -52,6 +54,8 @@ def build_tables(study: Study) -> list[Table]:
         table("tracking", "Tracking", dense, _means(TRACKING_METRICS), "noise_cm"),
         table("segmentation", "Segmentation", masked, _means(MASK_METRICS), "dataset"),
         table("forecast", "Forecast mIoU", forecasts, _horizons, "class_order", each="horizon"),
+        table("videos", "Tracking on whole videos", whole, _video_classes,
+              "noise_cm", "protocol", each="class"),
         claims_table(tracked),
         table("details/by_class", "Tracking by class", dense, _classes, "noise_cm", each="class"),
         table("details/sparsity", "Tracking with fewer LiDAR points",
@@ -136,6 +140,13 @@ def _classes(group: Group) -> Iterator[Line]:
     by_seed = [run.scores.tracking.by_class for run in group if run.scores.tracking]
     for name, first in by_seed[0].items():
         means = _aggregate([classes[name] for classes in by_seed], TRACKING_METRICS)
+        yield {"class": name, "objects": int(first["objects"] or 0)} | means, group
+
+
+def _video_classes(group: Group) -> Iterator[Line]:
+    by_seed = [run.scores.videos.by_class for run in group if run.scores.videos]
+    for name, first in by_seed[0].items():
+        means = _aggregate([classes[name] for classes in by_seed], VIDEO_METRICS)
         yield {"class": name, "objects": int(first["objects"] or 0)} | means, group
 
 

@@ -18,6 +18,12 @@ HEADINGS = {
     "mask_iou": "Mask IoU",
     "miou": "mIoU",
     "fg_ari": "FG-ARI",
+    "hota": "HOTA",
+    "det_a": "DetA",
+    "ass_a": "AssA",
+    "smotsa": "sMOTSA",
+    "id_switches": "ID switches",
+    "j_and_f": "J&F",
 }
 UNITS = "Scores are in per cent, on"
 _ORIGINS = {

@@ -84,14 +84,17 @@ def check_comparable(study: Study) -> None:
     first_on: dict[tuple, Run] = {}
     for run in study.runs:
         settings = sorted(run.swept.items())
-        data = run.dataset, *(s for s in settings if s[0].startswith(("simulate.", "prepare.")))
+        of_data = "simulate.", "prepare.", "evaluate.size"
+        data = run.dataset, *(each for each in settings if each[0].startswith(of_data))
         first = first_on.setdefault(data, run)
         if first.scores.data_digest != run.scores.data_digest:
             raise SavippError(
                 f"{run.folder} was scored on other data than {first.folder}. "
                 "To have both in the tables, evaluate each with a --data-name."
             )
-        peer = first_on.setdefault((*data, run.asked, bool(run.scores.forecast)), run)
+        peer = first_on.setdefault(
+            (*data, run.asked, bool(run.scores.forecast), run.scores.variant.protocol), run
+        )
         if not same_protocol(run.scores, peer.scores):
             raise SavippError(
                 f"{peer.folder} was scored on {_protocol_of(peer.scores)}, and {run.folder} on "

@@ -7,8 +7,8 @@ import pandas as pd
 
 from savipp_evaluation.tables.study import Run
 
-HEADLINES = ("tracking", "segmentation", "forecast")  # the others are details
-LOWER_IS_BETTER = ("com",)
+HEADLINES = ("tracking", "segmentation", "videos", "forecast")  # the others are details
+LOWER_IS_BETTER = ("com", "id_switches")
 
 Line = tuple[dict[str, Any], list[Run]]
 

@@ -45,7 +45,8 @@ def _record(pipeline: Pipeline, run: PlannedRun) -> run_folder.RunRecord | None:
 
 
 def _split(pipeline: Pipeline, run: PlannedRun, number: int) -> Dataset | None:
-    return dataset_at(pipeline.root / pipeline.plan.data_of(run).split(number))
+    data = pipeline.plan.scored_on(run) if number == -1 else pipeline.plan.data_of(run)
+    return dataset_at(pipeline.root / data.split(number))
 
 
 def _shards(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
@@ -101,7 +102,9 @@ def _scores(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
         yield f"its scores are for other settings than those of {weights_folder(pipeline, run)}"
     for name in _differences(scores.variant, run.variant, set()):
         yield f"its scores have another {name} than the study gives the run"
-    asked = run.evaluation.model_dump(exclude_none=True) | {"horizons": run.evaluation.steps_ahead}
+    asked = run.evaluation.model_dump(exclude={"size"}, exclude_none=True) | {
+        "horizons": run.evaluation.steps_ahead
+    }
     for name, value in scores.protocol or ():
         if value is not None and asked.get(name, value) != value:
             yield f"its scores have {name} {value}, and the study asks for {asked[name]}"

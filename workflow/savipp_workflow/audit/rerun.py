@@ -29,7 +29,7 @@ _NOT_FIGURES = (
     *("predictions_sha256", "content_hashes"),
     "shard",  # its name holds a digest
 )
-_SCORES = ("tracking", "forecast", "untrained")
+_SCORES = ("tracking", "videos", "forecast", "untrained")
 _OUTCOMES = ("identical", "within_tolerance", "not_compared", "different")
 
 

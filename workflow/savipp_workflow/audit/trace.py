@@ -109,7 +109,7 @@ def _trace_run(pipeline: Pipeline, run: Run, metric: str) -> TracedRun:
         weights=pipeline.short(weights_folder(pipeline, planned) / WEIGHTS) if trained else None,
         weights_sha256=run.scores.learning.weights_sha256 if run.scores.learning else None,
         trained_on=data.split(0) if trained else None,
-        scored_on=data.split(-1),
+        scored_on=plan.scored_on(planned).split(-1),
     )
 
 

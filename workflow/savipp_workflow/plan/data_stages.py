@@ -124,7 +124,10 @@ class DataStages:
         after: Stage | None = None,
     ) -> Stage:
         variant = self.data.variant("simulate", "prepare")
-        group, key = _group(command, variant), _joined("-", self.data.name, variant)
+        group, key = (
+            _group(command, variant) + "_scored" * self.data.is_part,
+            _joined("-", self.data.name, variant),
+        )
         record, simulated = self._record(group, key), self.data.simulated
         folders = " ".join(f"$shards/{split.name}" for split in self.data.splits)
         return Stage(

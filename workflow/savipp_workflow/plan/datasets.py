@@ -32,6 +32,7 @@ class Data:
     folder: str = ""  # of its files, under data.path or the simulator's output
     simulated: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)  # of simulate and prepare
+    is_part: bool = False  # some splits of another dataset, made again for scoring
     swept: Mapping[str, Any] = field(default_factory=dict)  # those that a sweep has varied
 
     def varied(self, settings: Mapping[str, Any]) -> "Data":
@@ -41,7 +42,8 @@ class Data:
         return replace(self, settings={**self.settings, **swept}, swept=swept)
 
     def variant(self, *sections: str) -> str:
-        return "-".join(in_name(*each) for each in within(self.swept, *sections).items())
+        parts = [in_name(*each) for each in within(self.swept, *sections).items()]
+        return "-".join(parts + ["scored"] * (self.is_part and "prepare" in sections))
 
 
 class Simulated(Record, frozen=True):

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from savipp_core import file_reads, storage
@@ -99,28 +100,46 @@ class Plan:
             raise SavippError(f"In the sweep of {run.name}, data must be {choice}")
         return DataStages(self.places, self._datasets[name].varied(run.swept))
 
+    def scored_on(self, run: PlannedRun) -> DataStages:
+        """Its last split is the one. With `evaluate.size`, that split is prepared again alone."""
+        data = self.data_of(run).data
+        if size := run.evaluation.size:
+            data = replace(
+                data.varied({**data.swept, "prepare.size": size}),
+                splits=data.splits[-1:],
+                is_part=True,
+            )
+        return DataStages(self.places, data)
+
     @property
     def headline_tables(self) -> list[str]:
         """Whether real data has masks is not known beforehand, so a table may come out empty."""
-        sources = {self.data_of(run).data.source for run in self.runs if not run.forecasts}
+        sources = {self.data_of(run).data.source for run in self.runs if run.in_windows}
         wanted = {
             "tracking": sources - {"movi"},
             "segmentation": sources,
+            "videos": any(run.evaluation.protocol != "windows" for run in self.runs),
             "forecast": any(run.forecasts for run in self.runs),
-            "claims": any(run.training and run.training.name in PAPER_MODELS for run in self.runs),
+            "claims": any(
+                run.training and run.training.name in PAPER_MODELS
+                for run in self.runs
+                if run.in_windows
+            ),
         }
         return [name for name, is_wanted in wanted.items() if is_wanted]
 
     def _run_stages(self) -> Iterator[Stage]:
         data = {run.name: self.data_of(run) for run in self.runs}
-        shared = {each.shards: each for each in data.values()}
+        scored = {run.name: self.scored_on(run) for run in self.runs}
+        used = [*(data[run.name] for run in self.runs if run.training), *scored.values()]
+        shared = {each.shards: each for each in used}
         stages = {shards: each.stages() for shards, each in shared.items()}
         yield from (stage for each in stages.values() for stage in each)
         for run in self.runs:
-            its_data, gate = data[run.name], stages[data[run.name].shards][-1]
-            training = train_stage(self.places, run, its_data, gate) if run.training else None
-            yield from filter(None, [training])
-            yield evaluate_stage(self.places, run, its_data, gate, training)
+            training, first, last = None, data[run.name], scored[run.name]
+            if run.training:
+                yield (training := train_stage(self.places, run, first, stages[first.shards][-1]))
+            yield evaluate_stage(self.places, run, last, stages[last.shards][-1], training)
 
     def _tables(self, earlier: Sequence[Stage]) -> Stage:
         results, tables = self.places.results, self.headline_tables
@@ -150,12 +169,13 @@ class Plan:
     def _report(self, tables: Stage) -> Iterator[Stage]:
         if not (run := self.featured) or not run.training:
             return
-        data, results = self.data_of(run), self.places.results
+        data, results = self.scored_on(run), self.places.results
         private = self.places.is_private(data.data)
         # Only simulated frames may go into git.
         pictures = [f"{results}/{'strips.png' if run.forecasts else 'masks.gif'}"]
         pictures *= data.data.simulated
         figures = [f"{results}/figures"] * (not run.forecasts)
+        long_videos = data.split(-1 if run.evaluation.size else 1)
         drawn = [run, *compared_runs(self.runs, self.places.study)]
         yield Stage(
             "report",
@@ -166,7 +186,7 @@ class Plan:
                 f"--scored-in {self.places.out}/{RUNS}/{run.name}"
                 * (run.name != run.training_name),
                 *(f"--picture {picture}" for picture in pictures),
-                *(f"--figures {folder} --long-videos {data.split(1)}" for folder in figures),
+                *(f"--figures {folder} --long-videos {long_videos}" for folder in figures),
             ),
             inputs=(f"{results}/{RUNS}", data.shards),
             outputs=(
@@ -192,7 +212,9 @@ class Plan:
 
 def featured_run(runs: Sequence[PlannedRun], name: str | None) -> PlannedRun | None:
     """Returns the trained run that the report shows, if there is any."""
-    trained = {run.name: run for run in runs if run.training}
+    trained = {
+        run.name: run for run in runs if run.training and run.evaluation.protocol == "windows"
+    }
     if name and trained and name not in trained:
         raise SavippError(f"study.featured must be one of {some_of(trained)}, and is '{name}'")
     return trained.get(name or next(iter(trained), ""))
@@ -205,7 +227,7 @@ def compared_runs(runs: Sequence[PlannedRun], study: StudyParams) -> list[Planne
     alike = {
         run.name: run
         for run in runs
-        if (run.data, run.forecasts, run.name) == (featured.data, False, run.training_name)
+        if (run.data, run.in_windows, run.name) == (featured.data, True, run.training_name)
     }
     if study.compared is None:
         rows = {run.row: run for run in reversed(alike.values()) if run.row != featured.row}

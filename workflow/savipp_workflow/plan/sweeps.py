@@ -20,6 +20,7 @@ from savipp_workflow.plan.names import as_text, in_name, plain, within
 
 # The keys whose values stand bare in a run's name, in this order, and the flags that set them.
 SHORT_KEYS = {
+    "protocol": "evaluate.protocol",
     "noise_cm": "train.noise_cm",
     "points_percent": "train.points_percent",
     "class_order": "train.class_order",
@@ -57,8 +58,12 @@ class PlannedRun:
 
     @property
     def variant(self) -> Variant:
-        variant = Variant(row=self.row, data=self.data)
+        variant = Variant(row=self.row, data=self.data, protocol=self.evaluation.protocol)
         return variant.trained_with(self.training.train) if self.training else variant
+
+    @property
+    def in_windows(self) -> bool:
+        return not self.forecasts and self.evaluation.protocol == "windows"
 
     def user_code(self, root: Path) -> tuple[UserCode, ...]:
         own = UserCode.at(self.own.tracker, root) if self.own else None

@@ -1,0 +1,153 @@
+"""Scoring a tracker on whole videos, with every object from the first frame that has its box."""
+
+import functools
+import itertools
+import pickle
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+
+from savipp_core import boxes, shard
+from savipp_core.dataset import Dataset, Video
+from savipp_core.errors import SavippError
+from savipp_core.progress import progress
+from savipp_evaluation.scoring import overlaps, track_metrics
+from savipp_evaluation.scoring.predictions import Keep
+from savipp_evaluation.scoring.scores import OBJECT_COLUMNS, VideoScores
+from savipp_evaluation.scoring.track_metrics import Overlaps, TrackCounts
+from savipp_model.interface import Tracker, Tracks
+from savipp_model.predict.entrances import Moment, Tracked, follow_entrances
+
+
+def score_videos(
+    tracker: Tracker, dataset: Dataset, backwards: bool, keep: Keep
+) -> tuple[VideoScores, pd.DataFrame]:
+    """Returns the summary, and each object's mean IoU with its own track, in per cent."""
+    on_masks = all(
+        v.index.masks_follow_tracks or any(v.index.mask_ids) for v in dataset if v.track_ids
+    )
+    counts: dict[str, list[TrackCounts]] = defaultdict(list)
+    objects: list[dict[str, Any]] = []
+    done = 0
+    with progress("Evaluating", dataset.manifest.total("frames")) as bar:
+        for video in dataset:
+            with tempfile.TemporaryFile() as spool:  # so that memory stays the same on any length
+                scorer = _Scorer(video, on_masks, tracker.conditional, spool)
+                moments = _moments(video, backwards)
+                for tracked in follow_entrances(tracker, moments, video.name):
+                    scorer.add(tracked)
+                    keep(done, Tracks(tracked.masks[None]))
+                    bar.update(done := done + 1)
+                for name, counted in scorer.counts():
+                    counts[name].append(counted)
+                objects += scorer.objects()
+    totals = {name: track_metrics.total(counts[name]) for name in sorted(counts)}
+    if not (totals := {name: total for name, total in totals.items() if total.objects}):
+        raise SavippError(f"{dataset.folder} has no labelled object to score against")
+
+    def scores(total: TrackCounts) -> dict[str, float | None]:
+        undefined = () if on_masks else ("smotsa", "j_and_f")
+        return {k: None if k in undefined else round(v, 6) for k, v in total.scores().items()}
+
+    summary = VideoScores(
+        videos=len(dataset),
+        frames=done,
+        on_masks=on_masks,
+        overall=scores(track_metrics.total(totals.values())),
+        by_class={name: scores(total) for name, total in totals.items()},
+    )
+    return summary, pd.DataFrame(objects, columns=OBJECT_COLUMNS)
+
+
+def _moments(video: Video, backwards: bool) -> Iterator[Moment]:
+    index, entered = video.index, set[int]()
+    times = range(len(video))[:: -1 if backwards else 1]
+    for before, time in itertools.pairwise([times[0], *times]):
+        (stored,), labelled = video.read(time, time + 1), _boxes_at(video, time)
+        assert stored.image is not None
+        entering = {track: box for track, box in labelled.items() if track not in entered}
+        entered |= entering.keys()
+        periods = max(abs(int(index.ticks[time] - index.ticks[before])), 1)
+        depth = functools.partial(shard.stack_depth, [stored], index.camera_size, video.size)
+        yield Moment(time, stored, entering, periods, depth)
+
+
+def _boxes_at(video: Video, time: int) -> dict[int, np.ndarray]:
+    """Returns them by track, numbered from 1."""
+    tracks, (corners,) = video.boxes_in(time, time + 1)
+    return {
+        int(t) + 1: box for t, box in zip(tracks, corners, strict=True) if boxes.is_present(box)
+    }
+
+
+class _Scorer:
+    """One video's. A prediction has the class of the box that started it."""
+
+    def __init__(self, video: Video, on_masks: bool, conditional: bool, spool: IO[bytes]) -> None:
+        self._video, self._on_masks, self._conditional = video, on_masks, conditional
+        self._spool, self._length = spool, 0
+        index = video.index
+        self._classes = np.array(["", *index.classes], object)
+        self._owners = np.zeros(1 << 16, np.int32)  # the track of each id in the masks
+        self._owners[list(index.mask_ids or range(1, len(index.classes) + 1))] = range(
+            1, len(self._classes)
+        )
+        self._owners[0] = 0
+        # Where masks are scored, a track that never has one is neither right nor wrong.
+        self._has_truth = (
+            np.append(
+                False, index.mask_ids if on_masks and index.mask_ids else [1] * len(index.classes)
+            )
+            > 0
+        )
+        self._own_fit: dict[
+            int, list[float]
+        ] = {}  # the first frame, the frames, and the sum of IoU
+
+    def add(self, tracked: Tracked) -> None:
+        time, stored, index = tracked.moment.time, tracked.moment.stored, self._video.index
+        if not (index.masked if self._on_masks else index.labelled)[time]:
+            return
+        (ignored,) = shard.stack_ignored([stored], self._video.size)
+        if self._on_masks:
+            assert stored.mask is not None
+            true = self._owners[stored.mask]
+            unowned = (stored.mask > 0) & (true == 0)  # no tracker was told of these objects
+            frame, is_ignored = overlaps.of_masks(true, tracked.masks, ignored | unowned)
+        else:
+            frame, is_ignored = overlaps.of_boxes(
+                _boxes_at(self._video, time), tracked.boxes, ignored
+            )
+        pickle.dump((frame, is_ignored), self._spool)
+        self._length += 1
+        for row, track in enumerate(frame.true.tolist()):
+            fit = self._own_fit.setdefault(track, [time, 0, 0])
+            fit[1:] = fit[1] + 1, fit[2] + frame.iou[row, frame.predicted == track].sum()
+
+    def counts(self) -> Iterator[tuple[str, TrackCounts]]:
+        for name in set(self._classes[self._has_truth]):
+            frames = functools.partial(self._frames, (self._classes == name) & self._has_truth)
+            yield name, track_metrics.count_video(frames, self._length)
+
+    def objects(self) -> Iterator[dict[str, Any]]:
+        for track, (start, frames, total) in sorted(self._own_fit.items()):
+            where = {"video": self._video.name, "start": start, "class": self._classes[track]}
+            fit = {"mask_iou" if self._on_masks else "box_miou": 100 * total / frames}
+            yield (
+                where
+                | {"track": self._video.track_ids[track - 1]}
+                | (fit if self._conditional else {})
+            )
+
+    def _frames(self, is_of_class: np.ndarray) -> Iterator[Overlaps]:
+        """The slots of a model that takes no boxes have no class, and count for each."""
+        self._spool.seek(0)
+        for _ in range(self._length):
+            frame, is_ignored = pickle.load(self._spool)
+            rows = is_of_class[frame.true]
+            columns = is_of_class[frame.predicted] if self._conditional else frame.predicted > 0
+            yield frame.among(rows, columns).without_ignored(is_ignored[columns])
