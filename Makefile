@@ -11,8 +11,8 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
 PYTEST := $(BIN)/pytest --dist=loadfile --no-loadscope-reorder
 # The tests that take seconds.
 QUICK := $(addprefix tests/,$(addsuffix .py, \
-	$(addprefix core/test_,dataset frame_files geometry machine params) \
-	$(addprefix pipelines/test_,frames label_maps movi waymo) \
+	$(addprefix core/test_,annotations dataset frame_files geometry machine outputs params) \
+	$(addprefix pipelines/test_,frame_truth frames label_maps movi waymo) \
 	$(addprefix model/test_,loader losses muon region_tracker regions) \
 	$(addprefix evaluation/test_,metrics parity tables user_tracker) \
 	workflow/test_plan released/test_formats))

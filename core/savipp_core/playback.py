@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import posixpath
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -67,16 +66,20 @@ def rate_of_files(frames: FrameSequence, given_fps: float) -> float:
     step = int(usual_step([frames])) if frames.counts else 1
     if not 1 < step <= given_fps or abs(step * given_fps / 1000 - 1) < 0.05:  # as milliseconds do
         return given_fps
-    is_original = given_fps >= _SLOWEST_CAMERA_FPS
-    rate = given_fps / step if is_original else given_fps
+    rate = given_fps / step if given_fps >= _SLOWEST_CAMERA_FPS else given_fps
+    _say_rate(step, given_fps, rate)
+    return rate
+
+
+@functools.cache  # once for all the videos that are numbered alike
+def _say_rate(step: int, given_fps: float, rate: float) -> None:
     other = f"the files' own rate, give {given_fps * step:g}"
-    if not is_original:
+    if rate == given_fps:
         other = f"the rate before they were picked, give {given_fps / step:g}"
     say(
-        f"The numbers of {posixpath.dirname(frames.paths[0])} rise by {step}, and its files are "
-        f"taken to be at {rate:g} fps. If {given_fps:g} is {other}."
+        f"The frames' numbers rise by {step}, and their files are taken to be at {rate:g} fps. "
+        f"If {given_fps:g} is {other}."
     )
-    return rate
 
 
 def on_screen(frames: Iterator[InputFrame], fps: float) -> Iterator[OnScreen]:

@@ -88,12 +88,12 @@ class TrainingWindows:
     def usable_frames(self, video: Video) -> Bool[np.ndarray, " time"]:
         """Says which frames a window may hold, or raises the reason why the video is of no use."""
         counts = video.entry.counts
+        if self.model.conditional and not counts.labelled_frames:
+            raise SavippError("it is unlabelled, and this model starts from boxes")
         if "depth" in self.targets and not counts.points:
             raise SavippError("it has no LiDAR to learn depth from")
         if "flow" in self.targets and not counts.frames_with_flow:
             raise SavippError("it has no optical flow")
-        if self.model.conditional and not counts.labelled_frames:
-            raise SavippError("it is unlabelled, and this model starts from boxes")
         return video.labelled | (not self.model.conditional)
 
     def _find_windows(self) -> list[tuple[int, int]]:
@@ -120,9 +120,13 @@ class TrainingWindows:
         return f"too short: it has no {self.params.frames} {kind} frames in a row"
 
     def _advice(self, has_windows: bool) -> Message:
-        if missing := set(missing_targets(self.model, self.dataset)) & set(self.targets):
+        if self.model.conditional and not self.dataset.manifest.total("labelled_frames"):
+            return " Prepare it with boxes or masks beside its frames."
+        missing = missing_targets(self.model, self.dataset)
+        if set(missing) & set(self.targets):
+            without = ",".join(sorted({*missing, *self.params.without_targets}))
             return (
-                f" Fine-tune a run with --start-from, or learn without {min(missing)}: "
-                f"--set 'train.without_targets=[{min(missing)}]'."
+                f" Fine-tune a run with --start-from, or learn without {' and '.join(missing)}: "
+                f"--set 'train.without_targets=[{without}]'."
             )
         return " Pass --skip-unusable to train on the rest." if has_windows else ""
