@@ -8,7 +8,7 @@ from jaxtyping import Float32, UInt16
 
 DEPTH_DEFINITION = "metres from the camera centre; the nearest point wins a pixel"
 # A depth map comes with no focal length, by which its values could be turned into distances.
-DEPTH_MAP_DEFINITION = "metres along the camera's axis, as in depth maps; the nearest wins a pixel"
+DEPTH_MAP_DEFINITION = "metres along the camera's axis; the nearest point wins a pixel"
 
 
 class Points(NamedTuple):

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools.coco import COCO
 
-from savipp_core.annotations.labels import Labels
+from savipp_core.annotations.labels import VideoLabels
 from savipp_core.annotations.reading import read_labels
 from savipp_core.annotations.records import Annotation, Footage, encode_mask
 from savipp_core.annotations.seqinfo import read_seqinfo
@@ -179,7 +179,7 @@ INSIDE, AT_EDGE = (40, 40, 60, 60), (0, 40, 9, 60)
 )
 def test_a_frame_with_no_line_is_empty_or_unlabelled(frames, boxes, labelled):
     listed = [Annotation(t, track, box) for t in frames for track, box in enumerate(boxes)]
-    labels = Labels(listed, (100, 100))
+    labels = VideoLabels(listed, (100, 100))
     assert "".join(".x"[labels.is_labelled(frame)] for frame in range(1, 9)) == labelled
 
 

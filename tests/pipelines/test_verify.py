@@ -63,11 +63,11 @@ def stained(frames, index):
 
 
 def nudged(frames, index):
-    index.boxes[3] *= 0.99
+    index.box_list.box_corners[index.box_list.box_times == 3] *= 0.99
 
 
 def dropped(frames, index):
-    index.boxes[3] = 0
+    index.box_list.box_corners[index.box_list.box_times == 3] = 0
 
 
 @pytest.mark.parametrize(

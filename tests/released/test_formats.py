@@ -96,6 +96,16 @@ def test_a_dataset_of_format_1_reads_as_it_did_and_still_guards_its_split(street
     )
 
 
+def test_a_dataset_of_format_2_reads_as_it_did_and_names_its_depth_rightly():
+    """It was made from a folder of random frames, with masks and depth maps."""
+    (video,) = dataset = open_dataset(RELEASE_3 / "dataset")
+    for name, stored in safetensors.numpy.load_file(RELEASE_3 / "video.safetensors").items():
+        np.testing.assert_array_equal(getattr(video, name), stored, err_msg=name)
+    np.testing.assert_array_equal(video.boxes_in(2, 4).boxes, video.boxes[2:4, :1])
+    assert not video.ignored.any()
+    assert "along the camera's axis" in dataset.manifest.depth
+
+
 def test_scores_with_no_version_give_their_tables_and_agree_with_new_ones(tmp_path):
     folder = shutil.copytree(RELEASE_2, tmp_path / "study")
     edit(folder / "params.yaml", "savipp_lite", "savipp_small")  # as the changelog says

@@ -17,7 +17,7 @@ from savipp_core.images import Size, resize_labels
 _AT_EDGE = 0.02  # of the frame
 
 
-class Labels:
+class VideoLabels:
     """The annotations of one video, in the pixels of frames of `size`.
 
     `frames` are those that were labelled, where the format lists them. `class_numbers` are the

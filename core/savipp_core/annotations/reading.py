@@ -11,7 +11,7 @@ import numpy as np
 
 from savipp_core import boxes, storage
 from savipp_core.annotations import benchmarks, coco, headed
-from savipp_core.annotations.labels import Labels
+from savipp_core.annotations.labels import VideoLabels
 from savipp_core.annotations.numbering import in_places
 from savipp_core.annotations.records import Annotation, Footage, Listing, NoTracksError, class_name
 from savipp_core.annotations.seqinfo import SEQINFO, read_seqinfo
@@ -23,7 +23,7 @@ _CLASS_NAMES = "labels.txt"  # CVAT's, with a line for each class from 1
 _MOST_OUTSIDE = 0.1  # of the boxes: MOTChallenge follows people a little way out of the frame
 
 
-def read_labels(paths: Sequence[str], footage: Footage, flags: Sequence[str] = ()) -> Labels:
+def read_labels(paths: Sequence[str], footage: Footage, flags: Sequence[str] = ()) -> VideoLabels:
     """Reads one file, or a file for each frame. `flags` are first boxes from the command line."""
     first = parse_each(
         enumerate(flags, 1), lambda f: benchmarks.read_corners(f.split(",")), "--box"
@@ -41,7 +41,7 @@ def read_labels(paths: Sequence[str], footage: Footage, flags: Sequence[str] = (
         raise type(error)(f"{origin}{joint}{error}") from None
     stated = [listing.frames for listing in placed if listing.frames is not None]
     frames = set().union(*stated) if len(stated) == len(placed) else None
-    return Labels(listed, footage.size, frames, placed[-1].class_numbers if placed else {})
+    return VideoLabels(listed, footage.size, frames, placed[-1].class_numbers if placed else {})
 
 
 def companions(path: str) -> list[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from savipp_core import boxes
-from savipp_core.annotations.labels import Labels
+from savipp_core.annotations.labels import VideoLabels
 from savipp_core.annotations.numbering import too_late
 from savipp_core.errors import SavippError
 from savipp_core.playback import InputFrame, OnScreen
@@ -27,7 +27,7 @@ class ScheduledFrame(NamedTuple):
         return self.is_tick or self.is_complete or bool(self.entering)
 
 
-def are_complete(given: Labels, frames_a_tick: int) -> bool:
+def are_complete(given: VideoLabels, frames_a_tick: int) -> bool:
     """Says whether the boxes follow their objects from frame to frame, as labels do.
 
     Otherwise they only start objects, and correct them now and then.
@@ -38,7 +38,7 @@ def are_complete(given: Labels, frames_a_tick: int) -> bool:
 
 
 def schedule_frames(
-    frames: Iterator[OnScreen], given: Labels, every_frame: bool, complete: bool | None
+    frames: Iterator[OnScreen], given: VideoLabels, every_frame: bool, complete: bool | None
 ) -> Iterator[ScheduledFrame]:
     """With `complete`, every frame's boxes are all of its objects; with None, a labelled one's."""
     updated_at = 0.0

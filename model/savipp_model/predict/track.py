@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from savipp_core import storage
-from savipp_core.annotations.labels import Labels
+from savipp_core.annotations.labels import VideoLabels
 from savipp_core.annotations.reading import read_labels
 from savipp_core.annotations.records import Footage, mask_values
 from savipp_core.annotations.seqinfo import stated_rate
@@ -149,7 +149,7 @@ def _open(video: Path, fps: float | None, model_fps: float | None) -> _Input:
     return _Input(sequence.paths, frames, rate, len(sequence.paths), sequence.counts)
 
 
-def _check_boxes(given: Labels, tracker: Tracker, complete: bool | None) -> None:
+def _check_boxes(given: VideoLabels, tracker: Tracker, complete: bool | None) -> None:
     check_box_count(tracker, min(len(given.classes), 1), "the video")  # and each frame as it comes
     if max(given.objects, default=1) > 1 and not tracker.online and complete is False:
         raise SavippError("This tracker takes boxes in the first frame only, or in every frame")

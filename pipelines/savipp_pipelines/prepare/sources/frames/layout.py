@@ -137,9 +137,7 @@ def name_what_is_passed_over(inputs: Sequence[str], videos: Sequence[VideoFiles]
     kinds = {re.sub(r"\d+", "", file_name(p.rstrip("/"))): p for p in reversed(paths)}
     if examples := sorted(kinds.values()):
         alike = f", and {len(paths) - len(kinds)} like them" * (len(paths) > len(kinds))
-        say(
-            f"Passing over these, as no video's frames, labels, masks or depth: {some_of(examples, 20)}{alike}"
-        )
+        say(f"Passing over these, which no video uses: {some_of(examples, 20)}{alike}")
 
 
 def _under(folder: str, depth: int = _DEEPEST) -> Iterator[VideoFiles]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from savipp_core import boxes
 from savipp_core.annotations import benchmarks
-from savipp_core.annotations.labels import Labels
+from savipp_core.annotations.labels import VideoLabels
 from savipp_core.annotations.records import Footage, Listing
 from savipp_core.annotations.table import Rows, read_text, words_by_line
 from savipp_core.errors import SavippError
@@ -62,9 +62,9 @@ class KittiTruth:
         ]
 
 
-def _read(paths: Sequence[str], parse: Callable[[Rows], Listing], size: Size) -> Labels:
+def _read(paths: Sequence[str], parse: Callable[[Rows], Listing], size: Size) -> VideoLabels:
     try:
         listings = [parse(words_by_line(read_text(path))) for path in paths]
     except SavippError as error:
         raise SavippError(f"{paths[0]}, {error}") from None
-    return Labels((each for listing in listings for each in listing.annotations), size)
+    return VideoLabels((each for listing in listings for each in listing.annotations), size)
