@@ -145,6 +145,17 @@ def test_each_layout_gives_its_boxes_masks_and_ignored_pixels(
     assert not capsys.readouterr().err
 
 
+@pytest.mark.parametrize(("filled", "labelled"), [("x.x.x.", "x.x.x."), ("xx..xx", "xxxxxx")])
+@pytest.mark.parametrize("kind", ["masks", "labels"])
+def test_blanks_between_key_frames_are_unlabelled(convert, kind, filled, labelled):
+    pattern, full, blank = "labels/{}.txt", YOLO[0], ""
+    if kind == "masks":
+        pattern, full, blank = "masks/{}.png", DAVIS, 0 * DAVIS
+    beside = numbered(pattern, [full if mark == "x" else blank for mark in filled], range(6))
+    (video,) = convert(numbered("{}.png", FRAMES, range(6)) | beside)
+    assert "".join(".x"[each] for each in video.index.labelled.tolist()) == labelled
+
+
 def test_whatever_is_not_read_is_named(convert, capsys):
     files = numbered("a/rgb/{}.png", FRAMES) | numbered("a/flow/{}.png", FRAMES[4:])
     files |= numbered("a/labels/{}.txt", ["0 .2 .2 .1 .1\n0 .6 .6 .1 .1"] * 4)

@@ -31,7 +31,7 @@ class VideoLabels:
         frames: Collection[int] | None = None,
         class_numbers: Mapping[str, int] = {},
     ) -> None:
-        self.size, self.class_numbers, self._stated = size, class_numbers, frames
+        self.size, self.class_numbers = size, class_numbers
         self.objects: dict[int, list[Annotation]] = defaultdict(list)
         self._regions: dict[int, list[Annotation]] = defaultdict(list)
         self.classes: dict[int, str] = {}  # by track: the first that it is given
@@ -39,7 +39,8 @@ class VideoLabels:
             (self._regions if each.is_ignored else self.objects)[each.frame].append(each)
             if not each.is_ignored and each.track is not None:
                 self.classes[each.track] = self.classes.get(each.track) or each.category
-        self.frames = sorted({*self.objects, *self._regions, *(frames or ())})
+        self._stated = None if are_key_frames(self.objects, frames or ()) else frames
+        self.frames = sorted({*self.objects, *self._regions, *(self._stated or ())})
         self.step = usual_gap(self.frames)
         self.has_masks = any(each.mask for found in self.objects.values() for each in found)
 
@@ -93,6 +94,14 @@ class VideoLabels:
         if not isinstance(inside, np.ndarray):
             raise SavippError(f"a mask of frame {annotation.frame} is damaged")
         return inside if inside.shape == self.size else resize_labels(inside, self.size)
+
+
+def are_key_frames(filled: Collection[int], listed: Collection[int]) -> bool:
+    """Says whether objects flicker among the listed frames, whose empty ones are then placeholders.
+
+    Tools export an entry or a blank mask for every frame, whether or not anyone labelled it.
+    """
+    return len(filled) > 2 and usual_gap(sorted(filled)) > usual_gap(sorted(listed)) > 0
 
 
 def usual_gap(frames: Sequence[int]) -> int:

@@ -34,7 +34,7 @@ def are_complete(given: VideoLabels, frames_a_tick: int) -> bool:
     """
     tracks = [{each.track for each in given.in_frame(frame)} for frame in given.frames]
     followed = sum(len(before & after) for before, after in itertools.pairwise(tracks))
-    return given.step <= frames_a_tick and 2 * followed >= sum(map(len, tracks)) > 0
+    return given.step <= frames_a_tick and 2 * followed > sum(map(len, tracks))
 
 
 def schedule_frames(

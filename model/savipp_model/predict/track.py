@@ -81,7 +81,7 @@ def track_video(
     given = read_labels([str(box_file)] if box_file else [], footage, box_flags)
     if box_file and not given.objects:
         raise SavippError(f"{box_file} holds no box")
-    if complete is None and not are_complete(given, math.ceil(source.fps / rate)):
+    if not (given.objects and (complete or are_complete(given, math.ceil(source.fps / rate)))):
         complete = False
     _check_boxes(given, tracker, complete)
     values = mask_values(list(given.classes))

@@ -10,6 +10,7 @@ import PIL.Image
 from jaxtyping import Bool, Integer, UInt8
 
 from savipp_core import storage
+from savipp_core.annotations.labels import are_key_frames
 from savipp_core.annotations.records import MOTS_CLASSES, MOTS_IGNORED_ID
 from savipp_core.errors import SavippError
 from savipp_core.images import Image, Size, resize, resize_instances
@@ -47,14 +48,15 @@ class MaskFiles:
     """
 
     def __init__(self, paths: Mapping[int, str], size: Size) -> None:
-        self._paths = paths
+        self._paths, filled = paths, []
         values, solid, apart, is_8_bits = set[int](), set[int](), set[int](), True
         looks: dict[int, bytes] = {}
-        for path in paths.values():
+        for frame, path in paths.items():
             ids, colours = _values(path)
             if ids.shape != size:
                 raise SavippError(f"{path} is {ids.shape}, and its frame is {size}")
             values |= (present := _present(ids))
+            filled += [frame] * bool(present)
             if is_8_bits := is_8_bits and ids.dtype == np.uint8:
                 solid |= (cores := _present(ids[cv2.erode(ids, _CORE) == cv2.dilate(ids, _CORE)]))
                 if any(looks.setdefault(n, bytes(colours[n])) != bytes(colours[n]) for n in cores):
@@ -65,6 +67,8 @@ class MaskFiles:
                 if thin := present - cores:
                     near = cv2.dilate(np.isin(ids, list(cores)).view(np.uint8), _FRINGE)
                     apart |= thin & _present(ids[near == 0])
+        if are_key_frames(filled, paths):
+            self._paths = {frame: paths[frame] for frame in filled}
         # A soft edge is several values that are nowhere three pixels wide, and hug one that is.
         soft = values - solid - apart - {_WHITE} if is_8_bits else set()
         self._soft = sorted(soft) if len(soft) > 1 else []
@@ -133,7 +137,8 @@ def _values(path: str) -> tuple[Ids, UInt8[np.ndarray, "values 3"]]:
             listed = np.frombuffer(picture.palette.getdata()[1], np.uint8).reshape(-1, 3)
             colours[: len(listed)] = listed
     # A palette that was fitted to the picture has the black background at any index.
-    if colours[0].any() and not colours[commonest := np.bincount(values.ravel()).argmax()].any():
+    commonest = int(np.bincount(values.ravel()).argmax()) if colours[0].any() else 0
+    if commonest and not colours[commonest].any():
         swap = np.arange(256, dtype=np.uint8)
         swap[[0, commonest]] = commonest, 0
         values, colours = swap[values], colours[swap]
