@@ -100,6 +100,7 @@ COCO_FILE = {
         ("a.json", json.dumps(COCO_FILE), 4, "Van"),
         ("a.json", '[{"image_id": 3, "category_id": 8, "bbox": [10, 20, 30, 40]}]', 1, "class 8"),
         ("a.csv", "frame,x,y,w,h,class\n3,10,20,30,40,Van", 1, "Van"),
+        ("a.csv", "frame,id,x,y,w,h,class\n3.0,4.0,10,20,30,40,2.0", 4, "class 2"),
         ("a.csv", "image,x,y,w,h,label\na\\000003.jpg,10,20,30,40,Van", 1, "Van"),
         ("a.csv", "source,x,y,w,h\n/data/000003.jpg,10,20,30,40", 1, ""),
         ("a.csv", "img_name,x,y,w,h\n000003,10,20,30,40", 1, ""),

@@ -156,6 +156,13 @@ def test_blanks_between_key_frames_are_unlabelled(convert, kind, filled, labelle
     assert "".join(".x"[each] for each in video.index.labelled.tolist()) == labelled
 
 
+def test_a_damaged_mask_is_named(convert):
+    damaged = COCO["annotations"][0] | {"segmentation": {"counts": "zz"}}
+    files = {"coco.json": json.dumps(COCO | {"annotations": [damaged]})}
+    with pytest.raises(SavippError, match="a mask of frame 1 is damaged"):
+        convert(numbered("{}.png", FRAMES) | files)
+
+
 def test_whatever_is_not_read_is_named(convert, capsys):
     files = numbered("a/rgb/{}.png", FRAMES) | numbered("a/flow/{}.png", FRAMES[4:])
     files |= numbered("a/labels/{}.txt", ["0 .2 .2 .1 .1\n0 .6 .6 .1 .1"] * 4)

@@ -77,5 +77,5 @@ def _mask(segmentation: Any, height: int, width: int) -> RunLengths | None:
     elif isinstance(segmentation["counts"], list):
         encoded = pycocotools.mask.frPyObjects(segmentation, height, width)
     else:
-        return segmentation
+        return {"size": [height, width], "counts": str(segmentation["counts"])}
     return {"size": encoded["size"], "counts": encoded["counts"].decode()}

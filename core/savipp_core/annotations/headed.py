@@ -104,7 +104,7 @@ def _annotation(named: Sequence[tuple[str, Any]], footage: Footage, is_mot: bool
         _frame(fields, footage),
         None if str(track) == "-1" else to_whole(track, "an id"),
         footage.fitted((x - is_mot for x in corners), size),
-        class_name(int(category)) if category.isdecimal() else category,
+        class_name(float(category)) if re.fullmatch(r"\d+(\.0*)?", category) else category,
         is_ignored=str(fields.get("ignored", "")).lower() not in _NEUTRAL
         or (is_mot and str(next(flags, 1)) in ("0", "0.0")),
     )
