@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools.coco import COCO
 
-from savipp_core.annotations.labels import Labels
+from savipp_core.annotations.labels import VideoLabels
 from savipp_core.annotations.reading import read_labels
 from savipp_core.annotations.records import Annotation, Footage, encode_mask
 from savipp_core.annotations.seqinfo import read_seqinfo
@@ -100,6 +100,7 @@ COCO_FILE = {
         ("a.json", json.dumps(COCO_FILE), 4, "Van"),
         ("a.json", '[{"image_id": 3, "category_id": 8, "bbox": [10, 20, 30, 40]}]', 1, "class 8"),
         ("a.csv", "frame,x,y,w,h,class\n3,10,20,30,40,Van", 1, "Van"),
+        ("a.csv", "frame,id,x,y,w,h,class\n3.0,4.0,10,20,30,40,2.0", 4, "class 2"),
         ("a.csv", "image,x,y,w,h,label\na\\000003.jpg,10,20,30,40,Van", 1, "Van"),
         ("a.csv", "source,x,y,w,h\n/data/000003.jpg,10,20,30,40", 1, ""),
         ("a.csv", "img_name,x,y,w,h\n000003,10,20,30,40", 1, ""),
@@ -179,7 +180,7 @@ INSIDE, AT_EDGE = (40, 40, 60, 60), (0, 40, 9, 60)
 )
 def test_a_frame_with_no_line_is_empty_or_unlabelled(frames, boxes, labelled):
     listed = [Annotation(t, track, box) for t in frames for track, box in enumerate(boxes)]
-    labels = Labels(listed, (100, 100))
+    labels = VideoLabels(listed, (100, 100))
     assert "".join(".x"[labels.is_labelled(frame)] for frame in range(1, 9)) == labelled
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from savipp_core import boxes
-from savipp_core.annotations.labels import Labels
+from savipp_core.annotations.labels import VideoLabels
 from savipp_core.annotations.numbering import too_late
 from savipp_core.errors import SavippError
 from savipp_core.playback import InputFrame, OnScreen
@@ -27,18 +27,18 @@ class ScheduledFrame(NamedTuple):
         return self.is_tick or self.is_complete or bool(self.entering)
 
 
-def are_complete(given: Labels, frames_a_tick: int) -> bool:
+def are_complete(given: VideoLabels, frames_a_tick: int) -> bool:
     """Says whether the boxes follow their objects from frame to frame, as labels do.
 
     Otherwise they only start objects, and correct them now and then.
     """
     tracks = [{each.track for each in given.in_frame(frame)} for frame in given.frames]
     followed = sum(len(before & after) for before, after in itertools.pairwise(tracks))
-    return given.step <= frames_a_tick and 2 * followed >= sum(map(len, tracks)) > 0
+    return given.step <= frames_a_tick and 2 * followed > sum(map(len, tracks))
 
 
 def schedule_frames(
-    frames: Iterator[OnScreen], given: Labels, every_frame: bool, complete: bool | None
+    frames: Iterator[OnScreen], given: VideoLabels, every_frame: bool, complete: bool | None
 ) -> Iterator[ScheduledFrame]:
     """With `complete`, every frame's boxes are all of its objects; with None, a labelled one's."""
     updated_at = 0.0

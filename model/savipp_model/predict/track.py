@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from savipp_core import storage
-from savipp_core.annotations.labels import Labels
+from savipp_core.annotations.labels import VideoLabels
 from savipp_core.annotations.reading import read_labels
 from savipp_core.annotations.records import Footage, mask_values
 from savipp_core.annotations.seqinfo import stated_rate
@@ -81,7 +81,7 @@ def track_video(
     given = read_labels([str(box_file)] if box_file else [], footage, box_flags)
     if box_file and not given.objects:
         raise SavippError(f"{box_file} holds no box")
-    if complete is None and not are_complete(given, math.ceil(source.fps / rate)):
+    if not (given.objects and (complete or are_complete(given, math.ceil(source.fps / rate)))):
         complete = False
     _check_boxes(given, tracker, complete)
     values = mask_values(list(given.classes))
@@ -149,7 +149,7 @@ def _open(video: Path, fps: float | None, model_fps: float | None) -> _Input:
     return _Input(sequence.paths, frames, rate, len(sequence.paths), sequence.counts)
 
 
-def _check_boxes(given: Labels, tracker: Tracker, complete: bool | None) -> None:
+def _check_boxes(given: VideoLabels, tracker: Tracker, complete: bool | None) -> None:
     check_box_count(tracker, min(len(given.classes), 1), "the video")  # and each frame as it comes
     if max(given.objects, default=1) > 1 and not tracker.online and complete is False:
         raise SavippError("This tracker takes boxes in the first frame only, or in every frame")
