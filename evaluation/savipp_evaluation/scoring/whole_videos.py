@@ -10,6 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Int32
 
 from savipp_core import boxes, shard
 from savipp_core.dataset import Dataset, Video
@@ -84,26 +85,30 @@ def _boxes_at(video: Video, time: int) -> dict[int, np.ndarray]:
     }
 
 
+def _tracks_of(index: shard.VideoIndex, on_masks: bool) -> tuple[Int32[np.ndarray, " ids"], np.ndarray]:
+    """Returns the track of each id in the masks, and each track's class, if it is to be scored.
+
+    A track that never has a mask is not. A mask that never has a box gets a track after the others,
+    which no tracker can find. Its class is that of the ids in its thousand, as in MOTS.
+    """
+    count = len(index.classes)
+    ids = np.array(index.mask_ids if on_masks and index.mask_ids else range(1, count + 1), int)
+    owners = np.arange(1 << 16, dtype=np.int32) + count
+    owners[ids], owners[0] = range(1, count + 1), 0
+    classes = np.full(count + len(owners), "", object)
+    for track in np.flatnonzero(ids):
+        first = count + max(ids[track] // 1000 * 1000, 1)
+        classes[track + 1] = classes[first : first + 1000] = index.classes[track]
+    return owners, classes
+
+
 class _Scorer:
     """One video's. A prediction has the class of the box that started it."""
 
     def __init__(self, video: Video, on_masks: bool, conditional: bool, spool: IO[bytes]) -> None:
         self._video, self._on_masks, self._conditional = video, on_masks, conditional
         self._spool, self._length = spool, 0
-        index = video.index
-        self._classes = np.array(["", *index.classes], object)
-        self._owners = np.zeros(1 << 16, np.int32)  # the track of each id in the masks
-        self._owners[list(index.mask_ids or range(1, len(index.classes) + 1))] = range(
-            1, len(self._classes)
-        )
-        self._owners[0] = 0
-        # Where masks are scored, a track that never has one is neither right nor wrong.
-        self._has_truth = (
-            np.append(
-                False, index.mask_ids if on_masks and index.mask_ids else [1] * len(index.classes)
-            )
-            > 0
-        )
+        self._owners, self._classes = _tracks_of(video.index, on_masks)
         self._own_fit: dict[
             int, list[float]
         ] = {}  # the first frame, the frames, and the sum of IoU
@@ -115,9 +120,7 @@ class _Scorer:
         (ignored,) = shard.stack_ignored([stored], self._video.size)
         if self._on_masks:
             assert stored.mask is not None
-            true = self._owners[stored.mask]
-            unowned = (stored.mask > 0) & (true == 0)  # no tracker was told of these objects
-            frame, is_ignored = overlaps.of_masks(true, tracked.masks, ignored | unowned)
+            frame, is_ignored = overlaps.of_masks(self._owners[stored.mask], tracked.masks, ignored)
         else:
             frame, is_ignored = overlaps.of_boxes(
                 _boxes_at(self._video, time), tracked.boxes, ignored
@@ -125,12 +128,13 @@ class _Scorer:
         pickle.dump((frame, is_ignored), self._spool)
         self._length += 1
         for row, track in enumerate(frame.true.tolist()):
-            fit = self._own_fit.setdefault(track, [time, 0, 0])
-            fit[1:] = fit[1] + 1, fit[2] + frame.iou[row, frame.predicted == track].sum()
+            if track <= len(index.track_ids):
+                fit = self._own_fit.setdefault(track, [time, 0, 0])
+                fit[1:] = fit[1] + 1, fit[2] + frame.iou[row, frame.predicted == track].sum()
 
     def counts(self) -> Iterator[tuple[str, TrackCounts]]:
-        for name in set(self._classes[self._has_truth]):
-            frames = functools.partial(self._frames, (self._classes == name) & self._has_truth)
+        for name in set(self._classes) - {""}:
+            frames = functools.partial(self._frames, self._classes == name)
             yield name, track_metrics.count_video(frames, self._length)
 
     def objects(self) -> Iterator[dict[str, Any]]:
