@@ -219,10 +219,9 @@ class Tracker:
 
 
 class TrackerOptions(NamedTuple):
-    """The defaults are the paper's protocol, which scoring follows. `predict` turns both on."""
+    """The defaults are the paper's protocol, which scoring follows. Whole videos free slots."""
 
     free_slots: bool = False  # a model with fixed slots ends a track once its object has gone
-    shrink: bool = False  # a model that takes any size works on a smaller copy of large frames
 
 
 class TrainedNetwork(NamedTuple):

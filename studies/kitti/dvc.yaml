@@ -94,6 +94,7 @@ stages:
       dino_no_pretraining-0-0: {row: dino_no_pretraining, flags: ' --noise-cm 0 --seed 0'}
       savipp_lite-0-0: {row: savipp_lite, flags: ' --noise-cm 0 --seed 0'}
       savipp_mini-0-0: {row: savipp_mini, flags: ' --noise-cm 0 --seed 0'}
+      dino_no_rules-0-0: {row: dino_no_rules, flags: ' --noise-cm 0 --seed 0'}
     do:
       wdir: ../..
       cmd: >-
@@ -133,6 +134,8 @@ stages:
       savipp_dino-evaluate.size=375x1242-backwards-0-0: {flags: ' --set evaluate.size=375x1242 --set evaluate.protocol=backwards', shards: out/kitti/shards-prepare.size=375x1242-scored, run: savipp_dino-0-0}
       savipp_dino-evaluate.size=375x1242-backwards-0-1: {flags: ' --set evaluate.size=375x1242 --set evaluate.protocol=backwards', shards: out/kitti/shards-prepare.size=375x1242-scored, run: savipp_dino-0-1}
       savipp_dino-evaluate.size=375x1242-backwards-0-2: {flags: ' --set evaluate.size=375x1242 --set evaluate.protocol=backwards', shards: out/kitti/shards-prepare.size=375x1242-scored, run: savipp_dino-0-2}
+      dino_no_rules-evaluate.size=375x1242-videos-0-0: {flags: ' --set evaluate.size=375x1242 --set evaluate.protocol=videos', shards: out/kitti/shards-prepare.size=375x1242-scored, run: dino_no_rules-0-0}
+      dino_no_rules-evaluate.size=375x1242-backwards-0-0: {flags: ' --set evaluate.size=375x1242 --set evaluate.protocol=backwards', shards: out/kitti/shards-prepare.size=375x1242-scored, run: dino_no_rules-0-0}
     do:
       wdir: ../..
       cmd: >-

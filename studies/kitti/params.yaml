@@ -35,6 +35,22 @@ rows:
   dino_untrained:  # the pretrained encoder, under a corrector with random weights
     model: {preset: savipp_dino}
     train: {steps: 0}
+  dino_no_rules:  # the same training, with only the flow to say where to look
+    model:
+      preset: savipp_dino
+      tracking:
+        convincing: 0
+        more_looks: 0
+        trailing: 0
+        sweep: 0
+        last_look_width: 0
+        good_views: 1
+        motion_errors: [10, 10]
+        least_unhidden: 0
+        found_again: 0.5
+        leaving_share: 1
+        nearer_bonus: 0
+        smallest_island: 0
   dino_no_lidar:
     model: {preset: savipp_dino, lidar: false}
   dino_no_pretraining:  # savipp_dino's sizes and recipe, with a small encoder that is trained too
@@ -44,11 +60,12 @@ rows:
       cells: 12
       squeezed: 24
       dropout: 0.5
-      width: 48
-      blocks: 3
-      fine_width: 24
+      width: 64
+      blocks: 4
+      fine_width: 32
       fine_blocks: 2
-    train: {steps: 1500, learning_rate: 0.008, episodes: 1000}
+      sampling: {pasted: 0.3}
+    train: {steps: 3000, learning_rate: 0.008, episodes: 2000}
   savipp_lite:
     model: {preset: savipp_lite}
   savipp_mini:  # the paper's method, from the first boxes and depth alone
@@ -80,3 +97,9 @@ sweeps:
     evaluate.size: [375x1242]
     noise_cm: [0]
     seeds: [0, 1, 2]
+  rules:
+    rows: [dino_no_rules]
+    protocol: [videos, backwards]
+    evaluate.size: [375x1242]
+    noise_cm: [0]
+    seeds: [0]

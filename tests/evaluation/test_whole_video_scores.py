@@ -102,7 +102,9 @@ def prepared(folder, length, labels):
     for time in range(length):
         image = random.integers(255, size=(40, 80, 3), dtype=np.uint8)
         PIL.Image.fromarray(image).save(folder / f"v/img1/{time + 1:06d}.bmp")
-    (folder / "v/gt.txt").write_text("".join(f"{t + 1},{k},{x},5,4,4,1,1,1\n" for t, k, x in labels))
+    (folder / "v/gt.txt").write_text(
+        "".join(f"{t + 1},{k},{x},5,4,4,1,1,1\n" for t, k, x in labels)
+    )
     savipp("prepare", "frames", folder / "v", "--source-fps=5", "--out", folder / "data")
     return folder / "data"
 
@@ -126,7 +128,9 @@ def test_copied_boxes_on_paper(two_objects, tmp_path, monkeypatch, subject, prot
     detection, association = 11 / (8 + copied), (8 + 3 * 3 / copied) / 11
     line = pd.read_csv("videos.csv").iloc[0]
     expected = [100 * np.sqrt(detection * association), 100 * detection, 100 * association, 0]
-    assert line[["hota", "det_a", "ass_a", "id_switches"]].tolist() == pytest.approx(expected, abs=0.006)
+    assert line[["hota", "det_a", "ass_a", "id_switches"]].tolist() == pytest.approx(
+        expected, abs=0.006
+    )
     assert (line["protocol"], line["objects"], len(pd.read_csv("tracking.csv"))) == (protocol, 2, 1)
 
 

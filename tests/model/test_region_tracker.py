@@ -20,8 +20,8 @@ SIZE = (64, 128)
 RED, GREEN = 0, 1
 
 
-def by_colour(_, __, view, memories, is_first):
-    channel = view.pixels[16, 16].argmax() if is_first else memories[0].keys.item()
+def by_colour(_, __, view, good_views, latest_view, is_first):
+    channel = view.pixels[16, 16].argmax() if is_first else good_views[0].keys.item()
     found = (view.pixels[..., int(channel)] > 150) & view.in_frame
     box = boxes.extents(found.astype(int), [1])[0] if found.any() else view.prior
     prediction = CropPrediction(
@@ -32,9 +32,7 @@ def by_colour(_, __, view, memories, is_first):
         log_metres=np.array(2.0 + channel),
         vector=np.ones(32),
     )
-    return prediction, Memory(
-        np.full((1, 1, 1), channel * 1.0), *[np.zeros((1, 64))] * 2, np.zeros((1, 4))
-    )
+    return prediction, Memory(np.full((1, 1, 1), channel * 1.0), *[np.zeros((1, 64))] * 4)
 
 
 def scene(lefts, hidden=()):
@@ -60,9 +58,7 @@ def scene(lefts, hidden=()):
 def tracker_with(monkeypatch, **rules):
     monkeypatch.setattr(tracker, "_predict", by_colour)
     config = replace(PRESETS["savipp_lite"].model, tracking=TrackingConfig(**rules))
-    return tracker.RegionTracker(
-        TrainedNetwork(Architecture(config), {}, SIZE, ClipParams()), shrink=True
-    )
+    return tracker.RegionTracker(TrainedNetwork(Architecture(config), {}, SIZE, ClipParams()))
 
 
 def track(monkeypatch, lefts, hidden=(), **rules):
@@ -101,9 +97,10 @@ def test_objects_that_cross_keep_their_slots_and_distances(monkeypatch):
     )
 
 
-def test_a_thin_box_is_not_taken_to_have_left(monkeypatch):
-    tracks, truth = track(monkeypatch, {RED: [50] * 3}, thinnest_width=0.2)  # over a square's
-    assert_follows(tracks, truth, range(3))
+def test_an_object_that_enters_as_a_sliver_is_followed_until_it_is_whole(monkeypatch):
+    tracks, truth = track(monkeypatch, {RED: range(125, 60, -9)})
+    assert np.sum(truth[0] > 0) == 3 * 20
+    assert_follows(tracks, truth, range(8))
 
 
 def test_an_object_that_stands_at_the_edge_may_be_hidden_and_found_again(monkeypatch):
@@ -111,16 +108,15 @@ def test_an_object_that_stands_at_the_edge_may_be_hidden_and_found_again(monkeyp
     assert_follows(tracks, truth, range(7))
 
 
-def test_the_mask_overrules_a_flow_that_has_missed_the_object(monkeypatch):
-    monkeypatch.setattr(tracker.FramePair, "motion", lambda *_: STILL)
-    # With any error, the box readout would mend it alone.
-    tracks, truth = track(monkeypatch, {RED: range(10, 70, 6)}, motion_error=0)
+def test_the_network_overrules_a_flow_that_has_missed_the_object(monkeypatch):
+    monkeypatch.setattr(tracker.FramePair, "motion", lambda *_: (STILL, 0))
+    tracks, truth = track(monkeypatch, {RED: range(10, 70, 6)})
     assert_follows(tracks, truth, range(10))
 
 
 def test_objects_enter_late_and_frames_between_leave_the_state_alone(monkeypatch):
     frames, truth = scene({RED: range(10, 58, 2), GREEN: [90] * 24})
-    follower = tracker_with(monkeypatch, pixels=0)  # so that it works at the size of its training
+    follower = tracker_with(monkeypatch, pixels=SIZE[0] * SIZE[1])
     entries = {0: {1: boxes.extents(truth[0], [1])[0]}, 10: {2: boxes.extents(truth[10], [2])[0]}}
     state, remembered = follower.start(), 0
     for time, frame in enumerate(frames):
@@ -141,6 +137,23 @@ def test_a_motion_kept_up_twice_as_long_is_that_motion_twice():
     )
     half = motion.lasting(0.5, MotionConfig())
     np.testing.assert_allclose(half.carry(half.carry(box)), motion.carry(box))
+
+
+def test_an_object_that_returns_beside_where_it_hid_is_found_by_a_sweep(monkeypatch):
+    lefts = {RED: [40] * 5 + [70] * 7}
+    tracks, truth = track(monkeypatch, lefts, hidden=(3, 4))
+    assert_follows(tracks, truth, [10, 11])
+    assert not track(monkeypatch, lefts, hidden=(3, 4), sweep=0)[0][-1].masks.any()
+
+
+def test_a_slot_keeps_its_first_view_and_its_latest_good_ones(monkeypatch):
+    frames, truth = scene({RED: [40] * 12})
+    follower, views = tracker_with(monkeypatch), []
+    state, given = follower.start(), {1: boxes.extents(truth[0], [1])[0]}
+    for frame in frames:
+        state, given = follower.step(state, frame, given, 1)[1], {}
+        views.append(state.slots[1].latest_view)
+    assert list(map(id, state.slots[1].good_views)) == [id(views[time]) for time in (0, 6, 9)]
 
 
 def test_a_rule_is_a_setting(monkeypatch):

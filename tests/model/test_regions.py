@@ -1,5 +1,8 @@
 """What surrounds a region model's network, against geometry that is worked out by hand."""
 
+from dataclasses import replace
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
@@ -73,7 +76,7 @@ def test_motion_follows_the_object_and_not_the_background_in_its_box():
         np.where(inside > 127, thing, texture(1))
         for thing, inside in ((texture(0), mask), (moved, moved_mask))
     )
-    found = FramePair(before, after, 48, MotionConfig()).motion(box, mask, None)
+    found = FramePair(before, after, 48, MotionConfig()).motion(box, mask, None)[0]
     np.testing.assert_allclose(found.carry(box), true.carry(box), atol=0.75)
 
 
@@ -148,6 +151,9 @@ def test_every_prior_is_a_box_within_its_frame(seed, left, width):
     for prior, shown in (
         priors.easy(box, frame, SamplingConfig(), random),
         priors.hard(box, [np.array([0.0, 0, 9, 9])], frame, SamplingConfig(), random),
+        priors.entering(
+            box, frame, priors.entrance(6, random)[seed % 6], False, SamplingConfig(), random
+        ),
         priors.lingering(box, frame, SamplingConfig(), random),
     ):
         assert sides(prior).min() > 0
@@ -172,12 +178,13 @@ def test_an_episodes_labels_lie_on_its_object_mirrored_or_not(tmp_path):
     """The simulator's true masks, painted over the frames, say where each return should fall."""
     savipp("simulate", "--out", tmp_path, "--training-scenes=2", "--validation-scenes=0", "--masks")
     savipp("prepare", "waymo", tmp_path / "training", "--out", tmp_path / "data", "--size=96x144")
-    config = PRESETS["savipp_lite"].model
+    config = replace(
+        PRESETS["savipp_lite"].model, sampling=SamplingConfig(pasted=0, bystanders=0, stuck=0)
+    )
     episodes = Episodes(
         TrainingWindows(open_dataset(tmp_path / "data"), config, ClipParams(flip=True)), config
     )
-    episodes._occluder = lambda *_: None
-    on, off, present = [], [], []
+    on, off, present, easy = [], [], [], []
     for seed in range(40):
         random = np.random.default_rng(seed)
         instance = episodes.choose(random)
@@ -195,6 +202,29 @@ def test_an_episodes_labels_lie_on_its_object_mirrored_or_not(tmp_path):
         on += list(is_object[(labels.returns > 0) & views.in_frame])
         off += list(is_object[(labels.returns < 0) & views.in_frame])
         present += list(labels.present)
-        assert labels.present[::2].all()
+        easy += list(labels.present[::2])
     assert np.mean(on) > 0.85 > 0.6 > np.mean(off)
-    assert 0.7 < np.mean(present) < 0.97
+    assert 0.7 < np.mean(present) < np.mean(easy)  # which are absent only if hidden
+
+
+def test_a_pasted_objects_label_is_its_visible_pixels_and_a_hidden_one_is_absent(streets):
+    """The episode's own object is white, what is pasted beside it is red, and the rest black."""
+    sampling = SamplingConfig(pasted=1, pasted_heights=(0.6, 0.9), stuck=0, astray=0, gone=0)
+    config = replace(PRESETS["savipp_lite"].model, sampling=sampling)
+    clips = TrainingWindows(open_dataset(streets / "training"), config, ClipParams(flip=True))
+    episodes, agreement, absent = Episodes(clips, config), [], []
+    episodes._image = lambda *_: np.zeros((16, 24, 3), np.uint8)
+    for seed in range(30):
+        colours = iter([(255, 255, 255, 1), *[(255, 0, 0, 1)] * 3])
+        episodes._looks = lambda *_, c=colours: partial(
+            lambda x, _: x, np.tile(np.float32(next(c)), (9, 5, 1))
+        )
+        random = np.random.default_rng(seed)
+        views, labels = episodes.draw(episodes.choose(random), random)
+        is_white = views.pixels[..., 1] > 0.45 * max(views.pixels[..., 1].max(), 200)
+        agreement += list((is_white == (labels.pasted > 0))[views.in_frame])
+        white = (is_white & views.in_frame).mean(axis=(1, 2))
+        absent += list(white[~labels.present])
+    assert np.mean(agreement) > 0.96
+    assert len(absent) > 5
+    assert np.mean(absent) < 0.05

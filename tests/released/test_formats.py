@@ -15,6 +15,7 @@ import pytest
 import safetensors.numpy
 
 from savipp import load_model, open_dataset
+from savipp_core import boxes
 from savipp_core.errors import SavippError
 from savipp_model.families.registry import PRESETS
 from tests.commands import savipp
@@ -36,19 +37,22 @@ def test_a_run_tracks_as_it_did_whatever_its_preset_has_become(run, monkeypatch)
         np.testing.assert_allclose(getattr(tracks, name), values, 1e-4, 1e-5, err_msg=name)
 
 
-def test_a_region_run_tracks_as_it_did():
-    """It thresholds masks and picks among flows, so another CPU may move a pixel."""
+def test_a_region_runs_network_says_what_it_did_and_follows_the_same_objects():
+    """The rules between frames are today's, so only the first frame is the same to the pixel."""
     stored = safetensors.numpy.load_file(RELEASE_3 / "region/tracks.safetensors")
     tracks = load_model(RELEASE_3 / "region").track(stored["frames"], stored["first_boxes"])
-    assert np.sum(tracks.masks != stored["masks"]) < 0.01 * np.sum(stored["masks"] > 0)
-    np.testing.assert_allclose(tracks.boxes, stored["boxes"], atol=2e-3)
-    assert np.abs(tracks.boxes[-1] - tracks.boxes[0]).max() > 0.02
+    assert np.sum(tracks.masks[0] != stored["masks"][0]) < 0.01 * np.sum(stored["masks"][0] > 0)
+    np.testing.assert_allclose(tracks.slots[0], stored["slots"][0], 1e-4, 1e-5)
+    moved = boxes.iou(stored["boxes"][-1], stored["boxes"][0]).mean()
+    assert boxes.iou(tracks.boxes[-1], stored["boxes"][-1]).mean() > moved
 
 
 def test_a_region_run_is_given_every_setting_that_its_format_lacks():
     """A setting that the migration left out would follow today's default."""
     model = load_model(RELEASE_3 / "region")
-    assert model.record.model == json.loads(json.dumps(dataclasses.asdict(model.config)))
+    settings = json.loads(json.dumps(dataclasses.asdict(model.config)))
+    del settings["tracking"]  # which is meant to
+    assert model.record.model == settings
 
 
 @pytest.mark.parametrize("release", [RELEASE_2, RELEASE_3])

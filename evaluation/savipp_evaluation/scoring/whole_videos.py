@@ -85,7 +85,9 @@ def _boxes_at(video: Video, time: int) -> dict[int, np.ndarray]:
     }
 
 
-def _tracks_of(index: shard.VideoIndex, on_masks: bool) -> tuple[Int32[np.ndarray, " ids"], np.ndarray]:
+def _tracks_of(
+    index: shard.VideoIndex, on_masks: bool
+) -> tuple[Int32[np.ndarray, " ids"], np.ndarray]:
     """Returns the track of each id in the masks, and each track's class, if it is to be scored.
 
     A track that never has a mask is not. A mask that never has a box gets a track after the others,

@@ -69,7 +69,7 @@ def track_video(
     if unknown := [name for name in formats if name not in FORMATS]:
         raise SavippError(f"Unknown format '{unknown[0]}'. Choose from {', '.join(FORMATS)}.")
     if isinstance(method, TrainedModel):
-        tracker, rate = method.tracker(free_slots=True, shrink=True), method.fps
+        tracker, rate = method.tracker(free_slots=True), method.fps
         source = _open(video, fps, rate)
     else:
         tracker, source = method, _open(video, fps, None)

@@ -8,27 +8,22 @@ _FAMILIES = {"savipp_dino": "region", "savipp_lite": "region", "forecaster": "fo
 _FAMILIES |= {f"{name}{size}": name for name in ("simone", "crw") for size in ("", "_lite")}
 # ruff: noqa: C408
 # fmt: off
-# The values that a region model of format 3 had, and did not record.
+# What a region model of format 3 was trained with, and did not record. It tracks by today's rules.
 _REGION_SETTINGS = {
-    "tracking": dict(
-        motion=dict(
-            context=0.2, fewest_pixels=12, most_points=200, scales=(0.6, 1.8), inlier=0.022,
-            fastest_approach=1.375, isotropy=0.025, inertia=0.3, unseen_correlation=0.4,
-            mask_miss=0.2, mask_area_ratio=1.4),
-        pixels=122_880, motion_error=0.04, look_again_iou=0.6, leaving_share=0.05, at_edge=0.1,
-        last_look_width=0.25, overtaken_share=0.3, faintest_mask=0.04, coast_periods=2,
-        patience_periods=10, thinnest_width=0.006, certain_logit=4, nearer_bonus=0.5,
-        smallest_island=0.3),
+    "colours": False,
     "sampling": dict(
-        least_area=0.003, least_seen_area=0.001, reach=7, occluded=0.4, least_fill=0.5, gone=0.12,
+        least_area=0.003, least_seen_area=0.001, reach=7, least_fill=0.5, gone=0.12,
         lingering=0.2, known_others=0.7, small_error=0.07, large_error=0.22, large_errors=0.3,
-        fresh_error=0.025, leaving=0.3, astray=0.12, most_points=40_000, dense_points=5000),
+        fresh_error=0.025, leaving=0.3, astray=0.12, most_points=40_000, dense_points=5000,
+        views=3, bystanders=0.4, pasted=0, pasted_heights=(0.1, 0.7), people=0, stuck=0, misled=0,
+        bystanders_of_pasted=0, entering=0, entering_error=0, least_visible=0, dragged=0,
+        least_in_region=0.3),
     "lidar_labels": dict(
         on_plane=0.05, ground=(-0.25, 0.06), surely_ground=0.02, neighbours=20, link_metres=0.4,
         link_share=0.015, surround=0.3, fewest_points=3, candidates=5, least_fit=0.2,
         contested_iou=0.15, close_metres=1, middle=0.8),
     "loss": dict(
-        background=1, depth=1, middle=0.3, extent=0.3, colour=1, boxes=4, box_error=0.05,
+        background=1, depth=1, pasted=0, middle=0.3, extent=0.3, colour=1, boxes=4, box_error=0.05,
         presence=0.3, distance=0.1, off_returns=0.5, like_colours=0.06, least_area=0.15),
 }
 # fmt: on

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from savipp_model.families.region.network.model import RegionNetwork
     from savipp_model.layers.blocks import Builder
 
-# Each has a `kind`, a `patch`, a `width`, a `checkpoint` and `build`.
+# Each has a `kind`, a `patch`, a `width`, a `checkpoint`, `for_inference` and `build`.
 RegionEncoderConfig = Dinov2Config | SmallCnnConfig
 
 PIXELS_TO_A_CELL = 4  # along each side of a region's mask
@@ -32,10 +32,11 @@ class RegionConfig(ModelConfig):
     context: float = 0.6  # what a region adds to its box's height and width, in their mean
     squeezed: int = 24  # the channels of a token that the corrector sees, besides its matches
     dropout: float = 0.5  # of those channels
-    width: int = 48
-    blocks: int = 3
-    fine_width: int = 24
+    width: int = 64
+    blocks: int = 4
+    fine_width: int = 32
     fine_blocks: int = 2
+    colours: bool = True  # whether a slot also compares colours with those that it remembers
     lidar: bool = True  # false learns from boxes and colours alone
     tracking: TrackingConfig = field(default_factory=TrackingConfig)
     sampling: SamplingConfig = field(default_factory=SamplingConfig)
@@ -63,7 +64,16 @@ class RegionConfig(ModelConfig):
 
     @property
     def losses(self) -> dict[str, Target | None]:
-        from_boxes = ("background", "middle", "extent", "colour", "boxes", "box_error", "presence")
+        from_boxes = (
+            "background",
+            "pasted",
+            "middle",
+            "extent",
+            "colour",
+            "boxes",
+            "box_error",
+            "presence",
+        )
         from_depth: dict[str, Target | None] = {"depth": "depth", "distance": "depth"}
         return dict.fromkeys(from_boxes) | (from_depth if self.lidar else {})
 

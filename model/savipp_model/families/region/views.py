@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from savipp_core.images import Image
+from savipp_core.images import Image, resize
 from savipp_model.families.region.config import RegionConfig
 from savipp_model.families.region.cropping import Box, covered, crop, region_around, to_region
 from savipp_model.families.region.network.arrays import View
@@ -38,13 +38,13 @@ def view_of(
     others = np.reshape(others, (-1, 4))
     for other in others[((others[:, :2] < region[2:]) & (others[:, 2:] > region[:2])).all(axis=1)]:
         other_boxes[..., int(other[2] <= prior[2])] |= covered(other, region, side)
-    pixels, encoder_side = square(side), config.cells * config.encoder.patch
+    large = square(config.cells * config.encoder.patch)
     view = View(
-        pixels=pixels,
+        pixels=resize(large, (side, side)),
         in_frame=covered(frame, region, side),
         prior=to_region(prior, region).astype(np.float32),
         other_boxes=other_boxes,
         place=to_region(prior, whole).astype(np.float32),
-        image=pixels if encoder_side == side else square(encoder_side),
+        image=large,
     )
     return view, region

@@ -34,6 +34,7 @@ class Labels(NamedTuple):
     present: Bool[AnyArray, " *n"]
     returns: Int8[AnyArray, "*n side side"]  # 1 on the object, -1 off it, and 0 for no return
     covered: Bool[AnyArray, "*n side side"]  # by an object that was pasted in front
+    pasted: Int8[AnyArray, "*n side side"]  # 1 on an object that was pasted, -1 off it, or all 0
     metres: Float[AnyArray, " *n"]  # 0 if unknown
 
 
@@ -45,12 +46,13 @@ class TrainingSequence(NamedTuple):
 
 
 class Memory(NamedTuple):
-    """A view as the slot remembers it."""
+    """A view as the slot remembers it, or several of them, token after token."""
 
     keys: Float[AnyArray, "n tokens channels"]  # of unit length
     mask: Float[AnyArray, "n tokens"]
     in_frame: Float[AnyArray, "n tokens"]
-    box: Float[AnyArray, "n 4"]
+    offsets: Float[AnyArray, "n tokens 2"]  # from the centre of its box
+    colours: Float[AnyArray, "n tokens bins"]  # histograms
 
 
 class CropPrediction(NamedTuple):

@@ -39,7 +39,8 @@ class RegionCorrector(nnx.Module):
     def __init__(self, config: RegionConfig, make: Builder) -> None:
         self.cells, self.dropout = config.cells, config.dropout
         self.squeeze = make.dense(config.encoder.width, config.squeezed)
-        cues = _MEMORIES * matching.RECALLED_CUES + matching.OWN_CUES + _LAYOUT_CUES
+        recalled = matching.RECALLED_CUES + config.colours * matching.COLOUR_CUES
+        cues = _MEMORIES * recalled + matching.OWN_CUES + _LAYOUT_CUES
         self.embed = make.dense(config.squeezed + cues, config.width)
         self.blocks = nnx.List(AxialBlock(config.width, make) for _ in range(config.blocks))
         self.norm = make.layer_norm(config.width)
@@ -48,6 +49,7 @@ class RegionCorrector(nnx.Module):
         self,
         view: View,
         keys: Float[Array, "n tokens channels"],
+        colours: Float[Array, "n tokens bins"] | None,
         memories: tuple[Memory, Memory],
         is_first: Bool[Array, ""],
         random: Key[Array, " n"] | None,
@@ -58,7 +60,7 @@ class RegionCorrector(nnx.Module):
         in_frame = maps.to_cells(view.in_frame).reshape(count, tokens)
         cues = [
             self._dropped(self.squeeze(keys * channels**0.5), random),
-            *(matching.recall(keys, offsets, memory) * ~is_first for memory in memories),
+            *(matching.recall(keys, offsets, colours, memory) * ~is_first for memory in memories),
             matching.compare_within(keys, offsets, in_box, in_frame),
             offsets,
             jnp.abs(offsets),

@@ -27,17 +27,23 @@ class MaskDecoder(nnx.Module):
         width = config.fine_width
         self.coarse = make.dense(config.width, 1)
         self.enlarge = make.dense(config.width, width * (PIXELS_TO_A_CELL // _PATCH) ** 2)
-        self.embed = make.dense(_PIXEL_CUES * _PATCH**2, width)
+        self.embed = make.dense((_PIXEL_CUES + config.colours) * _PATCH**2, width)
         self.convs = nnx.List(make.conv(width, width, 3) for _ in range(config.fine_blocks))
         self.out = make.dense(width, _PATCH**2)
 
     def __call__(
-        self, view: View, features: Float[Array, "n cells cells width"], is_first: Bool[Array, ""]
+        self,
+        view: View,
+        features: Float[Array, "n cells cells width"],
+        odds: Float[Array, "n side side"] | None,
+        is_first: Bool[Array, ""],
     ) -> Float[Array, "n side side"]:
         coarse = maps.to_pixels(self.coarse(features))
         probability = jax.lax.stop_gradient(jax.nn.sigmoid(coarse))
         given_box = maps.coverage(view.prior, coarse.shape[1]) * is_first
-        layout = jnp.stack([view.in_frame, given_box], axis=-1)
+        layout = jnp.stack(
+            [view.in_frame, given_box, *([] if odds is None else [2 * odds])], axis=-1
+        )
         cues = jnp.concatenate(
             [_colour_cues(view, probability), 2 * probability - 1, layout], axis=-1
         )

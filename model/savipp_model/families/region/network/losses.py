@@ -1,4 +1,4 @@
-"""What boxes, LiDAR and colours can teach of masks. No loss here sees a true mask."""
+"""What boxes, LiDAR and colours can teach of masks. The only masks here are of what was pasted."""
 
 from __future__ import annotations
 
@@ -25,19 +25,22 @@ def mask_losses(logits: Map, view: View, labels: Labels, weights: LossConfig) ->
     in_box = maps.coverage(labels.box, side) * view.in_frame
     area = jnp.maximum(_total(in_box), weights.least_area * side**2)
     if_on, if_off = jax.nn.softplus(-logits), jax.nn.softplus(logits)
-    background = ((in_box == 0) | labels.covered) & view.in_frame
+    background = ((in_box == 0) | (labels.covered & (labels.pasted == 0))) & view.in_frame
     returns = labels.returns * (view.in_frame & ~labels.covered)
     at_returns = if_on * (returns > 0) + weights.off_returns * if_off * (returns < 0)
     # Where no return says otherwise, the middle of a box is likely to be on its object.
     middle = jnp.exp(-4 * jnp.sum(maps.offsets(labels.box, side) ** 2, axis=-1)) * in_box
     middle *= ~(view.other_boxes[..., 0] | labels.covered)
-    unmeasured = labels.present & (_total(returns > 0) == 0)
+    pasted = labels.pasted * (in_box > 0)
+    is_real = labels.present & (labels.pasted[:, 0, 0] == 0)
+    unmeasured = is_real & (_total(returns > 0) == 0)
     return {
         "background": weights.background * _total(if_off * background) / area,
         "depth": weights.depth * _total(at_returns) / (_total(returns != 0) + 10),
+        "pasted": weights.pasted * _total(if_on * (pasted > 0) + if_off * (pasted < 0)) / area,
         "middle": weights.middle * unmeasured * _total(middle * if_on) / (_total(middle) + 1),
         "extent": weights.extent
-        * labels.present
+        * is_real
         * _extent(jnp.maximum(probability, labels.covered * in_box), in_box),
         "colour": weights.colour * _disagreement(probability, view, weights.like_colours) / area,
     }

@@ -6,6 +6,7 @@ Each is shifted and scaled to lie roughly within -1 and 1.
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 import jax
@@ -16,15 +17,20 @@ from savipp_model.families.region.network.arrays import Memory
 from savipp_model.layers.blocks import unit_length
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Float
+    from jaxtyping import Array, Float, UInt8
 
-RECALLED_CUES, OWN_CUES = 7, 2
+RECALLED_CUES, COLOUR_CUES, OWN_CUES = 7, 3, 2
+_BINS = 6, 3, 3
+COLOUR_BINS = math.prod(_BINS)
 _SHARPNESS = 25  # of the softmax over cosines
 
 
 def recall(
-    keys: Float[Array, "n tokens channels"], offsets: Float[Array, "n tokens 2"], memory: Memory
-) -> Float[Array, "n tokens 7"]:
+    keys: Float[Array, "n tokens channels"],
+    offsets: Float[Array, "n tokens 2"],
+    colours: Float[Array, "n tokens bins"] | None,
+    memory: Memory,
+) -> Float[Array, "n tokens cues"]:
     """Returns how like the object and its surroundings each token is, and how far its match lay."""
     cosines = keys @ memory.keys.swapaxes(1, 2)
     on_object = (memory.mask * memory.in_frame)[:, None]
@@ -36,13 +42,38 @@ def recall(
     like_the_whole = keys @ unit_length(on_object @ memory.keys).swapaxes(1, 2)
 
     matches = jax.nn.softmax(_SHARPNESS * (cosines + memory.in_frame[:, None] - 1))
-    were_at = maps.offsets(memory.box, round(keys.shape[1] ** 0.5)).reshape(offsets.shape)
-    matched = matches @ jnp.concatenate([memory.mask[..., None], were_at], axis=-1)
+    matched = matches @ jnp.concatenate([memory.mask[..., None], memory.offsets], axis=-1)
     mask, displacement = matched[..., :1], jnp.clip(matched[..., 1:] - offsets, -1, 1)
     likeness = [4 * best_on - 2.5, 4 * best_off - 2.5, 6 * (best_on - best_off)]
-    return jnp.concatenate(
-        [*likeness, 3 * like_the_whole - 1.5, 2 * mask - 1, 2 * mask * displacement], axis=-1
+    cues = [*likeness, 3 * like_the_whole - 1.5, 2 * mask - 1, 2 * mask * displacement]
+    if colours is not None:
+        fixed = jax.lax.stop_gradient(matches)
+        overlap = jnp.sqrt(colours * (fixed @ memory.colours)).sum(axis=-1, keepdims=True)
+        cues += [
+            4 * overlap - 3,
+            2 * mask * (4 * overlap - 3),
+            colours @ colour_odds(memory)[..., None],
+        ]
+    return jnp.concatenate(cues, axis=-1)
+
+
+def colour_bins(pixels: UInt8[Array, "n side side 3"]) -> Float[Array, "n side side bins"]:
+    """Shares each pixel among the nearest bins of brightness and of two axes of hue."""
+    red, green, blue = jnp.moveaxis(jnp.sqrt(pixels / 255), -1, 0)
+    axes = (red + green + blue) / 3, 0.5 + 4 * (red - green), 0.5 + 2 * (red + green - 2 * blue)
+    first, second, third = (
+        jnp.maximum(1 - jnp.abs(axis.clip(0, 1)[..., None] * (bins - 1) - jnp.arange(bins)), 0)
+        for axis, bins in zip(axes, _BINS, strict=True)
     )
+    shares = first[..., :, None, None] * second[..., None, :, None] * third[..., None, None, :]
+    return shares.reshape(*pixels.shape[:3], -1)
+
+
+def colour_odds(memory: Memory) -> Float[Array, "n bins"]:
+    """Says from -1 to 1 how much more each colour was seen on the object than around it."""
+    weights = jnp.stack([memory.mask, 1 - memory.mask], axis=1) ** 2 * memory.in_frame[:, None]
+    on, off = jnp.moveaxis(weights @ memory.colours / (weights.sum(-1, keepdims=True) + 1), 1, 0)
+    return (on - off) / (on + off + 0.01)
 
 
 def compare_within(

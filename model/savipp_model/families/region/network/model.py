@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import jax
@@ -10,9 +12,10 @@ import numpy as np
 from flax import nnx
 
 from savipp_model.families.region.config import RegionConfig
-from savipp_model.families.region.network import losses, maps
+from savipp_model.families.region.network import losses, maps, matching
 from savipp_model.families.region.network.arrays import (
     CropPrediction,
+    Labels,
     Memory,
     TrainingSequence,
     View,
@@ -24,9 +27,9 @@ from savipp_model.interface import Keys, Losses
 from savipp_model.layers.blocks import Builder, unit_length
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Bool, Float, Int, Key, UInt8
+    from jaxtyping import Array, Bool, Float, Key, UInt8
 
-Memories = tuple[Memory, Memory]  # of the object's first view, and of its latest
+Memories = tuple[Memory, Memory]  # of the object's good views, and of its latest
 
 
 class RegionNetwork(nnx.Module):
@@ -54,42 +57,79 @@ class RegionNetwork(nnx.Module):
         assert tokens is not None
         count, channels = len(tokens), tokens.shape[-1]
         keys = unit_length(tokens.astype(jnp.float32).reshape(count, -1, channels))
-        features = self.corrector(view, keys, memories, is_first, random)
-        prediction = self.readout(view, features, self.decoder(view, features, is_first))
+        bins = matching.colour_bins(view.pixels)
+        colours = maps.to_cells(bins).reshape(count, -1, bins.shape[-1])
+        compared, odds = None, None
+        if self.config.colours:
+            by_bin = sum(map(matching.colour_odds, memories)) / 2 * ~is_first
+            compared, odds = colours, jnp.einsum("nrcb,nb->nrc", bins, by_bin)
+        features = self.corrector(view, keys, compared, memories, is_first, random)
+        prediction = self.readout(view, features, self.decoder(view, features, odds, is_first))
         logits, box = jax.lax.stop_gradient((prediction.logits, prediction.box))
+        offsets = maps.offsets(jnp.where(is_first, view.prior, box), self.config.cells)
         return prediction, Memory(
             keys=keys,
             mask=maps.to_cells(jax.nn.sigmoid(logits)).reshape(count, -1),
             in_frame=maps.to_cells(view.in_frame).reshape(count, -1),
-            box=jnp.where(is_first, view.prior, box),
+            offsets=offsets.reshape(count, -1, 2),
+            colours=colours,
         )
 
     def losses(self, batch: TrainingSequence, keys: Keys) -> Losses:
-        """A slot remembers its own masks, as it does in tracking, and so learns to mend them."""
+        """A slot remembers its own masks, whenever it believes that it sees its object.
 
-        def step(
-            memories: Memories, inputs: tuple[Int[Array, ""], TrainingSequence]
-        ) -> tuple[Memories, dict[str, Array]]:
-            time, (view, labels) = inputs
-            random = jax.vmap(jax.random.fold_in, (0, None))(keys.clips, time)
-            prediction, latest = self(view, memories, time == 0, random)
-            first = jax.tree.map(lambda *both: jnp.where(time == 0, *both), latest, memories[0])
-            terms = losses.mask_losses(prediction.logits, view, labels, self.config.loss)
-            terms |= losses.readout_losses(prediction, view, labels, time == 0, self.config.loss)
-            return (first, latest), terms
-
+        So it learns from its own mistakes, as it will meet them in tracking.
+        """
         count, length = batch.labels.present.shape
-        by_time = jax.tree.map(lambda x: x.swapaxes(0, 1), batch)
-        _, terms = jax.lax.scan(
-            jax.checkpoint(step) if self.rematerialise else step,
-            no_memories(self.config, count),
-            (jnp.arange(length), by_time),
-            unroll=True,  # XLA runs convolutions in a loop several times slower on a CPU
-        )
-        return Losses({name: values.mean(axis=0) for name, values in terms.items()}, {})
+        kept, terms = [no_memory(self.config, count)], []  # the first view, and then the latest
+        for time in range(length):
+            view, labels = jax.tree.map(lambda part: part[:, time], batch)  # noqa: B023
+            random = jax.vmap(jax.random.fold_in, (0, None))(keys.clips, time)
+            is_first = jnp.bool(time == 0)
+            look = jax.checkpoint(self.__call__) if self.rematerialise else self
+            prediction, seen = look(
+                view, (joined(kept[:-1][:2] or kept), kept[-1]), is_first, random
+            )
+            believes, seen = self._misled(prediction, seen, view, labels, random)
+            kept = (
+                [*kept, jax.tree.map(functools.partial(_where, believes), seen, kept[-1])]
+                if time
+                else [seen]
+            )
+            terms.append(
+                losses.mask_losses(prediction.logits, view, labels, self.config.loss)
+                | losses.readout_losses(prediction, view, labels, is_first, self.config.loss)
+            )
+        return Losses(jax.tree.map(lambda *each: sum(each) / length, *terms), {})
+
+    def _misled(
+        self,
+        prediction: CropPrediction,
+        seen: Memory,
+        view: View,
+        labels: Labels,
+        random: Key[Array, " n"],
+    ) -> tuple[Bool[Array, " n"], Memory]:
+        """Says which views a slot remembers. It is made to take some others for its object too.
+
+        A trained slot rarely errs so, and would never learn to notice that it has lost its object.
+        """
+        is_misled = (
+            jax.vmap(jax.random.uniform)(random) < self.config.sampling.misled
+        ) & ~labels.present
+        middle = jnp.exp(-jnp.sum(maps.offsets(view.prior, self.config.cells) ** 4, axis=-1))
+        mask = _where(is_misled, middle.reshape(seen.mask.shape), seen.mask)
+        return (prediction.presence > 0) | is_misled, seen._replace(mask=mask)
 
 
-def no_memories(config: RegionConfig, count: int) -> Memories:
-    per_token = np.zeros((count, config.cells**2), np.float32)
-    keys = np.zeros((*per_token.shape, config.encoder.width), np.float32)
-    return (Memory(keys, per_token, per_token, np.zeros((count, 4), np.float32)),) * 2
+def joined(memories: Sequence[Memory]) -> Memory:
+    return jax.tree.map(lambda *parts: jnp.concatenate(parts, axis=1), *memories)
+
+
+def _where(chosen: Bool[Array, " n"], first: Array, second: Array) -> Array:
+    return jnp.where(chosen.reshape(-1, *[1] * (first.ndim - 1)), first, second)
+
+
+def no_memory(config: RegionConfig, count: int) -> Memory:
+    widths = (config.encoder.width,), (), (), (2,), (matching.COLOUR_BINS,)
+    return Memory(*(np.zeros((count, config.cells**2, *each), np.float32) for each in widths))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 from jaxtyping import Bool, Float, Float32, UInt8
+from numpy.typing import ArrayLike
 
 from savipp_core.images import Grey
 from savipp_model.data.flow import optical_flow
@@ -23,6 +24,12 @@ class Motion(NamedTuple):
 
     def carry(self, box: Box) -> Box:
         return (box.reshape(2, 2) * self.scale + self.shift).ravel()
+
+    def shifted(self, by: ArrayLike) -> "Motion":
+        return Motion(self.scale, self.shift + np.asarray(by))
+
+    def towards(self, other: "Motion", share: float) -> "Motion":
+        return Motion(*(own + share * (its - own) for own, its in zip(self, other, strict=True)))
 
     def lasting(self, times: float, config: MotionConfig) -> "Motion":
         """Returns the same motion, kept up for that many times as long."""
@@ -55,21 +62,22 @@ class FramePair:
     def flow(self) -> Float32[np.ndarray, "rows columns 2"]:
         return optical_flow(self.before, self.after)
 
-    def motion(self, box: Box, mask: Grey, expected: Motion | None) -> Motion:
-        """Returns the guess, or refined guess, that best keeps the object's appearance."""
+    def motion(self, box: Box, mask: Grey, expected: Motion | None) -> tuple[Motion, float]:
+        """Returns the motion that best keeps the object's grey values, and their correlation."""
         patch = _Patch(self, box, mask)
         if patch.on_object.sum() < self.config.fewest_pixels:
-            return expected or STILL
+            return expected or STILL, 0
         guesses = [patch.along_flow(), *filter(None, [expected])]
         guesses += [patch.refined(guess) for guess in guesses]
 
-        def merit(guess: Motion) -> float:
+        def merit(scored: tuple[Motion, float]) -> float:
+            guess, correlation = scored
             if expected is None:
-                return patch.correlation(guess)
+                return correlation
             surprise = np.abs(guess.carry(box) - expected.carry(box)) / np.tile(sides(box), 2)
-            return patch.correlation(guess) - self.config.inertia * min(surprise.mean(), 1)
+            return correlation - self.config.inertia * min(surprise.mean(), 1)
 
-        return max(guesses, key=merit)
+        return max(((guess, patch.correlation(guess)) for guess in guesses), key=merit)
 
 
 class _Patch:

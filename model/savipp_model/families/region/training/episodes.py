@@ -1,7 +1,7 @@
 """An episode: several views of one object, from nearby frames, with their labels."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -16,11 +16,18 @@ from savipp_core.shard import StoredFrame
 from savipp_model.data.stacking import stack
 from savipp_model.data.training_windows import TrainingWindows
 from savipp_model.families.region.config import RegionConfig
-from savipp_model.families.region.cropping import Box, clipped, crop, sides, to_region
+from savipp_model.families.region.cropping import Box, clipped, covered, crop, sides, to_region
 from savipp_model.families.region.network.arrays import Labels, TrainingSequence
 from savipp_model.families.region.training import priors
+from savipp_model.families.region.training.figures import Figure, Layer
 from savipp_model.families.region.training.lidar_labels import FrameReturns, ObjectReturns
-from savipp_model.families.region.training.occluders import Occluder, cutout
+from savipp_model.families.region.training.pasting import (
+    Bystander,
+    Looks,
+    box_of,
+    cutout,
+    paste_into,
+)
 from savipp_model.families.region.views import view_of
 
 _FRAMES_KEPT = 1024  # with their LiDAR labels
@@ -30,6 +37,15 @@ class Instance(NamedTuple):
     video: int
     time: int
     track: int
+
+
+class _Moment(NamedTuple):
+    """The episode's object in one frame, before anything is pasted there."""
+
+    time: int
+    box: Box  # its last, if it is gone
+    is_gone: bool = False
+    layer: Layer | None = None  # if it is itself to be pasted
 
 
 class Episodes:
@@ -61,63 +77,122 @@ class Episodes:
 
     def draw(self, instance: Instance, random: np.random.Generator) -> TrainingSequence:
         """Returns an episode, with no batch axis."""
-        params = self.clips.params
-        seen, unseen = self._times(instance)
-        times = np.sort(random.choice(seen, params.frames, replace=len(seen) < params.frames))
-        occluder = (
-            self._occluder(instance, random) if random.random() < self.sampling.occluded else None
+        params, sampling = self.clips.params, self.sampling
+        is_pasted = random.random() < sampling.pasted
+        moments = (self._pasted if is_pasted else self._real)(instance, random)
+        crowd = random.poisson(sampling.bystanders_of_pasted if is_pasted else sampling.bystanders)
+        bystanders = [
+            Bystander.drawn(
+                self._looks(instance, random, is_pasted), is_pasted, params.frames, random
+            )
+            for _ in range(min(crowd, 3))
+        ]
+        bystanders.sort(key=lambda bystander: bystander.taller)
+        shares = (
+            priors.entrance(params.frames, random) if random.random() < sampling.entering else None
         )
         recolour = _recolouring(random, params.shuffle_colours)
+        stuck_on = (
+            int(random.integers(1 << 30))
+            if random.random() < sampling.stuck and shares is None
+            else None
+        )
         labelled = []
-        for step, time in enumerate(map(int, times)):
-            box = self._boxes(instance.video, time)[instance.track]
-            lingers = step % 2 and len(unseen) and random.random() < self.sampling.lingering
-            if lingers:
-                time = int(random.choice(unseen))
-                last = int(seen[np.abs(seen - time).argmin()])
-                box = self._boxes(instance.video, last)[instance.track]
-            at = instance._replace(time=time)
-            labelled.append(self._view(at, box, step, occluder, recolour, random))
+        for step, moment in enumerate(moments):
+            share = None if shares is None else shares[step]
+            stuck = stuck_on if step >= params.frames / 2 else None
+            labelled.append(
+                self._view(instance, moment, step, share, stuck, recolour, random, bystanders)
+            )
         episode = stack(labelled)
         return _mirrored(episode) if params.flip and random.random() < 0.5 else episode
+
+    def _real(self, instance: Instance, random: np.random.Generator) -> list[_Moment]:
+        """Returns nearby frames of a labelled object, played forwards or backwards."""
+        (seen, unseen), count, moments = self._times(instance), self.clips.params.frames, []
+        times = np.sort(random.choice(seen, count, replace=len(seen) < count))
+        for step, time in enumerate(times[:: random.choice([-1, 1])]):
+            last = time
+            if step % 2 and len(unseen) and random.random() < self.sampling.lingering:
+                time = random.choice(unseen)
+                last = seen[np.abs(seen - time).argmin()]
+            box = self._boxes(instance.video, last)[instance.track]
+            moments.append(_Moment(int(time), box, bool(time != last)))
+        return moments
+
+    def _pasted(self, instance: Instance, random: np.random.Generator) -> list[_Moment]:
+        """Returns a pasted object that moves and grows, seen by a camera that may stand still."""
+        looks, (rows, columns) = self._looks(instance, random, True), self.dataset.size
+        steps, length = np.arange(self.clips.params.frames), len(self.dataset[instance.video])
+        times = random.integers(length) + steps * random.choice([0, 0, 1, -1])
+        tall = min(rows, columns) * np.exp(random.uniform(*np.log(self.sampling.pasted_heights)))
+        heights = tall * np.exp(random.normal(0, 0.08) * steps)
+        top = (rows - tall) * random.uniform(0.25, 1)
+        middles = columns * random.uniform(0.05, 0.95) + tall * random.normal(0, 0.25) * steps
+        moments = []
+        for step in steps:
+            layer, bottom = looks(int(step)), top + 0.2 * tall + 0.8 * heights[step]
+            box = box_of(layer, heights[step], bottom, np.clip(middles[step], 0, columns))
+            moments.append(_Moment(int(np.clip(times[step], 0, length - 1)), box, layer=layer))
+        return moments
 
     def _view(
         self,
         instance: Instance,
-        box: Box,
+        moment: _Moment,
         step: int,
-        occluder: Occluder | None,
+        share: float | None,
+        stuck_on: int | None,
         recolour: Callable[[Image], Image],
         random: np.random.Generator,
+        bystanders: Sequence[Bystander],
     ) -> TrainingSequence:
-        """`box` is the object's in this frame, or its last if it has none."""
-        video, time, track = instance
-        image, side = self._image(video, time), self.config.side
-        everyone = self._boxes(video, time)
-        others = np.delete(everyone, track, axis=0)
-        others = others[boxes.area(others / self._scale) > self.sampling.least_seen_area]
-        if occluder:
-            image, pasted, opacity = occluder.paste(image, box, step)
-            others = np.vstack([others, clipped(pasted, self._frame)])
-        if not everyone[track].any():
+        """`share` of the object's width has entered the frame, if it is entering."""
+        (video, _, track), time, side = instance, moment.time, self.config.side
+        image, box = self._image(video, time).copy(), clipped(moment.box, self._frame)
+        real = np.delete(self._boxes(video, time), [track] * (moment.layer is None), axis=0)
+        others = list(real[boxes.area(real / self._scale) > self.sampling.least_seen_area])
+        own, hiding = np.zeros((2, *image.shape[:2]), np.float32)
+        for in_front in (False, True):
+            if in_front and moment.layer is not None:
+                own = paste_into(image, moment.layer, moment.box)
+            for bystander in (each for each in bystanders if each.in_front == in_front):
+                layer, its_box = bystander.beside(moment.box, step)
+                hiding = np.maximum(hiding, paste_into(image, layer, its_box) * in_front)
+                others.append(clipped(its_box, self._frame))
+        if moment.is_gone:
             prior, frame = priors.lingering(box, self._frame, self.sampling, random)
+        elif stuck_on is not None:
+            stray = priors.astray(box, others, self.sampling, np.random.default_rng(stuck_on))
+            prior, frame = priors.usable(priors.jittered(stray, 0.05, random), self._frame, box)
+        elif share is not None:
+            prior, frame = priors.entering(box, self._frame, share, not step, self.sampling, random)
         elif step % 2:
-            prior, frame = priors.hard(box, list(others), self._frame, self.sampling, random)
+            prior, frame = priors.hard(box, others, self._frame, self.sampling, random)
         else:
             prior, frame = priors.easy(box, self._frame, self.sampling, random)
-        # A box under a stray prior would give its mistake away, and in tracking there is none.
-        apart = (boxes.iou(others, prior[None]) < 0.5) | (boxes.iou(box[None], prior[None]) > 0.1)
-        known = others[apart & (random.random(len(others)) < self.sampling.known_others)]
-        other_boxes = [priors.jittered(other, 0.05, random) for other in known]
-        view, region = view_of(image, prior, other_boxes, self.config, frame, recolour)
+        known = priors.of_others(np.reshape(others, (-1, 4)), box, prior, self.sampling, random)
+        view, region = view_of(image, prior, known, self.config, frame, recolour)
 
-        true_box = to_region(clipped(everyone[track], frame), region)
-        returns = self._returns(video, time, track)
+        true_box = to_region(clipped(box * (not moment.is_gone), frame), region)
+        returns = None if moment.layer is not None else self._returns(video, time, track)
+        is_hidden, is_own = (crop(each, region, side) > 0.5 for each in (hiding, own))
+        extent = covered(box, region, side) if moment.layer is None else is_own
+        extent = extent & view.in_frame
+        unseen = is_hidden.copy()
+        # Labels follow an object behind others. If no return lies on it, their boxes hide it.
+        for other in others if moment.layer is None and not returns else ():
+            unseen |= covered(other, region, side) & (other[2] > box[2])
+        least = self.sampling.least_in_region * min(boxes.area(true_box), boxes.area(view.prior))
         labels = Labels(
             box=true_box.astype(np.float32),
-            present=boxes.area(true_box.clip(0, 1)) > 0.3 * boxes.area(true_box),
+            present=(boxes.area(true_box.clip(0, 1)) > least)
+            & (np.sum(extent & ~unseen) > self.sampling.least_visible * extent.sum()),
             returns=_drawn(returns, region, side),
-            covered=crop(opacity, region, side) > 127 if occluder else np.zeros((side, side), bool),
+            covered=is_hidden,
+            pasted=(np.where(is_own & ~is_hidden, 1, -1) * (moment.layer is not None)).astype(
+                np.int8
+            ),
             metres=np.float32(returns.metres if returns else 0),
         )
         return TrainingSequence(view, labels)
@@ -138,18 +213,17 @@ class Episodes:
         seen, unseen = near & (area > self.sampling.least_seen_area), near & beside & (area == 0)
         return np.flatnonzero(seen), np.flatnonzero(unseen)
 
-    def _occluder(self, target: Instance, random: np.random.Generator) -> Occluder | None:
-        for _ in range(10):
+    def _looks(self, target: Instance, random: np.random.Generator, by_figure: bool) -> Looks:
+        """Returns a real object's cutout or a drawn figure, which `by_figure` makes likely."""
+        for _ in range(10 * (random.random() < (0.1 if by_figure else 0.6))):
             video, time, track = self.choose(random)
-            if (video, track) == (target.video, target.track):
-                continue
             box, returns = self._boxes(video, time)[track], self._returns(video, time, track)
-            if self._uses_depth and not returns:
-                continue
-            points = returns.on if returns else _ellipse(box)
-            if source := cutout(self._image(video, time), box, points, self.sampling.least_fill):
-                return Occluder(source, random)
-        return None
+            if (video, track) != (target.video, target.track) and (returns or not self._uses_depth):
+                points = returns.on if returns else _ellipse(box)
+                if looks := cutout(self._image(video, time), box, points, self.sampling.least_fill):
+                    return looks
+        picture = self._image(*self.choose(random)[:2])
+        return functools.cache(Figure(picture, random, random.random() < self.sampling.people).at)
 
     def _boxes(self, video: int, time: int) -> Float[np.ndarray, "tracks 4"]:
         return self.dataset[video].boxes[time] * self._scale

@@ -1,4 +1,4 @@
-"""A region model's training examples: sequences of three views, drawn from a pool of episodes.
+"""A region model's training examples: short sequences of views, drawn from a pool of episodes.
 
 Cropping an episode and running a frozen encoder on it cost far more than a training step, so each
 is used several times. The pool is then replaced, which keeps memory the same on any dataset.
@@ -11,7 +11,7 @@ import grain
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int64, UInt8
+from jaxtyping import Array, Float, Int64, UInt8
 
 from savipp_core.dataset import Dataset
 from savipp_core.errors import Message
@@ -40,7 +40,8 @@ class SequencePool:
         self._encode: Callable[..., jax.Array] | None = None
         encoder = {name for name in architecture.weight_shapes() if name.startswith("encoder/")}
         if encoder <= frozen.keys():
-            self._encode = functools.partial(_encode, architecture, jax.device_put(frozen))
+            weights = jax.device_put(config.encoder.for_inference(frozen))
+            self._encode = functools.partial(_encode, architecture, weights)
         self._pool: dict[int, tuple[int, TrainingSequence]] = {}  # with their numbers
         self._order = functools.lru_cache(1)(self._shuffled)
 
@@ -55,7 +56,7 @@ class SequencePool:
     def _example(self, number: int) -> TrainingSequence:
         random = np.random.default_rng([self.params.seed, _SEQUENCE, number])
         episode = self._episode(self._episode_of(number))
-        steps = _sequence(episode.labels.present, random)
+        steps = _sequence(self.params.frames, self._episodes.sampling.views, random)
         views, labels = jax.tree.map(lambda part: part[steps], episode)
         size = np.tile(views.prior[:, 2:] - views.prior[:, :2], 2)
         prior = (
@@ -90,17 +91,13 @@ class SequencePool:
         return self._pool[place][1]
 
 
-def _sequence(present: Bool[np.ndarray, " views"], random: np.random.Generator) -> list[int]:
-    """An easy view, any other that has the object, and one that is likely to be near that."""
-    views = np.arange(len(present))
-    first = random.choice(views[::2])
-    second = random.choice(views, p=_probabilities((views != first) * (present + 1e-6)))
-    nearness = (views != second) * ((views != first) + 1e-6) / np.maximum(abs(views - second), 1)
-    return [first, second, random.choice(views, p=_probabilities(nearness))]
-
-
-def _probabilities(weights: Float[np.ndarray, " views"]) -> Float[np.ndarray, " views"]:
-    return weights / weights.sum()
+def _sequence(views: int, length: int, random: np.random.Generator) -> list[int]:
+    """Returns an easy view, in which the object may be hidden, and then others in their order."""
+    starts = 1 / np.arange(1, (views + 1) // 2 + 1)
+    first = 2 * random.choice(len(starts), p=starts / starts.sum())
+    later = [*range(first + 1, views), *range(first - 1, -1, -1)] or [first]
+    chosen = random.choice(len(later), length - 1, replace=len(later) < length - 1)
+    return [first, *(later[place] for place in sorted(chosen))]
 
 
 @functools.partial(jax.jit, static_argnums=0)

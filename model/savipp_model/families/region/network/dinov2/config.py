@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from savipp_model.interface import Checkpoint, require_positive
 
@@ -40,6 +40,11 @@ class Dinov2Config:
 
         for_us = functools.partial(convert, config=self, cells=cells)
         return Checkpoint(self.repository, self.revision, self.sha256, for_us)
+
+    def for_inference(self, weights: dict[str, Any]) -> dict[str, Any]:
+        from savipp_model.families.region.network.dinov2.model import rounded
+
+        return rounded(weights, self)
 
     def build(self, cells: int, make: Builder) -> Dinov2:
         from savipp_model.families.region.network.dinov2.model import Dinov2

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
@@ -73,6 +75,12 @@ class Dinov2(nnx.Module):
         for block in self.blocks:
             states.append(block(states[-1]))
         return states
+
+
+def rounded(weights: Mapping[str, Any], config: Dinov2Config) -> dict[str, Any]:
+    """Rounds the blocks' matrices once, which the products would otherwise do at every call."""
+    is_matrix, dtype = re.compile(r"encoder/blocks/.*/kernel").fullmatch, _operand_type(config)
+    return {name: jnp.asarray(x, dtype if is_matrix(name) else None) for name, x in weights.items()}
 
 
 def _operand_type(config: Dinov2Config) -> str:

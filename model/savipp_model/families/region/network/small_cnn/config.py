@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from savipp_model.interface import require_positive
 
@@ -22,6 +22,9 @@ class SmallCnnConfig:
 
     def checkpoint(self, cells: int) -> None:
         return None
+
+    def for_inference(self, weights: dict[str, Any]) -> dict[str, Any]:
+        return weights
 
     def build(self, cells: int, make: Builder) -> SmallCnn:
         from savipp_model.families.region.network.small_cnn.model import SmallCnn
