@@ -4,7 +4,7 @@ ARG PYTHON=3.11
 FROM apache/beam_python${PYTHON}_sdk:2.79.0 AS beam
 
 FROM python:${PYTHON}-slim
-# model, tpu or cuda
+# model, tpu, cuda12 or cuda
 ARG EXTRA=tpu
 
 # SkyPilot reaches into a container with ssh and rsync, and provenance asks git for the commit.

@@ -1,5 +1,5 @@
 # `make` runs the demo, `make test` checks the code, `make check` does so quickly, and
-# `make setup` only installs.
+# `make setup` only installs. For an accelerator, add EXTRA=cuda12, EXTRA=cuda or EXTRA=tpu.
 
 PYTHON ?= $(shell for p in python3 python3.12 python3.11; do \
 	$$p -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 13))' 2>/dev/null \
@@ -23,6 +23,7 @@ demo: setup
 	$(BIN)/dvc repro
 
 setup: .venv/.installed
+	$(if $(EXTRA),$(INSTALL) --constraint requirements.txt --editable ".[$(EXTRA)]")
 
 .venv/.installed: pyproject.toml requirements.txt
 	@test -n "$(PYTHON)" || { echo "savipp needs Python 3.11 or 3.12" >&2; exit 1; }

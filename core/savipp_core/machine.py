@@ -7,6 +7,8 @@ import threading
 import time
 from pathlib import Path
 
+ACCELERATOR_VARIABLE = "SAVIPP_ACCELERATOR"  # gpu or tpu, in a job that was given some
+
 
 def usable_cores() -> int:
     """A batch scheduler may grant a few cores of many, and a container a share of their time."""

@@ -4,6 +4,7 @@ A command replaces only what it wrote itself for the same job, unless it is told
 killed one leaves the old output whole, and its rerun clears the scratch. Frames stay out of git.
 """
 
+import errno
 import json
 import os
 import re
@@ -18,6 +19,8 @@ import filelock
 from savipp_core.errors import SavippError
 from savipp_core.hashing import file_digest
 
+LEASE_S = 30.0
+_NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, 524)  # the last is Linux's ENOTSUPP
 _WRITTEN = "# Its files: "
 
 
@@ -118,22 +121,32 @@ def _status(command: list[str], folder: Path) -> int:
 @contextmanager
 def held(lock: Path, wait: bool) -> Iterator[None]:
     """Holds a lock file, and removes it afterwards. The system lets go if the process dies."""
-    try:
-        holding = filelock.FileLock(lock).acquire(blocking=wait)
-    except filelock.Timeout:
-        raise SavippError(f"Another process is writing to {lock.parent}") from None
-    with holding:
+    with ExitStack() as stack:
         try:
-            yield
-        finally:
-            lock.unlink(missing_ok=True)
+            _acquire(stack, lock, wait)
+        except filelock.Timeout:
+            raise SavippError(f"Another process is writing to {lock.parent}") from None
+        yield
+
+
+def _acquire(stack: ExitStack, lock: Path, wait: bool) -> None:
+    """Where a filesystem has no `flock`, a lease stands in, which lapses if it is not renewed."""
+    try:
+        stack.enter_context(filelock.FileLock(lock, fallback_to_soft=False).acquire(blocking=wait))
+        stack.callback(lock.unlink, missing_ok=True)
+    except OSError as error:
+        if error.errno not in _NO_FLOCK:
+            raise
+        lock.unlink(missing_ok=True)
+        lease = filelock.SoftFileLease(lock.with_name(f"{lock.name}.lease"), lease_duration=LEASE_S)
+        stack.enter_context(lease.acquire(timeout=-1 if wait else 1.5 * LEASE_S))
 
 
 def _empty(scratch: Path) -> None:
     for entry in scratch.iterdir():
         if entry.is_dir():
             shutil.rmtree(entry)
-        elif entry.name != ".lock":
+        elif not entry.name.startswith(".lock"):
             entry.unlink()
 
 

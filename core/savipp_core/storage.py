@@ -17,10 +17,27 @@ from savipp_core.hashing import json_digest
 from savipp_core.outputs import replacing, write_files
 
 _CHUNK_BYTES = 1 << 20
+_ANSWER_S = 10
 
 
 def is_remote(path: str) -> bool:
     return path.startswith("gs://")
+
+
+def is_emulated(path: str) -> bool:
+    return is_remote(path) and bool(os.environ.get("STORAGE_EMULATOR_HOST"))
+
+
+def bucket_exists(path: str) -> bool:
+    """Says whether the path's bucket exists. It does not wait long for an answer."""
+    bucket = path.removeprefix("gs://").partition("/")[0]
+    with suppress(FileNotFoundError), file_system(path) as files:
+        try:
+            files.call("GET", "b/{}/o", bucket, maxResults=1, timeout=_ANSWER_S)
+        except fsspec.FSTimeoutError:
+            raise OSError(f"Cannot reach {path}: no answer in {_ANSWER_S} s") from None
+        return True
+    return False
 
 
 def absolute(path: str) -> str:
@@ -122,10 +139,15 @@ def copy(source: str, target: str) -> None:
 
 
 def move_folder(source: str, target: str) -> None:
+    delete_folder(target)
     with file_system(source) as files:
-        if files.exists(target):
-            files.rm(target, recursive=True)
         files.mv(source, target, recursive=True)
+
+
+def delete_folder(folder: str) -> None:
+    with file_system(folder) as files:
+        if files.exists(folder):
+            files.rm(folder, recursive=True)
 
 
 def delete(path: str) -> None:

@@ -247,7 +247,11 @@ class Family(NamedTuple):
     # Given a trained network, past class maps, a horizon and the classes, returns future maps.
     forecast: Callable[..., Any] | None = None
     # Given a config and the training dataset, fills in the settings that are measured on it.
+    # Given None for the dataset, it fills in those that make a step costliest.
     fit: Callable[[Any, Any], ModelConfig] | None = None
+    # Given a config, clip settings, a dataset's size and a number of clips, returns a batch's
+    # shapes. With them, `launch` counts a step's operations and memory before there is any data.
+    batch_shapes: Callable[..., Any] | None = None
 
 
 class Preset(NamedTuple):

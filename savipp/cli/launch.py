@@ -26,18 +26,21 @@ def launch(
         int | None, typer.Option(help="At most this many at a time on this machine.", min=1)
     ] = None,
     dry_run: Annotated[
-        bool, option("List the jobs, with time and cost.", None, "--dry-run")
+        bool, option("Check the jobs, and list them with time and cost.", None, "--dry-run")
+    ] = False,
+    trial: Annotated[
+        bool, option("Time a few steps of each row, and price the study.", None, "--trial")
     ] = False,
     status: Annotated[bool, option("Show how far each stage is.", None, "--status")] = False,
-    cancel: Annotated[
-        bool, option("Stop every job. Training saves first.", None, "--cancel")
-    ] = False,
+    cancel: Annotated[bool, option("Stop every job.", None, "--cancel")] = False,
     detach: Annotated[bool, option("Go on in the background.", None, "--detach")] = False,
     yes: Annotated[bool, option("Agree to the cost without being asked.", None, "--yes")] = False,
 ) -> None:
     """Run a study's stale stages side by side, and record them in dvc.lock."""
     from savipp_workflow.launch import views
+    from savipp_workflow.launch.checks import check
     from savipp_workflow.launch.launcher import Launcher
+    from savipp_workflow.launch.trial import Trial, last_tried_on
     from savipp_workflow.plan.study import Plan
     from savipp_workflow.workspace import Workspace
 
@@ -45,25 +48,55 @@ def launch(
         raise typer.BadParameter("choose one of --dry-run, --status, --cancel and --detach")
     workspace = Workspace.around_here()
     with contextlib.chdir(workspace.root):
-        launcher = Launcher(Plan(workspace, study), on, jobs)
+        plan = Plan(workspace, study)
+        launcher = (Trial if trial else Launcher)(plan, on, jobs)
         if cancel:
-            print(f"Cancelled {len(launcher.cancel())} jobs")
+            _cancel(launcher, "jobs")
+            if last_tried_on(plan) and not trial:
+                _cancel(Trial(plan, None), "jobs of a trial")
         elif status:
             launcher.look()
             print(views.status(launcher))
         elif dry_run:
             launcher.look()
-            notes = launcher.cluster.preview(launcher.named("waiting"))
-            print(
-                "\n".join(filter(None, [views.estimate(launcher), notes, "Nothing was started."]))
-            )
+            waiting = launcher.named("waiting")
+            print(views.estimate(launcher))
+            if notes := launcher.cluster.preview(waiting):
+                print(notes)
+            check(launcher.cluster, waiting, may_be_offline=True)
+            print("Nothing was started.")
         else:
             launcher.prepare()
             is_paid = views.costs_money(launcher)
             if is_paid and not yes:
                 print(views.estimate(launcher))
                 _confirm()
-            _detach(launcher, jobs, is_paid) if detach else _watch(launcher)
+            if detach:
+                _detach(launcher, [*[f"--jobs={jobs}"] * bool(jobs), *["--trial"] * trial], is_paid)
+                return
+            _watch(launcher)
+            if isinstance(launcher, Trial):
+                print(views.measured(launcher), views.estimate(launcher.study), sep="\n\n")
+            elif recorded := len(launcher.states):
+                print(f"Recorded {recorded} stages in dvc.lock")
+            else:
+                print("Every stage is up to date")
+
+
+@app.command(hidden=True)
+def time_evaluate(context: typer.Context, arguments: list[str]) -> None:
+    """Time `evaluate` on a few videos, for a trial."""
+    from savipp_workflow.launch.trial_scoring import time_evaluation
+
+    main = context.find_root().command.main
+    time_evaluation(lambda words: main(["evaluate", *words], standalone_mode=False), arguments)
+
+
+def _cancel(launcher: "Launcher", what: str) -> None:
+    saved = list(map(launcher.cluster.saves_when_cancelled, launcher.cancel()))
+    print(f"Cancelled {len(saved)} {what}")
+    if not all(saved):
+        print("Runs on TPUs could not save. Each will resume from its last checkpoint.")
 
 
 def _confirm() -> None:
@@ -73,8 +106,8 @@ def _confirm() -> None:
     raise SavippError("Nothing was started. To agree to the cost in a script, pass --yes.")
 
 
-def _detach(launcher: "Launcher", jobs: int | None, is_agreed: bool) -> None:
-    flags = [f"--on={launcher.on}", *[f"--jobs={jobs}"] * bool(jobs), *["--yes"] * is_agreed]
+def _detach(launcher: "Launcher", more: list[str], is_agreed: bool) -> None:
+    flags = [f"--on={launcher.on}", *more, *["--yes"] * is_agreed]
     with (launcher.folder / "launch.log").open("a") as log:
         subprocess.Popen(
             [sys.executable, "-m", "savipp", "launch", launcher.plan.name, *flags],
@@ -99,5 +132,3 @@ def _watch(launcher: "Launcher") -> None:
         ) from None
     if problems := failures(launcher):
         raise SavippError(problems)
-    recorded = len(launcher.states)
-    print(f"Recorded {recorded} stages in dvc.lock" if recorded else "Every stage is up to date")

@@ -59,6 +59,7 @@ def train(
     restart: Annotated[
         bool, option("Abandon an unfinished run that this one cannot resume.", None, "--restart")
     ] = False,
+    trial: Annotated[bool, typer.Option("--trial", hidden=True)] = False,  # for `launch --trial`
     overrides: Set = None,
     replace: Replace = False,
 ) -> Work:
@@ -68,9 +69,12 @@ def train(
     from savipp_model.runs.folder import UNFINISHED, read_record
     from savipp_model.runs.job import TrainingJob
     from savipp_model.runs.settings import RuntimeParams, load_settings
+    from savipp_model.runs.timing import TRIAL
 
     if "://" in out and not storage.is_remote(out):
         raise typer.BadParameter("--out must be a folder or a gs:// prefix")
+    if trial:  # its checkpoints are of repeated batches, so no run may resume from them
+        out, curves = storage.join(out, TRIAL), None
     parent = read_record(start_from) if start_from and not model else None
     written = read_params(params, overrides, ["model", "train", "runtime", "evaluate"])
     settings = load_settings(
@@ -125,6 +129,11 @@ def train(
         callback = validation_callback(
             held_out, working.settings, protocol, runtime.validation_clips
         )
+    if trial:
+        from savipp_model.training import trial as timed
+
+        timed.trial(working, runtime, held_out, callback)
+        return work
     training.train(working, runtime, held_out, callback)
     if working is not job and backend.leads():
         job.adopt(working)

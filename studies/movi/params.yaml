@@ -37,17 +37,18 @@ evaluate:
   frames: 24
   objects: 23
 
-# For `savipp launch`. The times are estimates, and the price is an assumed $3.22 a chip-hour.
+# For `savipp launch`. The times are guesses until a --trial, and the price is assumed: set your own.
 launch:
   all: {cpus: 4, memory_gb: 16, expect: 10m}
   prepare: {cpus: 16, memory_gb: 32, expect: 1h}
   train:
     cpus: 16
     gpus: 8
+    gpu_model: a100-80gb  # on Slurm: name yours, for the estimate
     memory_gb: 128
     limit: 24h
-    expect: 48h  # the paper's pace, on 8 TPU v4 chips
-    tpu: {accelerator: tpu-v4-16, zone: us-central2-b, spot: true, price: 25.76}
+    expect: null  # its time follows from its operations, or from a trial
+    tpu: {accelerator: tpu-v4-16, spot: true, price_per_chip: 3.22}
   evaluate: {gpus: 1, expect: 30m}
   report: {gpus: 1}
 

@@ -1,6 +1,6 @@
 # The paper's Waymo experiments: `dvc repro studies/waymo/dvc.yaml`. Set data.path, and nothing else.
 # Each learned run takes days on 8 TPU chips (docs/tpu.md). The paper has SAVi++ at CoM 4.4 and B.
-# mIoU 49.7. To run a subset, shorten the lists under `sweeps`, and run `savipp sync`.
+# mIoU 49.7. Start with the small study that is shown above `sweeps`.
 
 data:
   source: waymo
@@ -44,17 +44,18 @@ evaluate:
   frames: 10
   objects: 10
 
-# For `savipp launch`. The times are estimates, and the price is an assumed $3.22 a chip-hour.
+# For `savipp launch`. The times are guesses until a --trial, and the price is assumed: set your own.
 launch:
   all: {cpus: 4, memory_gb: 16, expect: 10m}
   prepare: {cpus: 16, memory_gb: 32, expect: 1h}
   train:
     cpus: 16
     gpus: 8
+    gpu_model: a100-80gb  # on Slurm: name yours, for the estimate
     memory_gb: 128
     limit: 24h
-    expect: 48h  # the paper's pace, on 8 TPU v4 chips
-    tpu: {accelerator: tpu-v4-16, zone: us-central2-b, spot: true, price: 25.76}
+    expect: null  # its time follows from its operations, or from a trial
+    tpu: {accelerator: tpu-v4-16, spot: true, price_per_chip: 3.22}
   evaluate: {gpus: 1, expect: 30m}
   report: {gpus: 1}
 
@@ -63,14 +64,13 @@ rows:
     model: {preset: savipp, slots: 11}
   savipp_hr:
     model: {preset: savipp_hr}
-    launch: {train: {expect: 4d}}
   savipp_anchored:  # ours, not the paper's
     model: {preset: savipp, anchored: true}
   savipp_dino:  # ours, not the paper's; this recipe is KITTI's, made longer, and was not tuned here
     model: {preset: savipp_dino}
     train: {steps: 20000, batch_size: 32, learning_rate: 0.008, warmup_steps: 50, max_gradient_norm: 1.0}
     launch:  # it cuts its regions on one host, so more devices would only wait
-      train: {gpus: 1, expect: 8h, tpu: {accelerator: tpu-v4-8, price: 12.88}}
+      train: {gpus: 1, tpu: {accelerator: tpu-v4-8}}
   savi_rgb:
     model: {preset: savi_l, slots: 11, decoder: {targets: [rgb]}, readout: {}}
     train: {crop_cover: 1}
@@ -81,7 +81,7 @@ rows:
     model: {preset: savipp, decoder: null}
   box_propagation:
     model: {preset: savipp, encoder: null, decoder: null}
-    launch: {train: {gpus: 1, expect: 12h, tpu: {accelerator: tpu-v4-8, price: 12.88}}}
+    launch: {train: {gpus: 1, tpu: {accelerator: tpu-v4-8}}}
   unconditional:
     model: {preset: savipp, init: learned, readout: null, encoder: {transformer: {layers: 0}}}
     evaluate: {frames: 12}
@@ -100,6 +100,10 @@ rows:
   kmeans_depth:
     model: {baseline: kmeans_depth}
 
+# A small first study, of one row and one seed. Put these lines in place of all the sweeps below,
+# and run `savipp sync waymo`. Its run is one of the whole study's, which will not train it again.
+# sweeps:
+#   first: {rows: [savipp], data: [128x192], noise_cm: [0], points_percent: [100], seeds: [0]}
 sweeps:
   noise:
     rows: [savipp]

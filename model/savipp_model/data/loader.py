@@ -22,6 +22,9 @@ class Examples(Protocol):
 
     def describe(self, number: int) -> str: ...
 
+    def first_reads(self, count: int) -> float:
+        """Says how many of the first `count` examples are made anew, and not from what is kept."""
+
 
 def examples_at(source: Examples, step: int) -> list[str]:
     size = source.params.batch_size

@@ -53,6 +53,10 @@ class TrainingWindows:
         video, start = self.windows[self.order()[number]]
         return f"{self.dataset[video].name} from frame {start}"
 
+    def first_reads(self, count: int) -> float:
+        videos = len(self.dataset)
+        return videos * (1 - (1 - 1 / videos) ** count) if self._small else count
+
     def read(self, video: Video, start: int, stop: int) -> list[StoredFrame]:
         """Returns frames with the LiDAR points that this run's sensor would measure."""
         if not self._small:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from savipp_model.interface import Family, Tracker, TrackerOptions, TrainedNetwork
+from savipp_model.interface import Batch, Family, Size, Tracker, TrackerOptions, TrainedNetwork
 
 
 def examples(dataset: Any, architecture: Any, params: Any, frozen: Any) -> Any:
@@ -17,4 +17,16 @@ def tracker(network: TrainedNetwork, options: TrackerOptions) -> Tracker:
     return SlotTracker(network, options.free_slots)
 
 
-WHOLE_FRAMES = Family("whole_frames", examples, tracker)
+def batch_shapes(model: Any, params: Any, size: Size, clips: int) -> Batch:
+    import jax
+
+    def frames_of(*shape: int) -> Any:
+        return jax.ShapeDtypeStruct((clips, params.frames, *shape), "float32")
+
+    size, targets = model.input_size(size), set(model.targets) - set(params.without_targets)
+    depth = frames_of(*size) if "depth" in targets else None
+    flow = frames_of(*size, 3) if "flow" in targets else None
+    return Batch(frames_of(*size, 3), frames_of(model.slots - 1, 4), depth, flow)
+
+
+WHOLE_FRAMES = Family("whole_frames", examples, tracker, batch_shapes=batch_shapes)

@@ -14,7 +14,8 @@ import jax
 
 from savipp_core import storage
 from savipp_core.cache import cache_folder
-from savipp_core.errors import SavippError
+from savipp_core.errors import SavippError, gist
+from savipp_core.machine import ACCELERATOR_VARIABLE
 
 _UNREADABLE = r"Error reading persistent compilation cache entry for '(.*?)'"
 
@@ -24,14 +25,33 @@ def keep_compiled_programs(run: str = "") -> None:
 
     A run in a bucket keeps an accelerator's programs there, for the machine that replaces this one.
     """
+    check_accelerators()
     folder = str(cache_folder() / "jax")
     if storage.is_remote(run) and on_accelerator():
         folder = storage.join(run, "compiled")
+        # JAX would give the same folder to XLA's autotuner for GPUs, which takes it for a path.
+        jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", folder)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
         warnings.filterwarnings("always", _UNREADABLE)
         warnings.showwarning = functools.partial(_heal, folder, warnings.showwarning)
+
+
+def check_accelerators() -> None:
+    """Refuses to go on with the CPU, as JAX would, in a job that was given accelerators."""
+    if not (given := os.environ.get(ACCELERATOR_VARIABLE)):
+        return
+    try:
+        problem = "" if on_accelerator() else "JAX sees only the CPU"
+    except RuntimeError as error:
+        problem = f"JAX cannot use them ({gist(error)})"
+    if problem:
+        extra = "tpu" if given == "tpu" else "cuda12"
+        raise SavippError(
+            f"This job was given {given.upper()}s, and {problem}. Install savipp's [{extra}] "
+            f"extra, in a checkout with `make setup EXTRA={extra}`, and check the driver."
+        )
 
 
 def _heal(folder: str, show: Callable[..., None], message: Warning | str, *rest: Any) -> None:

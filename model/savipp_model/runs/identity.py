@@ -11,7 +11,7 @@ _TRAINING = "savipp_model.training.train.train"
 # A job reaches its own family as a value, and the others only through the registry.
 _REGISTRY = "savipp_model.families.registry"
 _NOT_LEARNING = (
-    *(f"savipp_model.training.{name}" for name in ("logs", "resuming", "validation")),
+    *(f"savipp_model.training.{name}" for name in ("logs", "resuming", "trial", "validation")),
     *(f"savipp_model.runs.{name}" for name in ("job", "backend", "settings.RuntimeParams")),
     *(f"savipp_evaluation.scoring.{name}" for name in ("params", "validation_callback")),
 )

@@ -25,7 +25,7 @@ class Checkpoints:
             say(f"{root} keeps checkpoints of other settings, data or code: {', '.join(others)}")
         options = ocp.CheckpointManagerOptions(max_to_keep=2, cleanup_tmp_directories=True)
         # OCDBT commits by conditional writes, which storage emulators lack.
-        arrays = ocp.StandardCheckpointHandler(use_ocdbt=not storage.is_remote(folder))
+        arrays = ocp.StandardCheckpointHandler(use_ocdbt=not storage.is_emulated(folder))
         handlers = {"state": arrays, "curves": ocp.JsonCheckpointHandler()}
         self._manager = ocp.CheckpointManager(self.folder, options=options, item_handlers=handlers)
 

@@ -1,6 +1,7 @@
 """The weights that a run starts from, and which of them it trains."""
 
 import fnmatch
+from collections.abc import Collection
 from typing import NamedTuple
 
 import jax
@@ -39,14 +40,14 @@ def first_weights(
             if parent
             else "The pretrained weights do not have the sizes in model.encoder"
         )
-    frozen = {name: weights[name] for name in _matching(list(weights), params.frozen)}
+    frozen = {name: weights[name] for name in frozen_names(weights, params.frozen)}
     trained = {name: weight for name, weight in weights.items() if name not in frozen}
     if not trained:
         raise SavippError("train.frozen leaves no weight to train")
     return FirstWeights(trained, frozen, {name: own[name] for name in own.keys() & frozen.keys()})
 
 
-def _matching(names: list[str], patterns: tuple[str, ...]) -> list[str]:
+def frozen_names(names: Collection[str], patterns: tuple[str, ...]) -> list[str]:
     matches = {pattern: fnmatch.filter(names, pattern) for pattern in patterns}
     if idle := [pattern for pattern, matched in matches.items() if not matched]:
         parts = sorted({name.partition("/")[0] for name in names})
@@ -54,4 +55,4 @@ def _matching(names: list[str], patterns: tuple[str, ...]) -> list[str]:
             f"train.frozen: no weight matches {some_of(idle)}. Their names are paths, such as "
             f"{max(names)}, that start with one of {', '.join(parts)}."
         )
-    return [name for matched in matches.values() for name in matched]
+    return list(dict.fromkeys(name for matched in matches.values() for name in matched))

@@ -4,7 +4,10 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
+import grain
 import jax
 import numpy as np
 
@@ -35,7 +38,7 @@ class Preempted(SavippError):
 @dataclass
 class Loop:
     trainer: Trainer
-    train_step: Callable[[State, Batch, Weights], tuple[State, Report]]
+    train_step: Any  # `trainer.step`, jitted
     frozen: Weights
     examples: Examples
     devices: Devices
@@ -47,9 +50,21 @@ class Loop:
     must_stop: Callable[[int], bool]
     before_saving: Sequence[Callable[[], None]]
 
+    @cached_property
+    def batches(self) -> grain.MapDataset:
+        return training_batches(self.examples, self.devices.host, self.devices.hosts)
+
+    @property
+    def validation_interval(self) -> int:
+        return self.curves.interval * _INTERVALS_TO_A_VALIDATION
+
     def run(self, state: State) -> State:
+        remaining = self.batches[int(state.step) : self.trainer.recipe.steps]
+        return next(iter(deque(self.steps(state, remaining), maxlen=1)), state)
+
+    def steps(self, state: State, batches: grain.MapDataset) -> Iterator[State]:
+        """Yields the state after each of these batches."""
         devices, start, steps = self.devices, int(state.step), self.trainer.recipe.steps
-        batches = training_batches(self.examples, devices.host, devices.hosts)[start:steps]
         workers = loader_workers(self.runtime) if self.examples.allows_workers else 0
         unread: deque[tuple[int, Report]] = deque()
         with (
@@ -69,14 +84,18 @@ class Loop:
                 if logs:
                     self._close_interval(state, step)
                 if saves:
-                    for call in self.before_saving:
-                        call()
-                    self.checkpoints.save(step, state, self.curves.saved())
+                    self.save(state)
                 if stops:
                     raise Preempted(f"Saved at step {step} and stopped. The same command resumes.")
                 latest = self.curves.points[-1:]
                 bar.update(step, "".join(f"loss {point['loss']:.4g}" for point in latest))
-        return state
+                yield state
+
+    def save(self, state: State) -> None:
+        if (step := int(state.step)) != self.checkpoints.latest_step:
+            for call in self.before_saving:
+                call()
+            self.checkpoints.save(step, state, self.curves.saved())
 
     def _until_stopped(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         """A worker that is still starting cannot outlast SIGTERM. No step has been lost then."""
@@ -89,7 +108,7 @@ class Loop:
 
     def _close_interval(self, state: State, step: int) -> None:
         steps, earlier = self.trainer.recipe.steps, self.curves.points[-1:]
-        is_due = step % (self.curves.interval * _INTERVALS_TO_A_VALIDATION) == 0 or step == steps
+        is_due = step % self.validation_interval == 0 or step == steps
         preview = self.validate(state) if is_due else Preview({})
         scores = {f"validation_{name}": value for name, value in preview.scores.items()}
         point = self.curves.close_interval(step, scores)

@@ -1,7 +1,7 @@
 """One run, from a dataset to a run folder, resuming if it was interrupted."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import jax
@@ -43,6 +43,18 @@ def train(
     validation: Dataset | None = None,
     callback: ValidationCallback | None = None,
 ) -> None:
+    with training_loop(job, runtime, validation, callback) as (loop, state, finish):
+        finish(loop.run(state))
+
+
+@contextmanager
+def training_loop(
+    job: TrainingJob,
+    runtime: RuntimeParams,
+    validation: Dataset | None,
+    callback: ValidationCallback | None,
+) -> Iterator[tuple[Loop, State, Callable[[State], None]]]:
+    """Yields the loop, the state to go on from, and what writes the finished run."""
     settings, params = job.settings, job.settings.train
     if (job.start_from or params.without_targets) and settings.model.losses:
         say(describe_losses(settings.model, params.without_targets))
@@ -92,7 +104,17 @@ def train(
             seen = callback(record, weights.frozen | jax.device_get(state.weights))
             return Preview(scores | seen.scores, seen.picture)
 
-        state = Loop(
+        def finish(state: State) -> None:
+            checkpoints.close()  # a failed save must not leave a run that looks finished
+            if logs:
+                logs.close()
+                check_folder()
+                losses = [point["loss"] for point in curves.points]
+                summary = {"first_loss": losses[0], "last_loss": losses[-1]} if losses else {}
+                stored = weights.own_frozen | jax.device_get(state.weights)
+                run.write_run(job.out, record.model_copy(update=summary), stored)
+
+        loop = Loop(
             trainer,
             train_step,
             frozen,
@@ -105,24 +127,18 @@ def train(
             log=logs.add if logs else lambda *_: None,
             must_stop=must_stop,
             before_saving=before_saving,
-        ).run(state)
-        checkpoints.close()  # a failed save must not leave a run that looks finished
-        if logs:
-            logs.close()
-            check_folder()
-            losses = [point["loss"] for point in curves.points]
-            summary = {"first_loss": losses[0], "last_loss": losses[-1]} if losses else {}
-            stored = weights.own_frozen | jax.device_get(state.weights)
-            run.write_run(job.out, record.model_copy(update=summary), stored)
+        )
+        yield loop, state, finish
 
 
-def make_trainer(settings: Settings, runtime: RuntimeParams) -> Trainer:
+def make_trainer(settings: Settings, runtime: RuntimeParams, automatic: str = "") -> Trainer:
+    """`automatic` is what `precision: auto` comes to, if not on this machine."""
     params = settings.train
     if settings.model.compares_clips and runtime.accumulate > 1:
         raise SavippError(
             "A loss of this model compares the whole batch, so it cannot be accumulated"
         )
-    automatic = "bfloat16" if on_accelerator() else "float32"
+    automatic = automatic or ("bfloat16" if on_accelerator() else "float32")
     dtype = automatic if params.precision == "auto" else params.precision
     recipe = Recipe(
         params.steps,

@@ -3,10 +3,15 @@
 import os
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from savipp_core.errors import SavippError
+from savipp_core.machine import ACCELERATOR_VARIABLE
+from savipp_core.progress import say
+from savipp_workflow.launch.chips import Allocation
 from savipp_workflow.launch.jobs import Job
+from savipp_workflow.launch.task import Task
 
 
 class ClusterEntry(NamedTuple):
@@ -18,6 +23,7 @@ class ClusterEntry(NamedTuple):
 
 
 class Cluster:
+    name: str
     poll_s = 1.0
     keeps_order = False  # whether it takes a job before those that it waits for have ended
 
@@ -25,8 +31,16 @@ class Cluster:
         """`at_once` limits the jobs that run on this machine."""
         self.jobs, self.at_once = jobs, at_once
 
-    def check(self, jobs: Sequence[Job]) -> None:
-        """Refuses jobs that could not run here, before any is started."""
+    def problem(self, job: Job) -> str | None:
+        """Says why a training job could not run here, if it could not."""
+        return None
+
+    def allocation(self, job: Job) -> Allocation:
+        raise NotImplementedError
+
+    def share(self, job: Job, cores: float | None) -> float:
+        """Returns how much of the cluster a job takes, given the cores that it keeps busy."""
+        return 0
 
     def queue(self) -> dict[str, ClusterEntry]:
         """Returns the queue by stage.
@@ -46,13 +60,21 @@ class Cluster:
         """Says whether a job that has ended with no receipt has another part to be submitted."""
         return False
 
+    def settling_s(self, job: Job) -> float:
+        """Says how long the files of a job that has ended may take to be seen from here."""
+        return 0
+
+    def charges(self, job: Job) -> bool:
+        """Says whether a job is known to cost money, so that the user must agree to it."""
+        runner = str(job.plan.places.params.section("beam").get("runner"))
+        return job.stage.command == "prepare" and "dataflow" in runner.lower()
+
     def price(self, job: Job) -> float | None:
-        """Returns the price of an hour. None if it costs money, and nobody has said how much."""
-        beam = job.plan.places.params.section("beam")
-        on_dataflow = (
-            job.stage.command == "prepare" and "dataflow" in str(beam.get("runner")).lower()
-        )
-        return (job.resources.price or None) if on_dataflow else 0
+        """Returns the price of an hour, or None if nobody has said how much."""
+        return job.resources.price if self.charges(job) else 0
+
+    def saves_when_cancelled(self, entry: ClusterEntry) -> bool:
+        return True
 
     def log_of(self, job: Job) -> str:
         return os.path.relpath(job.log) if job.log else "none, since it never started"
@@ -60,6 +82,13 @@ class Cluster:
     def preview(self, jobs: Sequence[Job]) -> str:
         """Returns what a dry run has to say besides the list."""
         return ""
+
+
+def with_gpus(job: Job, gpus: int) -> Task:
+    """Returns the job's task, which fails at once if JAX does not see the GPUs it asked for."""
+    if not (gpus and job.resources.gpus and job.uses_jax):
+        return job.task
+    return job.task.with_environment({ACCELERATOR_VARIABLE: "gpu"})
 
 
 def ask(*command: str, environment: Mapping[str, str] | None = None) -> str:
@@ -77,3 +106,8 @@ def ask(*command: str, environment: Mapping[str, str] | None = None) -> str:
         said = (done.stderr.strip() or done.stdout.strip()).splitlines()[-3:]
         raise SavippError(f"`{' '.join(command[:4])}` failed: {' '.join(said)}")
     return done.stdout
+
+
+def tell(message: str) -> None:
+    with suppress(OSError):  # the terminal may be gone
+        say(message)

@@ -2,12 +2,15 @@
 
 import os
 import shlex
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Any, ClassVar
 
+from savipp_core import storage
 from savipp_core.errors import SavippError
 from savipp_core.params import parse_json
+from savipp_model.runs.settings import RuntimeParams, Settings
 from savipp_workflow import pipeline_file
 from savipp_workflow.launch.resources import Resources, resources_for
 from savipp_workflow.launch.task import Receipt, Task
@@ -15,6 +18,9 @@ from savipp_workflow.plan.stage import Stage
 from savipp_workflow.plan.study import Plan
 from savipp_workflow.plan.sweeps import PlannedRun
 
+# These change what a run learns, and not how long a step takes.
+_SAME_SPEED = {"steps", "seed", "learning_rate", "warmup_steps", "decay"}
+_SAME_SPEED |= {"noise_cm", "points_percent", "class_order"}
 _GATE = "stage"  # following this key only orders two stages: its value never changes
 
 
@@ -27,10 +33,36 @@ class Job:
     task: Task
     after: frozenset[str]  # every stage that comes before it, however far
     reads_from: frozenset[str]  # those whose outputs it reads
+    is_trial: ClassVar[bool] = False
 
     @property
     def name(self) -> str:
         return self.stage.name
+
+    @property
+    def trains(self) -> bool:
+        return self.stage.command == "train"
+
+    @property
+    def uses_jax(self) -> bool:
+        return bool(self.run.training) if self.run else self.stage.command == "report"
+
+    @property
+    def training(self) -> Settings:
+        assert self.run and self.run.training
+        return self.run.training
+
+    @property
+    def runtime(self) -> RuntimeParams:
+        assert self.run
+        return self.run.params.load(RuntimeParams, "runtime")
+
+    @property
+    def step_settings(self) -> dict[str, Any]:
+        """Returns the settings of its model and its training that decide a step's work."""
+        assert self.run
+        settings = self.run.training_settings().items()
+        return {k: v for k, v in settings if k.removeprefix("train.") not in _SAME_SPEED}
 
     @property
     def folder(self) -> Path:
@@ -57,6 +89,13 @@ class Job:
             and (ran := self.plan.provenance(self.stage)) is not None
             and ran.identity == self.plan.identity(self.stage).digest
         )
+
+
+def buckets_of(jobs: Collection[Job]) -> list[str]:
+    """Returns the prefixes in which these jobs keep their shards and their runs."""
+    named = {job.runtime.bucket for job in jobs if job.trains}
+    named |= {job.stage.settings.get("prepare.bucket") for job in jobs}
+    return sorted(filter(storage.is_remote, map(str, named)))
 
 
 def jobs_folder(plan: Plan) -> Path:

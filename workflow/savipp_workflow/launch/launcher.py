@@ -7,16 +7,17 @@ one study.
 import signal
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Literal
 
 from savipp_core import outputs
 from savipp_core.errors import SavippError
-from savipp_core.progress import say
 from savipp_workflow import pipeline_file
 from savipp_workflow.launch import ledger
-from savipp_workflow.launch.clusters import Cluster, ClusterEntry
+from savipp_workflow.launch.checks import check
+from savipp_workflow.launch.clusters import Cluster, ClusterEntry, tell
 from savipp_workflow.launch.jobs import Job, jobs_folder, jobs_of
 from savipp_workflow.launch.local import Local
 from savipp_workflow.launch.slurm import Slurm
@@ -24,21 +25,30 @@ from savipp_workflow.launch.tpu import Tpus
 from savipp_workflow.plan.study import Plan
 
 State = Literal["waiting", "submitted", "done", "failed", "blocked"]
-CLUSTERS: dict[str, type[Cluster]] = {"local": Local, "slurm": Slurm, "tpu": Tpus}
+CLUSTERS: dict[str, type[Cluster]] = {kind.name: kind for kind in (Local, Slurm, Tpus)}
 _PATIENCE_S = 1800  # with a queue that cannot be read
 
 
 class Launcher:
     """It works from the workspace's root."""
 
-    def __init__(self, plan: Plan, on: str | None, at_once: int | None = None) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        on: str | None,
+        at_once: int | None = None,
+        jobs: Mapping[str, Job] | None = None,
+        folder: Path | None = None,
+    ) -> None:
+        """By default, the `jobs` are all of the study's, and the `folder` is theirs."""
         pipeline_file.check_in_step(plan)
-        self.plan, self.jobs, self.folder = plan, jobs_of(plan), jobs_folder(plan)
+        self.plan, self.jobs, self.folder = plan, jobs or jobs_of(plan), folder or jobs_folder(plan)
         self._earlier = self._note("cluster")
         self.on, self._at_once = on or self._earlier or "local", at_once
         self.cluster = self._cluster(self.on)
         self.states: dict[str, State] = {}  # of the stale stages
         self.queue: dict[str, ClusterEntry] = {}
+        self._left_at: dict[str, float] = {}  # when a job was first missed from the queue
 
     def look(self) -> None:
         """Finds what is stale, and how far each such stage has come.
@@ -47,7 +57,7 @@ class Launcher:
         """
         self.queue, self.states = self.cluster.queue() if self._may_have_jobs else {}, {}
         with self._alone():
-            stale = ledger.stale_stages(self.plan, self.jobs)
+            stale = self._stale()
         for job in (self.jobs[name] for name in stale):
             if job.name in self.queue:
                 self.states[job.name] = "submitted"
@@ -65,12 +75,12 @@ class Launcher:
             raise SavippError(f"The study has jobs --on {self._earlier}. Wait, or --cancel.")
         self._write_note("cluster", self.on)
         with self._alone():
-            ledger.run_plan_stage(self.plan)
+            self._begin()
         self.look()
         while doomed := self._doomed():
             self._end(doomed, lambda entry: entry.phase == "ending")
             self.look()
-        self.cluster.check(self.named("waiting"))
+        check(self.cluster, self.named("waiting"))
 
     def run(self) -> None:
         """Runs until every job has ended.
@@ -94,16 +104,24 @@ class Launcher:
             if self.named("waiting", "submitted"):
                 time.sleep(self.cluster.poll_s)
         with self._alone():
-            ledger.record(self.plan, [job.name for job in self.named("done") if job.is_done()])
+            self._record()
 
-    def cancel(self) -> list[str]:
-        """A training job saves a checkpoint first. A launcher that is watching stops too."""
+    def cancel(self) -> list[ClusterEntry]:
+        """Returns the jobs that it has ended. A launcher that is watching stops too."""
         with self._alone():
             self._write_note("cancelled", uuid.uuid4().hex)
             self.queue = self.cluster.queue()
-        names = list(self.queue)
-        self._end(names, lambda _: True)
-        return names
+        self._end(list(self.queue), lambda _: True)
+        return list(self.queue.values())
+
+    def _stale(self) -> list[str]:
+        return ledger.stale_stages(self.plan, self.jobs)
+
+    def _begin(self) -> None:
+        ledger.run_plan_stage(self.plan)
+
+    def _record(self) -> None:
+        ledger.record(self.plan, [job.name for job in self.named("done") if job.is_done()])
 
     def _advance(self, job: Job) -> None:
         entry = self.queue.get(job.name)
@@ -120,14 +138,19 @@ class Launcher:
 
     def _judge(self, job: Job) -> None:
         """A job has left the queue."""
+        left_at = self._left_at.setdefault(job.name, time.monotonic())
         if job.is_done():
             self.states[job.name] = "done"
         elif self.cluster.goes_on(job):
             self.states[job.name] = "waiting"
             return
+        elif time.monotonic() - left_at < self.cluster.settling_s(job):
+            with suppress(OSError):  # a change to a folder has NFS look at it afresh
+                job.folder.chmod(job.folder.stat().st_mode)
+            return
         else:
             self.states[job.name] = "failed"
-        _tell(f"{self.states[job.name]}: {job.name}")
+        tell(f"{self.states[job.name]}: {job.name}")
 
     def _submit(self, job: Job) -> None:
         before = self._unfinished(job.after)
@@ -144,7 +167,7 @@ class Launcher:
             entry = self.cluster.submit(job, [self.queue[name] for name in before])
         if entry:
             self.queue[job.name], self.states[job.name] = entry, "submitted"
-            _tell(f"submitted: {job.name} ({entry.id})")
+            tell(f"submitted: {job.name} ({entry.id})")
 
     def _unfinished(self, names: frozenset[str]) -> list[str]:
         return [name for name, state in self.states.items() if name in names and state != "done"]
@@ -203,8 +226,3 @@ def _uninterrupted() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, previous)
-
-
-def _tell(message: str) -> None:
-    with suppress(OSError):  # the terminal may be gone
-        say(message)

@@ -1,6 +1,6 @@
 """Processes of this machine, through submitit, as many at a time as it has room for."""
 
-import dataclasses
+import functools
 import os
 import shlex
 import shutil
@@ -13,7 +13,8 @@ import submitit
 
 from savipp_core.errors import SavippError
 from savipp_core.machine import usable_cores
-from savipp_workflow.launch.clusters import Cluster, ClusterEntry, ask
+from savipp_workflow.launch.chips import Allocation, Chip, gpu_reported
+from savipp_workflow.launch.clusters import Cluster, ClusterEntry, ask, with_gpus
 from savipp_workflow.launch.jobs import Job
 
 _CONTROLLER = "submitit.local._local"
@@ -24,12 +25,30 @@ _GPUS = "CUDA_VISIBLE_DEVICES"
 
 
 class Local(Cluster):
-    poll_s = 0.2
+    name, poll_s = "local", 0.2
 
     def __init__(self, jobs: Mapping[str, Job], at_once: int | None = None) -> None:
         super().__init__(jobs, at_once)
         self._gpus = _gpus_here()
         self._submitted: list[submitit.Job] = []
+
+    def problem(self, job: Job) -> str | None:
+        if job.resources.gpus and not self._gpus:
+            return (
+                "training asks for GPUs, and this machine has none. Launch --on slurm or tpu, or "
+                "set launch.train.gpus to 0 to train on the CPU."
+            )
+        return None
+
+    def allocation(self, job: Job) -> Allocation:
+        if gpus := job.resources.gpus and self._gpus_wanted(job):
+            return Allocation(gpus, 1, _card(self._gpus[0]))
+        return Allocation(1, 1)
+
+    def share(self, job: Job, cores: float | None) -> float:
+        asked = 1 / self.at_once if self.at_once else job.resources.cpus / usable_cores()
+        of_gpus = self._gpus_wanted(job) / max(len(self._gpus), 1)
+        return min(max(asked, of_gpus, (cores or 0) / usable_cores()), 1)
 
     def queue(self) -> dict[str, ClusterEntry]:
         return self._processes()
@@ -53,7 +72,7 @@ class Local(Cluster):
         gpus = ",".join(free[:wanted])
         # With no GPU of its own, JAX's CUDA plugin would fail rather than take the CPU.
         environment = {"JAX_PLATFORMS": "cpu"} if self._gpus and not gpus else {}
-        task = dataclasses.replace(job.task, environment=environment)
+        task = with_gpus(job, wanted).with_environment(environment)
         executor = submitit.LocalExecutor(job.folder)
         executor.update_parameters(
             timeout_min=_A_YEAR_MIN,
@@ -91,6 +110,15 @@ def _gpus_here() -> list[str]:
     with suppress(SavippError):  # it is installed on machines that have no card, too
         return ask("nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader").split()
     return []
+
+
+@functools.cache
+def _card(gpu: str) -> Chip | None:
+    query = "--query-gpu=name,memory.total", "--format=csv,noheader,nounits"
+    with suppress(SavippError, ValueError):  # a part of a card, or a card with no memory of its own
+        name, _, memory_mib = ask("nvidia-smi", f"--id={gpu}", *query).rpartition(",")
+        return gpu_reported(name, float(memory_mib))
+    return None
 
 
 def _gpus_of(entry: ClusterEntry) -> list[str]:

@@ -13,22 +13,24 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 class Tpu(Record, frozen=True):
-    accelerator: str = Field(default="tpu-v4-16", pattern=r"^tpu-[\w-]+$")
-    runtime_version: str = "tpu-ubuntu2204-base"
+    accelerator: str = "tpu-v4-16"
+    runtime_version: str | None = None  # by default, Google's for JAX on that version of TPU
     zone: str | None = Field(default=None, pattern=r"^[a-z]+-[a-z]+\d+-[a-z]$")
     spot: bool = True
     image: str | None = None  # built from the Dockerfile; without one, each host installs
     price: float | None = Field(default=None, ge=0)  # of the whole slice, for an hour
+    price_per_chip: float | None = Field(default=None, ge=0)  # in its place
 
 
 class Resources(Record, frozen=True):
     cpus: int = Field(default=1, ge=1)  # on each node
     gpus: int | None = Field(default=None, ge=0)
+    gpu_model: str | None = None  # on Slurm, for the estimate and the check of memory
     nodes: int = Field(default=1, ge=1)
     memory_gb: float | None = Field(default=None, gt=0)
     limit: Duration = "4h"  # after which Slurm requeues the job
-    expect: Duration | None = None  # for the estimate
-    price: float = Field(default=0, ge=0)  # of the whole job on Slurm, for an hour
+    expect: Duration | None = None  # for the estimate, where nothing better is known
+    price: float | None = Field(default=None, ge=0)  # of the whole job on Slurm, for an hour
     slurm: dict[str, str | int | bool] = Field(default_factory=dict)  # any options of sbatch
     tpu: Tpu = Tpu()
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import submitit
@@ -29,6 +29,7 @@ class Receipt(Record, frozen=True):
     inputs: str
     outputs: str
     seconds: float
+    cores: float = 1  # that it kept busy
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,9 @@ class Task:
     cleared: tuple[str, ...]  # the outputs that DVC removes before a stage runs
     receipt: Path
     environment: Mapping[str, str | None] = field(default_factory=dict)  # None unsets
+
+    def with_environment(self, more: Mapping[str, str]) -> "Task":
+        return replace(self, environment={**self.environment, **more})
 
     def digest(self, paths: tuple[str, ...]) -> str:
         return json_digest([content_digest(str(self.root / path)) for path in paths])
@@ -57,11 +61,13 @@ class Task:
         if code:
             sys.exit(code if code > 0 else 128 - code)
         if leads:
+            seconds, times = time.monotonic() - started, os.times()
             receipt = Receipt(
                 arguments=self.arguments,
                 inputs=inputs,
                 outputs=self.digest(self.outputs),
-                seconds=time.monotonic() - started,
+                seconds=seconds,
+                cores=(times.children_user + times.children_system) / seconds,
             )
             outputs.write_files({self.receipt: receipt.model_dump_json().encode()})
 

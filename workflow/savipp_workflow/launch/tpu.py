@@ -14,6 +14,7 @@ from savipp_core.errors import SavippError
 from savipp_model.runs import folder as run_folder
 from savipp_model.runs.job import TrainingJob
 from savipp_workflow.launch import tpu_spec
+from savipp_workflow.launch.chips import Allocation, tpu_slice
 from savipp_workflow.launch.clusters import ClusterEntry, ask
 from savipp_workflow.launch.jobs import Job
 from savipp_workflow.launch.local import Local
@@ -26,7 +27,7 @@ _sky = functools.partial(ask, "sky", "jobs", environment={"SKYPILOT_DISABLE_USAG
 
 
 class Tpus(Local):
-    poll_s = 1.0
+    name, poll_s = "tpu", 1.0
 
     def __init__(self, jobs: Mapping[str, Job], at_once: int | None = None) -> None:
         super().__init__(jobs, at_once)
@@ -41,12 +42,19 @@ class Tpus(Local):
         self._asked_at = -float("inf")
         self._write_workdir = functools.cache(lambda: tpu_spec.write_workdir(self._plan))
 
-    def check(self, jobs: Sequence[Job]) -> None:
-        if any(map(_trains, jobs)) and not self._has_buckets:
-            raise SavippError(
-                "TPUs read shards from a bucket and keep their runs in one. Set prepare.bucket and "
-                f"runtime.bucket in {self._plan.places.params_file}, and run `savipp sync`."
-            )
+    def problem(self, job: Job) -> str | None:
+        if self._has_buckets:
+            return None
+        return (
+            "TPUs read shards from a bucket and keep their runs in one. Set prepare.bucket and "
+            f"runtime.bucket in {self._plan.places.params_file}, and run `savipp sync`."
+        )
+
+    def allocation(self, job: Job) -> Allocation:
+        return tpu_slice(job.resources.tpu.accelerator).allocation
+
+    def share(self, job: Job, cores: float | None) -> float:
+        return 0 if job.trains else super().share(job, cores)
 
     def queue(self) -> dict[str, ClusterEntry]:
         if self._has_buckets and time.monotonic() - self._asked_at > POLL_S:
@@ -54,12 +62,12 @@ class Tpus(Local):
         return super().queue() | self._managed
 
     def submit(self, job: Job, after: Sequence[ClusterEntry]) -> ClusterEntry | None:
-        if not _trains(job) or self._is_trained(job):
+        if not job.trains or self._is_trained(job):
             self._last_ids.pop(job.name, None)
             return super().submit(job, after)
         self._write_workdir()
         spec = tpu_spec.write_spec(job, self._buckets)
-        number = _sky("launch", str(spec), "--yes", "--output", "id").strip()
+        number = _sky("launch", str(spec), *tpu_spec.launch_flags(job)).strip()
         self._managed[job.name], self._last_ids[job.name] = (
             ClusterEntry(_SKY + number, "queued"),
             number,
@@ -76,23 +84,31 @@ class Tpus(Local):
     def goes_on(self, job: Job) -> bool:
         return job.name in self._last_ids and self._is_trained(job)
 
+    def saves_when_cancelled(self, entry: ClusterEntry) -> bool:
+        return not entry.id.startswith(_SKY)  # SkyPilot deletes the slice, and waits for nothing
+
+    def charges(self, job: Job) -> bool:
+        return job.trains or super().charges(job)
+
     def price(self, job: Job) -> float | None:
-        if not _trains(job):
+        if not job.trains:
             return super().price(job)
-        return job.resources.tpu.price or None
+        tpu = job.resources.tpu
+        if tpu.price is None and tpu.price_per_chip is not None:
+            return tpu.price_per_chip * tpu_slice(tpu.accelerator).chips
+        return tpu.price
 
     def log_of(self, job: Job) -> str:
         number = self._last_ids.get(job.name)
         return f"`sky jobs logs {number}`" if number else super().log_of(job)
 
     def preview(self, jobs: Sequence[Job]) -> str:
-        if not (trainings := list(filter(_trains, jobs))):
+        if not (trainings := [job for job in jobs if job.trains]):
             return ""
         self._write_workdir()
         *_, last = (tpu_spec.write_spec(job, self._buckets) for job in trainings)
-        unset = "" if self._has_buckets else " Set prepare.bucket and runtime.bucket to run them."
         where = last.parent.parent.relative_to(self._plan.workspace.root)
-        return f"SkyPilot's specs are in {where}/train@*/{last.name}.{unset}"
+        return f"SkyPilot's specs are in {where}/train@*/{last.name}."
 
     def _managed_jobs(self) -> dict[str, ClusterEntry]:
         try:
@@ -101,7 +117,7 @@ class Tpus(Local):
             if _NO_CONTROLLER in str(error):
                 return {}
             raise
-        trainings = filter(_trains, self.jobs.values())
+        trainings = [job for job in self.jobs.values() if job.trains]
         stages = {tpu_spec.job_name(job, self._buckets): job.name for job in trainings}
         # Notices about its server may come first.
         listed = json.loads(listing[listing.rfind("\n[") + 1 :])
@@ -110,8 +126,8 @@ class Tpus(Local):
         return {name: _entry(each["job_id"], each["status"]) for name, each in ours.items()}
 
     def _is_trained(self, job: Job) -> bool:
-        assert job.run and job.run.training
-        if not self._has_buckets:
+        assert job.run
+        if job.is_trial or not self._has_buckets:
             return False
         folder = tpu_spec.run_folder(job, self._buckets)
         try:
@@ -119,13 +135,7 @@ class Tpus(Local):
             found = run_folder.read_record(folder)
         except SavippError:
             return False
-        return (
-            found.fingerprint == TrainingJob(job.run.training, dataset, folder).record.fingerprint
-        )
-
-
-def _trains(job: Job) -> bool:
-    return job.stage.command == "train"
+        return found.fingerprint == TrainingJob(job.training, dataset, folder).record.fingerprint
 
 
 def _entry(number: int, status: str) -> ClusterEntry:

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import io
+import os
 import re
 import shlex
 import shutil
@@ -16,6 +17,8 @@ from ruamel.yaml.scalarstring import LiteralScalarString
 
 from savipp_core import outputs, storage
 from savipp_core.hashing import json_digest
+from savipp_core.machine import ACCELERATOR_VARIABLE
+from savipp_workflow.launch.chips import tpu_slice
 from savipp_workflow.launch.jobs import Job, jobs_folder
 from savipp_workflow.plan.study import Plan
 from savipp_workflow.provenance import REVISION_VARIABLE, revision
@@ -30,6 +33,10 @@ python3 -m uv venv --clear --managed-python --python {_VERSION} ~/savipp-env
 python3 -m uv pip install --quiet --python {_PYTHON} -r requirements.txt -c constraints.txt
 """
 _PREEMPTED = 143
+_RESTARTS = 3  # after a failed install or call to the bucket; a lasting fault costs 4 short starts
+# SkyPilot puts its controller in the job's zone, and its catalog has no machine for one in this.
+_CONTROLLERS = {"us-central2-b": "gcp/us-central1"}
+_LOGIN = [f"SKYPILOT_DOCKER_{part}" for part in ("SERVER", "USERNAME", "PASSWORD")]
 
 
 class Buckets(NamedTuple):
@@ -50,12 +57,16 @@ def job_name(job: Job, buckets: Buckets) -> str:
 
 def write_spec(job: Job, buckets: Buckets) -> Path:
     tpu, (commit, dirty) = job.resources.tpu, revision()
+    usual_runtime = tpu_slice(tpu.accelerator).runtime
     resources: dict[str, Any] = {
         "infra": f"gcp/{tpu.zone[:-2]}/{tpu.zone}" if tpu.zone else "gcp",
         "accelerators": tpu.accelerator,
-        "accelerator_args": {"runtime_version": tpu.runtime_version},
+        "accelerator_args": {"runtime_version": tpu.runtime_version or usual_runtime},
         "use_spot": tpu.spot,
-        "job_recovery": {"recover_on_exit_codes": [_PREEMPTED]},
+        "job_recovery": {
+            "recover_on_exit_codes": [_PREEMPTED],
+            "max_restarts_on_errors": _RESTARTS,
+        },
     }
     command = (
         f"{'python' if tpu.image else _PYTHON} -m savipp {shlex.join(_arguments(job, buckets))}"
@@ -64,13 +75,38 @@ def write_spec(job: Job, buckets: Buckets) -> Path:
         "name": job_name(job, buckets),
         "workdir": str(_workdir(job.plan)),
         "resources": resources | ({"image_id": f"docker:{tpu.image}"} if tpu.image else {}),
-        "envs": {REVISION_VARIABLE: f"{commit or ''}{'+dirty' * dirty}"},
+        "envs": {
+            REVISION_VARIABLE: f"{commit or ''}{'+dirty' * dirty}",
+            ACCELERATOR_VARIABLE: "tpu",
+        }
+        | _registry(tpu.image),
         **({} if tpu.image else {"setup": LiteralScalarString(_SETUP)}),
         "run": LiteralScalarString(f"{command}\n"),
     }
     YAML().dump(spec, text := io.StringIO())
     outputs.write_files({job.folder / "sky.yaml": text.getvalue().encode()})
     return job.folder / "sky.yaml"
+
+
+def launch_flags(job: Job) -> list[str]:
+    tpu, flags = job.resources.tpu, ["--yes", "--output", "id"]
+    if controller := _CONTROLLERS.get(tpu.zone or ""):
+        flags += ["--config", f"jobs.controller.resources.infra={controller}"]
+    if tpu.image and _has_login():  # SkyPilot reads their values from the environment
+        flags += [word for name in _LOGIN for word in ("--secret", name)]
+    return flags
+
+
+def _registry(image: str | None) -> dict[str, str]:
+    """With an empty password, a host pulls from Artifact Registry as its service account."""
+    server = (image or "").partition("/")[0]
+    if _has_login() or not server.endswith("-docker.pkg.dev"):
+        return {}
+    return dict(zip(_LOGIN, (server, "", ""), strict=True))
+
+
+def _has_login() -> bool:
+    return all(name in os.environ for name in _LOGIN)
 
 
 def write_workdir(plan: Plan) -> None:
@@ -98,11 +134,12 @@ def _workdir(plan: Plan) -> Path:
 
 def _arguments(job: Job, buckets: Buckets) -> list[str]:
     """Returns the stage's own, with the data and the run in their buckets."""
-    assert job.run is not None
-    data, given = job.plan.data_of(job.run), job.task.arguments
-    splits = {data.split(number) for number in range(len(data.data.splits))}
+    given = job.task.arguments
     kept = given[given.index("train") : given.index("--out")]
-    moved = [storage.place_in(buckets.shards, word) if word in splits else word for word in kept]
+    moved = [
+        storage.place_in(buckets.shards, word) if before in ("train", "--validation") else word
+        for before, word in zip(("", *kept), kept, strict=False)
+    ]
     return [
         "--provenance",
         "provenance.json",

@@ -19,7 +19,9 @@ from savipp_model.layers.config import BackboneConfig, TransformerConfig
 def fit(config: SaviConfig, dataset: Any) -> SaviConfig:
     from savipp_model.data.lidar_top import lidar_top
 
-    return replace(config, lidar_top=lidar_top(dataset)) if config.lidar_top == "auto" else config
+    if config.lidar_top != "auto":
+        return config
+    return replace(config, lidar_top=lidar_top(dataset) if dataset else 0)
 
 
 FAMILY = WHOLE_FRAMES._replace(name="savi", fit=fit)

@@ -52,6 +52,10 @@ class SequencePool:
         video = self._episodes.dataset[position]
         return f"track {video.track_ids[track]} of {video.name} around frame {time}"
 
+    def first_reads(self, count: int) -> float:
+        pools, rest = divmod(count, self.params.episodes * self.params.reuse)
+        return pools * self.params.episodes + min(rest, self.params.episodes)
+
     def _example(self, number: int) -> TrainingSequence:
         random = np.random.default_rng([self.params.seed, _SEQUENCE, number])
         episode = self._episode(self._episode_of(number))

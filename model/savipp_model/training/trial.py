@@ -1,0 +1,135 @@
+"""A few steps of a run, timed, from which the time of the whole run follows."""
+
+import dataclasses
+import resource
+import sys
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import grain
+import jax
+import jax.numpy as jnp
+
+from savipp_core import storage
+from savipp_core.dataset import Dataset
+from savipp_model.layers.architecture import true_float32
+from savipp_model.runs.backend import leads
+from savipp_model.runs.job import TrainingJob
+from savipp_model.runs.settings import RuntimeParams
+from savipp_model.runs.timing import TIMING, Timing
+from savipp_model.training.counting import operations
+from savipp_model.training.loop import Loop
+from savipp_model.training.step import State
+from savipp_model.training.train import ValidationCallback, training_loop
+from savipp_model.training.validation import Preview
+
+_STEPS_TO_RESUME_FROM = 2
+# A round is a multiple of any usual number of loader workers, so each sees its own batches again.
+_ROUND, _ROUNDS = 24, 6
+_PRODUCT_SIDE = {"cpu": 1024, "gpu": 8192, "tpu": 8192}
+
+
+def trial(
+    job: TrainingJob,
+    runtime: RuntimeParams,
+    validation: Dataset | None,
+    callback: ValidationCallback | None,
+) -> None:
+    """Starts the run and stops it, resumes it as a new process would, and writes its timing."""
+    importing_s = time.process_time()  # nearly all of it is this one thread's
+    with training_loop(job, runtime, validation, callback) as (loop, state, _):
+        state = _timed(loop, state, range(_STEPS_TO_RESUME_FROM))[0]
+        loop.validate(state)
+        loop.save(state)
+    jax.clear_caches()
+    started = time.monotonic() - importing_s
+    with training_loop(job, runtime, validation, callback) as (loop, state, _):
+        timing = _measure(loop, state, started)
+    if leads():
+        storage.write_bytes(storage.join(job.out, TIMING), timing.model_dump_json().encode())
+
+
+def _measure(loop: Loop, state: State, started: float) -> Timing:
+    """Takes rounds of steps: two on new batches, and the others on the second's batches again.
+
+    A loader that keeps what it has made is slower in the second round than in the later ones.
+    The first round empties the queue that the loader has filled during the start.
+    """
+    steps, size = loop.trainer.recipe.steps, loop.examples.params.batch_size
+    length = min(max((steps - int(state.step)) // _ROUNDS, 1), _ROUND)
+    first, second = range(length), range(length, 2 * length)
+    state, clocks = _timed(loop, state, [*first, *[*second] * (_ROUNDS - 1)], length)
+    (begun, _), (second_from, _), (second_to, _), (kept_from, cpu_from), *_, (ended, cpu_to) = (
+        clocks
+    )
+    kept_s = (ended - kept_from) / ((_ROUNDS - 3) * length)
+    before, after, in_all = (
+        loop.examples.first_reads(n * size) for n in (length, 2 * length, steps)
+    )
+    # A pool that the first round has filled shows its cost only there.
+    since, count, made = second_from, length, after - before
+    if made < length * size:
+        since, count, made = begun, 2 * length - 1, after
+    making_s = max(second_to - since - count * kept_s, 0) / max(made, 1)
+    loaded_s = kept_s + making_s * in_all / max(steps, 1)
+
+    first_validation_s, validation_s = (_seconds(lambda: loop.validate(state)) for _ in range(2))
+    saving_s = _seconds(lambda: loop.save(state))
+    closing_s = _seconds(loop.checkpoints.close)
+    between_s = validation_s / loop.validation_interval + saving_s / loop.runtime.checkpoint_every
+
+    batch = loop.devices.put(loop.batches[length])
+    traced = loop.train_step.trace(state, batch, loop.frozen)
+    memory = traced.lower().compile().memory_analysis()
+
+    def steps_on_one_batch(state: State) -> State:
+        for _ in range(length):
+            state = loop.train_step(state, batch, loop.frozen)[0]
+        return state
+
+    return Timing(
+        devices=loop.devices.split.num_devices,
+        device_kind=jax.devices()[0].device_kind,
+        start_s=begun - started + first_validation_s - validation_s + saving_s + closing_s,
+        step_s=loaded_s + between_s,
+        loaded_step_s=loaded_s,
+        device_step_s=_seconds(lambda: steps_on_one_batch(state)) / length,
+        cores=(cpu_to - cpu_from) / (ended - kept_from),
+        operations=operations(traced.jaxpr.jaxpr),
+        product_rate=_product_rate(loop.trainer.architecture.dtype),
+        device_bytes=memory.argument_size_in_bytes + memory.temp_size_in_bytes,
+        host_bytes=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        * (1 if sys.platform == "darwin" else 1024),
+    )
+
+
+def _timed(
+    loop: Loop, state: State, numbers: Sequence[int], every: int = 1
+) -> tuple[State, list[tuple[float, float]]]:
+    """Trains on these batches, with no validation or checkpoint in between.
+
+    Returns the wall and CPU clocks after the first step, and then after `every` steps each time.
+    """
+    runtime = loop.runtime.model_copy(update={"checkpoint_every": sys.maxsize})
+    alone = dataclasses.replace(loop, validate=lambda _: Preview({}), runtime=runtime)
+    batches = grain.MapDataset.source(list(numbers)).map(loop.batches.__getitem__)
+    clocks = []
+    for count, state in enumerate(alone.steps(state, batches), 1):  # noqa: B020
+        for _ in range((count == 1) + (count % every == 0)):
+            jax.block_until_ready(state)
+            clocks.append((time.monotonic(), time.process_time()))
+    return state, clocks
+
+
+def _seconds(work: Callable[[], Any]) -> float:
+    started = time.monotonic()
+    jax.block_until_ready(work())
+    return time.monotonic() - started
+
+
+@true_float32()
+def _product_rate(dtype: str) -> float:
+    side = _PRODUCT_SIDE[jax.default_backend()]
+    matrix = jnp.ones((side, side), dtype)
+    return 2 * side**3 / min(_seconds(lambda: matrix @ matrix) for _ in range(5))
