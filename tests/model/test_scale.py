@@ -1,20 +1,35 @@
 """More devices, more hosts and less memory must not change what is learned."""
 
+import contextlib
+import json
 import shutil
 import signal
+import sys
 
 import jax
 import numpy as np
 import pytest
 
 from savipp import load_model
+from savipp_core import storage
 from savipp_core.params import Params, read_params
 from savipp_model.families import slot_tracker
 from savipp_model.interface import Batch
 from savipp_model.runs import backend
 from savipp_model.runs.settings import RuntimeParams, load_settings
+from savipp_model.training import checkpoints
 from savipp_model.training.train import make_trainer
-from tests.commands import finish, free_port, kill, run, saved_steps, savipp, start, wait_for
+from tests.commands import (
+    finish,
+    free_port,
+    kill,
+    run,
+    saved_steps,
+    savipp,
+    snapshot,
+    start,
+    wait_for,
+)
 from tests.shared_data import ROOT
 
 
@@ -48,6 +63,14 @@ def two_hosts(*command):
     ]
 
 
+@contextlib.contextmanager
+def running(hosts):
+    try:
+        yield hosts
+    finally:
+        [kill(process) for process in hosts if process.poll() is None]
+
+
 def test_eight_devices_agree_with_one_and_their_checkpoint_restores_on_one(
     command, tiny_run, tmp_path
 ):
@@ -61,28 +84,85 @@ def test_eight_devices_agree_with_one_and_their_checkpoint_restores_on_one(
 
 def test_two_hosts_agree_with_one(command, tiny_run, tmp_path):
     """Both save to one folder, and both take the validation steps."""
-    hosts = two_hosts(*command)
-    try:
-        for process in hosts:
-            finish(process)
-    finally:
-        [kill(process) for process in hosts if process.poll() is None]
+    with running(two_hosts(*command)) as hosts:
+        [finish(process) for process in hosts]
     assert_same_losses(tmp_path, tiny_run)
     assert len(list(tmp_path.glob("checkpoints/*/6/state/ocdbt.process_*"))) == 2
 
 
 def test_sigterm_to_one_host_stops_both_at_one_step(command, tmp_path):
-    hosts = two_hosts(*command, "--steps=100000")
-    try:
+    with running(two_hosts(*command, "--steps=100000")) as hosts:
         wait_for(lambda: saved_steps(tmp_path), hosts[0])
         hosts[1].send_signal(signal.SIGTERM)
         endings = [
             finish(process, 143).partition("Saved at step ")[2].split()[0] for process in hosts
         ]
-    finally:
-        [kill(process) for process in hosts if process.poll() is None]
     assert endings[0] == endings[1]
     assert any(tmp_path.glob(f"checkpoints/*/{endings[0]}"))
+
+
+@pytest.mark.long
+def test_two_hosts_are_killed_and_resume_in_a_bucket(bucket, command, tmp_path):
+    longer = *command, "--steps=200", "--set=runtime.checkpoint_every=100"
+    remote = *longer, f"--out={bucket}/run"
+
+    def is_saved():
+        runs = storage.folders_in(f"{bucket}/run/checkpoints")
+        return runs and storage.size_of(f"{runs[0]}/100/commit_success.txt")
+
+    with running(two_hosts(*remote)) as hosts:
+        wait_for(is_saved, hosts[0])
+    assert storage.size_of(f"{bucket}/run/run.json") is None
+    with running(two_hosts(*remote)) as hosts:
+        assert all("Resuming from step 100" in finish(process) for process in hosts)
+    with running(two_hosts(*longer)) as hosts:
+        [finish(process) for process in hosts]
+    resumed = storage.read_bytes(f"{bucket}/run/weights.safetensors")
+    assert resumed == (tmp_path / "weights.safetensors").read_bytes()
+
+
+@pytest.mark.long
+def test_two_hosts_take_a_trial(command, tmp_path):
+    with running(two_hosts(*command, "--steps=40", "--trial")) as hosts:
+        [finish(process) for process in hosts]
+    assert json.loads((tmp_path / "trial/timing.json").read_text())["devices"] == 2
+
+
+def test_a_checkpoint_is_a_few_objects_except_on_an_emulator(monkeypatch, tmp_path):
+    """Its files are local here. The form with many is still read."""
+    monkeypatch.setattr(storage, "is_remote", lambda path: True)
+    monkeypatch.setattr(storage, "folders_in", lambda path: [])
+    monkeypatch.setattr(checkpoints, "for_orbax", str)
+    state = {str(number): np.full(2, number, np.float32) for number in range(50)}
+    device = jax.sharding.SingleDeviceSharding(jax.devices()[0])
+    for step, emulator in enumerate(["http://127.0.0.1:9", ""], 1):
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", emulator)
+        saved = checkpoints.Checkpoints(str(tmp_path))
+        if step > 1:
+            np.testing.assert_equal(jax.device_get(saved.restore(state, device)[0]), state)
+        saved.save(step, state, {})
+        saved.close()
+    assert len(snapshot(tmp_path / "1")) > 100 > 20 > len(snapshot(tmp_path / "2"))
+
+
+def test_xla_is_given_no_bucket_for_a_folder():
+    program = """
+from jax._src import compiler
+from savipp_model.runs import backend
+backend.on_accelerator = lambda: True
+backend.keep_compiled_programs("gs://bucket/run")
+options = compiler.get_compile_options(1, 1).executable_build_options.debug_options
+print([backend.jax.config.jax_compilation_cache_dir, options.xla_gpu_per_fusion_autotune_cache_dir])
+"""
+    assert run(sys.executable, "-c", program) == "['gs://bucket/run/compiled', '']\n"
+
+
+def test_a_job_that_was_given_accelerators_does_not_train_on_the_cpu(
+    command, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("SAVIPP_ACCELERATOR", "gpu")
+    assert "given GPUs, and JAX sees only the CPU" in savipp(*command, fails=True)
+    assert not saved_steps(tmp_path)
 
 
 def test_accumulation_and_rematerialisation_agree_with_neither(command, tiny_run, tmp_path):

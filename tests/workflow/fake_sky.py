@@ -20,7 +20,7 @@ def manage(spec, record):
     subprocess.run(["cp", "-r", spec["workdir"], workdir := HOME / record.stem], check=True)
     command = spec["run"].replace("~/savipp-env/bin/python", f"exec {sys.executable}")
     folder = command.partition("--out ")[2].split()[0]
-    environment = os.environ | spec["envs"]
+    environment = os.environ | spec["envs"] | {"SAVIPP_ACCELERATOR": ""}  # this host has no TPU
     options = {"shell": True, "cwd": workdir, "env": environment}
     first = subprocess.Popen(command, **options)
     while first.poll() is None and not has_checkpoint(folder):

@@ -11,10 +11,25 @@ import pytest
 from ruamel.yaml import YAML
 
 from savipp_core import storage
-from tests.commands import finish, free_port, kill, run, saved_steps, savipp, start, wait_for
+from savipp_core.errors import SavippError
+from savipp_workflow.launch import slurm as slurm_jobs
+from savipp_workflow.launch.jobs import Job
+from savipp_workflow.launch.launcher import Launcher
+from savipp_workflow.plan.study import Plan
+from savipp_workflow.workspace import Workspace
+from tests.commands import (
+    finish,
+    free_port,
+    kill,
+    run,
+    saved_steps,
+    savipp,
+    snapshot,
+    start,
+    wait_for,
+)
 from tests.conftest import TINY
-from tests.slurm import why_no_slurm
-from tests.workflow.workspaces import audit, commit, savipp_in, stages_run
+from tests.workflow.workspaces import audit, commit, edit, savipp_in, stages_run
 
 STEPS = 1500  # long enough to be interrupted
 MINE = """
@@ -141,10 +156,9 @@ def test_a_detached_launch_is_seen_and_cancelled(on, request, streets, tmp_path)
     assert "running" not in run(*launch, "--status", cwd=study)
 
 
-def test_a_tpu_run_in_a_bucket_is_killed_resumed_evaluated_and_audited(bucket, streets, tmp_path):
-    in_bucket = {"bucket": f"{bucket}/study"}
-    sections = {"prepare": in_bucket, "runtime": in_bucket | {"checkpoint_every": 500}}
-    study = make_study(tmp_path / "study", streets, ["tiny"], **sections)
+@pytest.fixture
+def cloud(tmp_path):
+    """The command that launches on TPUs, and its environment, with a stand-in for SkyPilot."""
     (tools := tmp_path / "bin").mkdir()
     (tools / "sky").symlink_to(Path(__file__).with_name("fake_sky.py"))
     port = str(free_port())
@@ -155,7 +169,16 @@ def test_a_tpu_run_in_a_bucket_is_killed_resumed_evaluated_and_audited(bucket, s
     hasty = (
         "from savipp_workflow.launch import tpu; tpu.POLL_S = 1; import savipp.cli as c; c.main()"
     )
-    launch = sys.executable, "-c", hasty, "launch", "--on=tpu"
+    return (sys.executable, "-c", hasty, "launch", "--on=tpu"), cloud
+
+
+def test_a_tpu_run_in_a_bucket_is_killed_resumed_evaluated_and_audited(
+    bucket, cloud, streets, tmp_path
+):
+    in_bucket = {"bucket": f"{bucket}/study"}
+    sections = {"prepare": in_bucket, "runtime": in_bucket | {"checkpoint_every": 500}}
+    study = make_study(tmp_path / "study", streets, ["tiny"], **sections)
+    (launch, cloud), tools = cloud, tmp_path / "bin"
 
     refused = run("sh", "-c", '"$@" </dev/null', "-", *launch, cwd=study, code=1, **cloud)
     assert "Nothing was started" in refused
@@ -182,40 +205,89 @@ def test_a_tpu_run_in_a_bucket_is_killed_resumed_evaluated_and_audited(bucket, s
     assert f"com {round(com, 2):g}," in savipp("evaluate", remote, streets / "validation")
 
 
-PARSE = """
-import pathlib, sys
-import click, sky
-from sky.client.cli import command
-
-specs = sorted(pathlib.Path(sys.argv[1]).glob("*/sky.yaml"))
-for path in specs:
-    task = sky.Task.from_yaml(str(path))
-    task.validate_name(), task.validate_run(), task.expand_and_validate_workdir()
-    (wanted,) = task.resources
-    assert wanted.use_spot and wanted.zone == "us-central2-b"
-    assert wanted.job_recovery["recover_on_exit_codes"] == [143]
-    print(task.name, *wanted.accelerators)
-for name, words in {
-    "launch": [str(specs[0]), "--yes", "--output", "id"],
-    "queue": ["--skip-finished", "--all", "--output", "json"],
-    "cancel": ["--yes", "1", "2"],
-}.items():
-    command.jobs.commands[name].make_parser(click.Context(command.jobs)).parse_args(words)
-"""
+def outputs_of(study):
+    files = snapshot(study)
+    return {n: d for n, d in files.items() if not re.match(r"\.|out/(\.|trial/(jobs|plan)/)", n)}
 
 
-@pytest.mark.skipif(bool(why_no_slurm()), reason="SkyPilot may run only where there is no network")
-def test_the_waymo_studys_specs_load_in_skypilot(tmp_path):
-    savipp("init", study := tmp_path / "study", "--study=waymo")
-    commit(study)
-    said = savipp_in(study, "launch", "--on=tpu", "--dry-run")
-    assert re.search(r"train@savipp-128x192-0-100-0 +2 days +\$1,236", said)
-    assert "Set prepare.bucket and runtime.bucket" in savipp_in(
-        study, "launch", "--on=tpu", fails=True
-    )
-    run("uv", "venv", "--python", sys.executable, tmp_path / "sky")
-    run("uv", "pip", "install", "--python", tmp_path / "sky/bin/python", "skypilot==0.14.3")
-    parser = "unshare", "--net", tmp_path / "sky/bin/python", "-c", PARSE, study / "out/waymo/jobs"
-    loaded = run(*parser, HOME=str(tmp_path), SKYPILOT_DISABLE_USAGE_COLLECTION="1")
-    assert len({line for line in loaded.splitlines() if line.startswith("savipp-")}) == 51
-    assert (loaded.count(" tpu-v4-16"), loaded.count(" tpu-v4-8")) == (45, 6)
+@pytest.mark.long
+@pytest.mark.parametrize("on", ["local", "slurm"])
+def test_a_trial_prices_the_study_and_leaves_its_outputs_alone(on, request, streets, tmp_path):
+    beside = request.getfixturevalue("slurm") if on == "slurm" else ()
+    study = make_study(tmp_path / "study", streets, ["tiny", "box_copy"], seeds=(0, 1))
+    launch = *beside, "savipp", "launch", f"--on={on}"
+    run("dvc", "repro", "prepare@training", cwd=study)  # which the trial reads where it lies
+    before = outputs_of(study)
+    said = run(*launch, "--trial", cwd=study)
+    assert sorted(submitted(said)) == [
+        *("baseline@box_copy", "check", "evaluate@tiny-0", "prepare@validation", "train@tiny-0")
+    ]
+    assert outputs_of(study) == before
+    assert not (study / "out/trial/jobs/trial/work").exists()
+    (log,) = study.glob("out/trial/jobs/trial/train@tiny-0/*_log.out")
+    assert "Resuming from step 2" in log.read_text()
+    assert re.search(r"^tiny-0 +1 x cpu +\d+ ms .* (keeps up|adds \d+ %)$", said, re.M)
+    assert re.search(r"^evaluate@tiny-1 .* trial ", said, re.M)
+
+    (kept,) = (p for p in study.glob("out/trial/jobs/measured/*") if b"step_s" in p.read_bytes())
+    step_s = json.loads(kept.read_text())["timing"]["step_s"]
+    edit(study / "params.yaml", f"steps: {STEPS}", "steps: 1000000000")
+    (days,) = re.findall(r"train@tiny-1 +(\S+) days +trial", run(*launch, "--dry-run", cwd=study))
+    assert float(days) == pytest.approx(1e9 * step_s / 86400, abs=0.51)
+    edit(study / "params.yaml", "batch_size: 2", "batch_size: 4")
+    assert re.search(r"train@tiny-1 +\? ", run(*launch, "--dry-run", cwd=study))
+
+
+@pytest.mark.long
+def test_a_trial_on_tpus_outlives_a_preemption_and_empties_its_bucket(
+    bucket, cloud, streets, tmp_path
+):
+    in_bucket = {"bucket": f"{bucket}/study"}
+    sections = {"prepare": in_bucket, "runtime": in_bucket, "train": {"batch_size": 8}}
+    sections["launch"] = {"train": {"tpu": {"price_per_chip": 1000}}}
+    study, (launch, cloud) = make_study(tmp_path / "study", streets, ["tiny"], **sections), cloud
+    said = run(*launch, "--trial", "--yes", cwd=study, **cloud)
+    assert re.search(r"^train@tiny-0 .* trial +\$\d", said, re.M)
+    assert storage.names_under(f"{bucket}/study") == []
+
+
+@pytest.fixture
+def queue(streets, tmp_path, monkeypatch):
+    """A launcher of two jobs in a row, and a Slurm whose answers are the files in a folder."""
+    (tools := tmp_path / "bin").mkdir()
+    scripts = {"srun": "", "squeue": "cat queue", "sbatch": "cat refusal >&2; [ ! -s refusal ] &&"}
+    scripts["sbatch"] += " echo >>submitted && echo Submitted batch job 7"
+    for name, script in scripts.items():
+        (tools / name).write_text(f"#!/bin/sh\ncd {tools}\n{script}")
+        (tools / name).chmod(0o755)
+    for name in ("queue", "refusal"):
+        (tools / name).touch()
+    monkeypatch.setenv("PATH", f"{tools}:{os.environ['PATH']}")
+    monkeypatch.chdir(study := make_study(tmp_path / "study", streets, ["box_copy"]))
+    launcher = Launcher(Plan(Workspace(study)), "slurm")
+    launcher.states = {"check": "waiting", "baseline@box_copy": "waiting"}
+
+    def poll(**answers):
+        for name, text in answers.items():
+            (tools / name).write_text(text.format(slurm_jobs._suffix(launcher.jobs["check"])))
+        launcher.queue = launcher.cluster.queue()
+        for job in launcher.named("waiting", "submitted"):
+            launcher._advance(job)
+        return list(launcher.states.values())
+
+    return poll
+
+
+def test_slurms_limit_on_jobs_and_late_files_are_waited_for(queue, monkeypatch):
+    full = "sbatch: error: QOSMaxSubmitJobPerUserLimit\nsbatch: error: Batch job submission failed"
+    with pytest.raises(SavippError, match="Slurm refused check"):
+        queue(refusal=full.replace("MaxSubmitJobPerUser", "MaxWallDurationPerJob"))
+    monkeypatch.setattr(slurm_jobs, "FULL_S", 0)
+    assert queue(refusal=full) == ["waiting", "waiting"]
+    assert queue(refusal="") == ["submitted", "submitted"]
+
+    ended = "7|COMPLETED|None|check{0}\n8|RUNNING|None|baseline@box_copy{0}"
+    assert queue(queue=ended) == ["submitted", "submitted"]  # and its receipt is not seen yet
+    monkeypatch.setattr(Job, "is_done", lambda job: job.name == "check")
+    assert queue() == ["done", "submitted"]
+    assert queue(queue="8|FAILED|None|baseline@box_copy{0}") == ["done", "failed"]

@@ -57,7 +57,7 @@ def _measure(loop: Loop, state: State, started: float) -> Timing:
     The first round empties the queue that the loader has filled during the start.
     """
     steps, size = loop.trainer.recipe.steps, loop.examples.params.batch_size
-    length = min(max((steps - int(state.step)) // _ROUNDS, 1), _ROUND)
+    length = min(max((steps - 1 - int(state.step)) // _ROUNDS, 1), _ROUND)
     first, second = range(length), range(length, 2 * length)
     state, clocks = _timed(loop, state, [*first, *[*second] * (_ROUNDS - 1)], length)
     (begun, _), (second_from, _), (second_to, _), (kept_from, cpu_from), *_, (ended, cpu_to) = (

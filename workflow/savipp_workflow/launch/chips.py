@@ -1,4 +1,4 @@
-"""The accelerators that `launch` knows, with their makers' figures. docs/tpu.md has the sources."""
+"""The accelerators that `launch` knows, with their nominal figures. docs/tpu.md has the sources."""
 
 import re
 from typing import NamedTuple
@@ -44,12 +44,12 @@ class TpuSlice(NamedTuple):
 _BASE, _SMALL = "tpu-ubuntu2204-base", (1, 4, 8, 16, 32, 64, 128, 256)
 _LARGE = (8, 16, 32, 64, *range(128, 12289, 128))
 TPUS = {
-    "v2": TpuVersion(46, 16, _BASE, (8, 32, 128, 256, 512), 2, 2),
-    "v3": TpuVersion(123, 32, _BASE, (8, 32, 64, 128, 256, 512, 1024, 2048), 2, 2),
+    "v2": TpuVersion(46, 15, _BASE, (8, 32, 128, 256, 512), 2, 2),
+    "v3": TpuVersion(140, 32, _BASE, (8, 32, 64, 128, 256, 512, 1024, 2048), 2, 2),
     "v4": TpuVersion(275, 32, _BASE, _LARGE, 2),
     "v5litepod": TpuVersion(197, 16, "v2-alpha-tpuv5-lite", _SMALL, 1),
-    "v5p": TpuVersion(459, 95, "v2-alpha-tpuv5", _LARGE, 2),
-    "v6e": TpuVersion(918, 32, "v2-alpha-tpuv6e", _SMALL, 1),
+    "v5p": TpuVersion(459, 96, "v2-alpha-tpuv5", _LARGE, 2),
+    "v6e": TpuVersion(920, 32, "v2-alpha-tpuv6e", _SMALL, 1),
 }
 # TFLOP/s and GiB. The V100 has no bfloat16, so its rate is for float32.
 _GPUS = {

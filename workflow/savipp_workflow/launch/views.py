@@ -63,8 +63,8 @@ def measured(trial: Trial) -> str:
                 f"{timing.devices} x {timing.device_kind}",
                 f"{timing.step_s * 1000:,.0f} ms",
                 f"{share * 100:.1f} % of {'the peak' if peak else 'a matrix product'}",
-                f"{timing.device_bytes / GIB:.2f} GiB",
-                f"{timing.host_bytes / GIB:.1f} GiB",
+                _memory(timing.device_bytes),
+                _memory(timing.host_bytes),
                 "keeps up" if slowdown < _KEEPS_UP else f"adds {(slowdown - 1) * 100:.0f} %",
             )
         )
@@ -123,6 +123,10 @@ def _duration(time_s: float | None) -> str:
     units = (("days", 86400), ("h", 3600), ("min", 60))
     unit, length = next(((u, length) for u, length in units if time_s >= 2 * length), ("s", 1))
     return f"{time_s / length:.{int(length > 1 and time_s < 10 * length)}f} {unit}"
+
+
+def _memory(size: int) -> str:
+    return f"{size / GIB:.1f} GiB" if size >= GIB else f"{size / 2**20:.0f} MiB"
 
 
 def _money(cost: float | None) -> str:
