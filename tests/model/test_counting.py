@@ -44,7 +44,7 @@ def test_the_papers_step_counts_as_the_official_models_does():
     assert counted.operations == pytest.approx(6 * 220e9, rel=0.03)
 
 
-@pytest.mark.parametrize("preset", ["savipp_mini", "simone_lite", "crw_lite"])
+@pytest.mark.parametrize("preset", ["savipp_mini", "savipp_small", "crw_lite"])
 def test_a_batchs_shapes_are_known_before_its_data(preset, streets):
     settings, dataset = load_settings(Params(), preset), open_dataset(streets / "training")
     family, model, params = settings.family, settings.model, settings.train

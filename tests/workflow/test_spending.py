@@ -123,7 +123,7 @@ def test_skypilot_can_start_the_waymo_studys_jobs(study, workspace, tmp_path):
     commands = {j.name: [str(j.folder / "sky.yaml"), *tpu_spec.launch_flags(j)] for j in trainings}
 
     run("uv", "venv", "--python", sys.executable, tmp_path / "sky")
-    run("uv", "pip", "install", "--python", tmp_path / "sky/bin/python", "skypilot==0.14.3")
+    run("uv", "pip", "install", "--python", tmp_path / "sky/bin/python", "skypilot[gcp]==0.14.3")
     reader = tmp_path / "sky/bin/python", Path(__file__).with_name("real_sky.py")
     quiet = {"HOME": str(tmp_path), "SKYPILOT_DISABLE_USAGE_COLLECTION": "1"}
     said = run("unshare", "--net", *reader, json.dumps(commands), **quiet)

@@ -27,6 +27,7 @@ from savipp_model.training.validation import Preview
 _STEPS_TO_RESUME_FROM = 2
 # A round is a multiple of any usual number of loader workers, so each sees its own batches again.
 _ROUND, _ROUNDS = 24, 6
+_RSS_BYTES = 1 if sys.platform == "darwin" else 1024
 _PRODUCT_SIDE = {"cpu": 1024, "gpu": 8192, "tpu": 8192}
 
 
@@ -51,28 +52,12 @@ def trial(
 
 
 def _measure(loop: Loop, state: State, started: float) -> Timing:
-    """Takes rounds of steps: two on new batches, and the others on the second's batches again.
-
-    A loader that keeps what it has made is slower in the second round than in the later ones.
-    The first round empties the queue that the loader has filled during the start.
-    """
-    steps, size = loop.trainer.recipe.steps, loop.examples.params.batch_size
-    length = min(max((steps - 1 - int(state.step)) // _ROUNDS, 1), _ROUND)
+    """Takes rounds of steps: two on new batches, and the others on the second's batches again."""
+    length = min(max((loop.trainer.recipe.steps - 1 - int(state.step)) // _ROUNDS, 1), _ROUND)
     first, second = range(length), range(length, 2 * length)
     state, clocks = _timed(loop, state, [*first, *[*second] * (_ROUNDS - 1)], length)
-    (begun, _), (second_from, _), (second_to, _), (kept_from, cpu_from), *_, (ended, cpu_to) = (
-        clocks
-    )
-    kept_s = (ended - kept_from) / ((_ROUNDS - 3) * length)
-    before, after, in_all = (
-        loop.examples.first_reads(n * size) for n in (length, 2 * length, steps)
-    )
-    # A pool that the first round has filled shows its cost only there.
-    since, count, made = second_from, length, after - before
-    if made < length * size:
-        since, count, made = begun, 2 * length - 1, after
-    making_s = max(second_to - since - count * kept_s, 0) / max(made, 1)
-    loaded_s = kept_s + making_s * in_all / max(steps, 1)
+    wall, cpu = zip(*clocks, strict=True)
+    loaded_s = _mean_step_s(loop, wall, length)
 
     first_validation_s, validation_s = (_seconds(lambda: loop.validate(state)) for _ in range(2))
     saving_s = _seconds(lambda: loop.save(state))
@@ -91,17 +76,36 @@ def _measure(loop: Loop, state: State, started: float) -> Timing:
     return Timing(
         devices=loop.devices.split.num_devices,
         device_kind=jax.devices()[0].device_kind,
-        start_s=begun - started + first_validation_s - validation_s + saving_s + closing_s,
+        start_s=wall[0] - started + first_validation_s - validation_s + saving_s + closing_s,
         step_s=loaded_s + between_s,
         loaded_step_s=loaded_s,
         device_step_s=_seconds(lambda: steps_on_one_batch(state)) / length,
-        cores=(cpu_to - cpu_from) / (ended - kept_from),
+        cores=(cpu[-1] - cpu[0]) / (wall[-1] - wall[0]),
         operations=operations(traced.jaxpr.jaxpr),
         product_rate=_product_rate(loop.trainer.architecture.dtype),
         device_bytes=memory.argument_size_in_bytes + memory.temp_size_in_bytes,
-        host_bytes=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        * (1 if sys.platform == "darwin" else 1024),
+        host_bytes=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_BYTES,
     )
+
+
+def _mean_step_s(loop: Loop, clocks: Sequence[float], length: int) -> float:
+    """Returns a whole run's mean, from the clock after the first step and after each round.
+
+    The last rounds give a step's time when the loader keeps what it needs. The first two show what
+    each example adds when it is made anew, and the loader says how many of those a run has.
+    """
+    steps, size = loop.trainer.recipe.steps, loop.examples.params.batch_size
+    kept_s = (clocks[-1] - clocks[3]) / ((_ROUNDS - 3) * length)
+
+    def made_in(start: int, stop: int) -> float:
+        return loop.examples.first_reads(stop * size) - loop.examples.first_reads(start * size)
+
+    # The first round draws on the queue that filled during the start, so it counts only for a pool,
+    # which may be full by the second.
+    is_pooled = made_in(length, 2 * length) < length * size
+    start, since = (1, clocks[0]) if is_pooled else (length, clocks[1])
+    added_s = max(clocks[2] - since - (2 * length - start) * kept_s, 0)
+    return kept_s + added_s / max(made_in(start, 2 * length), 1) * made_in(0, steps) / max(steps, 1)
 
 
 def _timed(

@@ -39,7 +39,8 @@ def time_evaluation(evaluate: Callable[[list[str]], object], arguments: Sequence
     again_s, cpu_s, first_share = timed(count)
     wall_s, share = again_s, first_share
     while share < 1 and (share == first_share or wall_s < _ENOUGH_S):
-        wall_s, cpu_s, share = timed(count := count * 4)
+        timed(count := count * 4)  # more videos may bring a batch of another shape, to compile
+        wall_s, cpu_s, share = timed(count)
     rest_s = (
         (wall_s - again_s) * (1 - first_share) / (share - first_share) if share > first_share else 0
     )
