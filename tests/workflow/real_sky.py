@@ -8,19 +8,19 @@ from types import SimpleNamespace
 
 import sky
 from sky.catalog import common
-from sky.catalog.data_fetchers import fetch_gcp
 from sky.client.cli import command
 from sky.jobs.recovery_strategy import StrategyExecutor
 from sky.utils import controller_utils
 
-# The catalog is a download. Its fetcher drops every machine of TPU v4's zone, and adds this host.
-catalog = fetch_gcp.TPU_V4_HOST_DF.rename(columns=str.strip).map(
-    lambda cell: cell.strip() if isinstance(cell, str) else cell
-)
-catalog.loc[1] = ["n2-standard-8", None, None, 8, 32, None, 1, 1, "us-central1", "us-central1-a"]
+# The catalog is a download. Its fetcher, fetch_gcp.py, leaves TPU v4's zone only an n1 host.
+CATALOG = """\
+InstanceType,AcceleratorName,vCPUs,MemoryGiB,Price,SpotPrice,Region,AvailabilityZone
+n1-highmem-8,,8,52,1,1,us-central2,us-central2-b
+n2-standard-8,,8,32,1,1,us-central1,us-central1-a
+"""
 path = pathlib.Path(common.get_catalog_path("gcp/vms.csv"))
 path.parent.mkdir(parents=True, exist_ok=True)
-catalog.to_csv(path, index=False)
+path.write_text(CATALOG)
 
 
 def has_controller(task):

@@ -85,24 +85,24 @@ def test_a_failure_stops_only_what_needs_it_and_a_users_code_counts(streets, tmp
     assert "Nothing was started" in savipp_in(study, "launch", "--dry-run")
     assert not (study / "dvc.lock").exists()
     said = run("savipp", "launch", cwd=study, code=1)
-    (log,) = re.findall(r"tracker_1@mine failed or was cancelled. Its log: (\S+)", said)
+    (log,) = re.findall(r"baseline@mine failed or was cancelled. Its log: (\S+)", said)
     assert "masks with values from 99 to 99" in (study / log).read_text()
     status = savipp_in(study, "launch", "--status")
     assert re.search(r"box_copy +up to date", status)
     assert re.search(r"mine +failed.*\ntables +stale", status, re.S)
 
     (study / "settings.py").write_text("ID = 1")
-    assert submitted(run("savipp", "launch", cwd=study)) == ["tracker_1@mine", "tables"]
+    assert submitted(run("savipp", "launch", cwd=study)) == ["baseline@mine", "tables"]
     assert stages_run(run("dvc", "repro", cwd=study)) == []
     assert audit(study)["complete"]
-    assert audit(study, "--rerun=tracker_1@mine")["identical"]
+    assert audit(study, "--rerun=baseline@mine")["identical"]
     (study / "settings.py").write_text("ID = 0")
     problems = [each["problems"] for each in audit(study, fails=True)["stages"] if each["problems"]]
     assert problems[0] == ["code altered: settings"]
-    assert stages_run(run("dvc", "repro", cwd=study)) == ["tracker_1@mine", "tables"]
+    assert stages_run(run("dvc", "repro", cwd=study)) == ["baseline@mine", "tables"]
     (study / "weights.txt").write_text("some")
     assert re.findall(r"^(\S+) .* \$0.00$", savipp_in(study, "launch", "--dry-run"), re.M) == [
-        *("tracker_1@mine", "tables")
+        *("baseline@mine", "tables")
     ]
 
 
@@ -177,6 +177,7 @@ def test_a_tpu_run_in_a_bucket_is_killed_resumed_evaluated_and_audited(
 ):
     in_bucket = {"bucket": f"{bucket}/study"}
     sections = {"prepare": in_bucket, "runtime": in_bucket | {"checkpoint_every": 500}}
+    sections["launch"] = {"train": {"tpu": {"accelerator": "tpu-v6e-1"}}}  # for a batch of 2
     study = make_study(tmp_path / "study", streets, ["tiny"], **sections)
     (launch, cloud), tools = cloud, tmp_path / "bin"
 

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import re
 import sys
 from pathlib import Path
@@ -99,6 +100,17 @@ def test_a_batch_too_large_is_refused_with_the_accumulate_that_fits(study, works
     dry_run("slurm")
 
 
+def test_a_local_card_is_judged_by_what_its_driver_reports(study, monkeypatch, tmp_path):
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'NVIDIA A100-SXM4-40GB, 2048'")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    study({"train.batch_size": 8})
+    said = dry_run("local", fails=True)
+    assert re.search(r"^train@.* operations", said, re.M)
+    assert "on each NVIDIA A100-SXM4-40GB, which has 1.5 to use" in said
+
+
 def test_jobs_know_what_they_were_given_and_what_a_cancel_loses(study, workspace):
     study(sweeps="sweeps: {a: {rows: [savipp, box_copy], data: [128x192]}}\nstudy: {name: waymo}")
     launcher = Launcher(Plan(Workspace(workspace)), "tpu")
@@ -123,7 +135,7 @@ def test_skypilot_can_start_the_waymo_studys_jobs(study, workspace, tmp_path):
     commands = {j.name: [str(j.folder / "sky.yaml"), *tpu_spec.launch_flags(j)] for j in trainings}
 
     run("uv", "venv", "--python", sys.executable, tmp_path / "sky")
-    run("uv", "pip", "install", "--python", tmp_path / "sky/bin/python", "skypilot[gcp]==0.14.3")
+    run("uv", "pip", "install", "--python", tmp_path / "sky/bin/python", "skypilot==0.14.3")
     reader = tmp_path / "sky/bin/python", Path(__file__).with_name("real_sky.py")
     quiet = {"HOME": str(tmp_path), "SKYPILOT_DISABLE_USAGE_COLLECTION": "1"}
     said = run("unshare", "--net", *reader, json.dumps(commands), **quiet)
