@@ -25,6 +25,7 @@ class Video:
         self.name = entry.name
         self.size = entry.size
         self.location = storage.join(folder, entry.shard)
+        self._path = Path(self.location).absolute()  # a user's code may change the directory
         self._copy: Path | None = None
 
     def __len__(self) -> int:
@@ -102,7 +103,7 @@ class Video:
         Random reads from a bucket are slow, so it is copied.
         """
         if not storage.is_remote(self.location):
-            return Path(self.location)
+            return self._path
         if self._copy is None or not self._copy.exists():
             self._copy = local_copy(self.location, self.entry.sha256, self.entry.bytes)
         return self._copy

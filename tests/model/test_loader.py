@@ -16,6 +16,7 @@ from savipp_model.families.registry import PRESETS
 from tests import waymo_files as w
 from tests.commands import run, savipp
 from tests.shared_data import ROOT
+from tests.workflow.workspaces import write_video
 
 
 def clips_of(folder, **settings):
@@ -151,3 +152,14 @@ def test_frames_of_any_shape_are_cropped(size, cover):
     assert cover <= shares.min() < cover + 0.03
     assert np.mean(shares < 1) > 0.8  # a few are rounded up to the whole frame
     assert ((top + height <= size[0]) & (left + width <= size[1])).all()
+
+
+def test_training_on_unlabelled_video_asks_for_labels_and_for_no_flag(tmp_path):
+    write_video(tmp_path / "video")
+    (tmp_path / "video/gt.txt").unlink()
+    savipp(
+        "prepare", "frames", tmp_path / "video", "--source-fps=5", "--out", data := tmp_path / "d"
+    )
+    said = savipp("train", data, "--skip-unusable", "--out", tmp_path / "run", fails=True)
+    assert "with boxes or masks" in said
+    assert "--" not in said

@@ -25,6 +25,7 @@ from savipp_model.families.region.tracking.competition import MaskProposal, comp
 from savipp_model.families.region.tracking.motion import FramePair, Motion
 from savipp_model.families.region.training import priors
 from savipp_model.families.region.training.episodes import Episodes
+from savipp_model.families.region.training.labelled_frames import LabelledFrames
 from savipp_model.families.region.training.lidar_labels import FrameReturns, heights_above_ground
 from savipp_model.families.registry import PRESETS
 from tests.commands import savipp
@@ -165,10 +166,13 @@ def test_a_dense_depth_map_labels_its_objects_too(tmp_path):
     savipp("simulate", "--out", tmp_path, *scenes)
     savipp("prepare", "movi", tmp_path / "training", "--out", tmp_path / "data", "--size=64x64")
     dataset, config = open_dataset(tmp_path / "data"), PRESETS["savipp_lite"].model
-    episodes, right = Episodes(TrainingWindows(dataset, config, ClipParams()), config), []
+    episodes, right = (
+        Episodes(LabelledFrames(TrainingWindows(dataset, config, ClipParams()), config)),
+        [],
+    )
     for seed in range(20):
-        video, time, track = episodes.choose(np.random.default_rng(seed))
-        if returns := episodes._returns(video, time, track):
+        video, time, track = episodes.frames.choose(np.random.default_rng(seed))
+        if returns := episodes.frames.returns(video, time, track):
             right += list(dataset[video].masks[time][tuple(returns.on.astype(int).T)] == track + 1)
     assert len(right) > 500
     assert np.mean(right) > 0.8
@@ -182,21 +186,25 @@ def test_an_episodes_labels_lie_on_its_object_mirrored_or_not(tmp_path):
         PRESETS["savipp_lite"].model, sampling=SamplingConfig(pasted=0, bystanders=0, stuck=0)
     )
     episodes = Episodes(
-        TrainingWindows(open_dataset(tmp_path / "data"), config, ClipParams(flip=True)), config
+        LabelledFrames(
+            TrainingWindows(open_dataset(tmp_path / "data"), config, ClipParams(flip=True)), config
+        )
     )
     on, off, present, easy = [], [], [], []
     for seed in range(40):
         random = np.random.default_rng(seed)
-        instance = episodes.choose(random)
+        instance = episodes.frames.choose(random)
 
         def painted(video, time, track=instance.track):
-            mask = episodes._stored(video, time).mask
+            mask = episodes.frames.stored(video, time).mask
             ids = np.unique(mask[mask > 0])
-            fits = boxes.iou(boxes.extents(mask, ids), episodes.dataset[video].boxes[time, [track]])
+            fits = boxes.iou(
+                boxes.extents(mask, ids), episodes.frames.dataset[video].boxes[time, [track]]
+            )
             own = (mask == ids[fits.argmax()]) & (fits.max() > 0.5)
             return np.dstack([own * np.uint8(255)] * 3)
 
-        episodes._image = painted
+        episodes.frames.image = painted
         views, labels = episodes.draw(instance, random)
         is_object = views.pixels[..., 0] > 60
         on += list(is_object[(labels.returns > 0) & views.in_frame])
@@ -212,15 +220,15 @@ def test_a_pasted_objects_label_is_its_visible_pixels_and_a_hidden_one_is_absent
     sampling = SamplingConfig(pasted=1, pasted_heights=(0.6, 0.9), stuck=0, astray=0, gone=0)
     config = replace(PRESETS["savipp_lite"].model, sampling=sampling)
     clips = TrainingWindows(open_dataset(streets / "training"), config, ClipParams(flip=True))
-    episodes, agreement, absent = Episodes(clips, config), [], []
-    episodes._image = lambda *_: np.zeros((16, 24, 3), np.uint8)
+    episodes, agreement, absent = Episodes(LabelledFrames(clips, config)), [], []
+    episodes.frames.image = lambda *_: np.zeros((16, 24, 3), np.uint8)
     for seed in range(30):
         colours = iter([(255, 255, 255, 1), *[(255, 0, 0, 1)] * 3])
         episodes._looks = lambda *_, c=colours: partial(
             lambda x, _: x, np.tile(np.float32(next(c)), (9, 5, 1))
         )
         random = np.random.default_rng(seed)
-        views, labels = episodes.draw(episodes.choose(random), random)
+        views, labels = episodes.draw(episodes.frames.choose(random), random)
         is_white = views.pixels[..., 1] > 0.45 * max(views.pixels[..., 1].max(), 200)
         agreement += list((is_white == (labels.pasted > 0))[views.in_frame])
         white = (is_white & views.in_frame).mean(axis=(1, 2))

@@ -12,6 +12,7 @@ import pandas as pd
 import psutil
 import pytest
 
+from savipp_core import storage
 from savipp_core.contents import content_digest
 from tests.commands import finish, run, savipp, start, wait_for
 from tests.workflow.workspaces import (
@@ -211,3 +212,11 @@ def test_a_folders_digest_is_of_its_content_however_that_is_linked(tmp_path):
     os.utime(labels, ns=times)
     assert content_digest(str(tmp_path / "linked")) not in (first, None)
     assert content_digest(str(tmp_path / "missing")) is None
+
+
+def test_a_prefix_in_a_bucket_has_a_digest_of_its_content_too(bucket):
+    first = content_digest(f"{bucket}/raw")
+    storage.write_bytes(f"{bucket}/raw2/other", b"beside it")
+    assert content_digest(f"{bucket}/raw") == first
+    storage.write_bytes(storage.files_in(f"{bucket}/raw")[0], b"altered")
+    assert content_digest(f"{bucket}/raw") not in (first, None)

@@ -11,6 +11,7 @@ from savipp_evaluation.scoring.baselines import TRACKERS
 from savipp_evaluation.scoring.forecasting import FORECASTERS, Forecast
 from savipp_evaluation.scoring.user_tracker import UserTracker
 from savipp_model.interface import Tracker
+from savipp_model.runs.presets import code_of
 from savipp_model.runs.trained import TrainedModel, load_model
 
 Method = TrainedModel | Tracker | Forecast
@@ -38,7 +39,8 @@ def identity_of(method: Method, subject: str) -> dict[str, Any]:
         return {"model": subject} | (
             {"code": method.digests} if isinstance(method, UserTracker) else {}
         )
-    return {
+    own = code_of(method.record.preset)
+    return ({"code": own.digests()} if own else {}) | {
         "model": method.record.name,
         "weights_sha256": method.record.weights_sha256,
         "step": method.checkpoint_step or method.record.train.steps,

@@ -109,7 +109,7 @@ class Scores(Record, frozen=True):
     protocol: Protocol | None = None
     seen_in_training: int  # videos; 0 unless that was asked for
     learning: Learning | None  # None for a baseline
-    code: dict[str, str] | None = None  # of a user's tracker: a digest of each of its modules
+    code: dict[str, str] | None = None  # of a user's tracker or model: a digest of each module
     predictions_sha256: str | None = None
     tracking: TrackingScores | None = None
     videos: VideoScores | None = None

@@ -115,7 +115,8 @@ def plan(
     shards = storage.place_in(params.bucket, out) if params.bucket else out
     versions = [importlib.metadata.version(library) for library in _LIBRARIES]
     own = [reader.code] if isinstance(reader, OwnSource) else []
-    code = json_digest([Sources().digests_with(Code((_WORKER,), (source,)), own), versions])
+    read = [each.read_on_import() for each in own]
+    code = json_digest([Sources().digests_with(Code((_WORKER,), (source,)), own), versions, read])
     # Inputs given by relative paths move with the checkout, so the manifest names no machine.
     relocatable = not any(storage.is_remote(p) for p in (shards, *inputs)) and not any(
         map(os.path.isabs, inputs)

@@ -54,7 +54,7 @@ class TrackingConfig:
     coast_periods: float = 2  # for which a hidden object keeps its box
     patience_periods: float = 15  # for which it is sought; longer risks taking another object
     leaving_share: float = 0.05  # of a box, passing out in a period; less ends tracks sooner
-    smallest_side: float = 5  # in pixels of that copy: an object that has shrunk to less is gone
+    smallest_side: float = 5  # in pixels of that copy; an object that halves to less is gone
 
     # Competition
     certain_logit: float = 4  # a higher one counts for no more when slots compete for a pixel

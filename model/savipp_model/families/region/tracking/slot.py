@@ -52,6 +52,7 @@ class Slot:
     good_views: tuple[Memory, ...] = ()  # the first, and then from the oldest to the newest
     since_good_view: float = 0  # periods
     latest_view: Memory | None = None
+    smallest_side: float = 0  # below which its object is gone
     velocity: Motion | None = None  # its motion in one period
 
     def guesses(
@@ -80,7 +81,7 @@ class Slot:
             if (
                 is_new
                 and sides(guess.box).min() > 1
-                and sides(guess.box).max() > config.smallest_side
+                and sides(guess.box).max() > self.smallest_side
             ):
                 distinct.append(guess)
         return distinct
@@ -104,6 +105,7 @@ class Slot:
         if not self.good_views:
             self.good_views, self.latest_view = (memory,), memory
             self.life = TrackLife(TrackState.VISIBLE)
+            self.smallest_side = min(config.smallest_side, sides(self.box).max() / 2)
             return
         unhidden = float((kept.sum() + 1) / (claimed.sum() + 1))
         is_seen = self.sees(seen) and unhidden > config.least_unhidden

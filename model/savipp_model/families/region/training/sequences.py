@@ -18,7 +18,8 @@ from savipp_core.errors import Message
 from savipp_model.data.params import ClipParams
 from savipp_model.data.training_windows import TrainingWindows
 from savipp_model.families.region.network.arrays import TrainingSequence
-from savipp_model.families.region.training.episodes import Episodes, Instance
+from savipp_model.families.region.training.episodes import Episodes
+from savipp_model.families.region.training.labelled_frames import Instance, LabelledFrames
 from savipp_model.layers.architecture import Architecture, Weights, true_float32
 
 _EPISODE, _ORDER, _SEQUENCE = range(3)  # random streams
@@ -33,10 +34,11 @@ class SequencePool:
         self, dataset: Dataset, architecture: Architecture, params: ClipParams, frozen: Weights
     ) -> None:
         config = architecture.config
-        self.params, self._episodes = (
+        self.params, self._frames = (
             params,
-            Episodes(TrainingWindows(dataset, config, params), config),
+            LabelledFrames(TrainingWindows(dataset, config, params), config),
         )
+        self._episodes = Episodes(self._frames)
         self._encode: Callable[..., jax.Array] | None = None
         encoder = {name for name in architecture.weight_shapes() if name.startswith("encoder/")}
         if encoder <= frozen.keys():
@@ -50,7 +52,7 @@ class SequencePool:
 
     def describe(self, number: int) -> Message:
         (position, time, track), _ = self._instance(self._episode_of(number))
-        video = self._episodes.dataset[position]
+        video = self._frames.dataset[position]
         return f"track {video.track_ids[track]} of {video.name} around frame {time}"
 
     def first_reads(self, count: int) -> float:
@@ -83,7 +85,7 @@ class SequencePool:
 
     def _instance(self, episode: int) -> tuple[Instance, np.random.Generator]:
         random = np.random.default_rng([self.params.seed, _EPISODE, episode])
-        return self._episodes.choose(random), random
+        return self._frames.choose(random), random
 
     def _episode(self, number: int) -> TrainingSequence:
         place = number % self.params.episodes
