@@ -46,5 +46,5 @@ def track(
     return masks
 
 
-# As its authors run it. That is several times as fast where the hardware has bfloat16.
+# For hardware that has bfloat16.
 track_in_bfloat16 = torch.autocast(DEVICE, torch.bfloat16)(track)

@@ -43,7 +43,7 @@ def stages():
         ("core/bucket_lock", "HEARTBEAT_S = 5", "HEARTBEAT_S = 6", set()),
         ("core/dataset", "is missing", "is not there", set()),
         ("model/families/region/training/episodes", "normal(-0.1,", "normal(-0.2,", {"train"}),
-        ("model/families/region/tracking/slot", "presence > 0.5", "presence > 0.6", SCORING),
+        ("model/families/region/tracking/slot", "else 0.5", "else 0.6", SCORING),
         (f"{REGIONS}/small_cnn/model", "4 * images", "3 * images", LEARNING),
         ("core/video_files", "0.35", "0.25", set()),
         ("core/shard", "zstd:1", "zstd:2", {"prepare"}),

@@ -106,6 +106,7 @@ def test_fine_tuning_says_which_losses_the_data_feeds(no_depth, tiny_run, tmp_pa
 def test_a_region_model_learns_masks_from_such_data(no_depth, streets, tmp_path):
     savipp("train", streets / "training", "--steps=0", "--out", tmp_path / "first")
     flags = "--steps=6", "--batch-size=2", "--start-from", tmp_path / "first"
+    flags += ("--set=model.sampling.pasted=0.5",)  # so that twelve examples have both kinds
     said = savipp("train", no_depth, *flags, "--out", tmp_path / "next")
     assert describe_losses(PRESETS["savipp_lite"].model, ["depth"]) in said
     for name, target in PRESETS["savipp_lite"].model.losses.items():

@@ -105,7 +105,7 @@ def test_a_short_kitti_study_runs_from_real_files_and_pushes_no_frame(tmp_path, 
     for old, new in (
         ("data/kitti ", f'"{data}" '),
         ('"0000=0:153", "0003=0:143"', '"0003=0:21"'),
-        ('"0001=0:99", "0002=0:91", "0010=0:21"', '"0001=0:19", 0010'),
+        ('"0001=0:99", "0002=0:91", "0010=0:21", "0017=0:145"', '"0001=0:19", 0010'),
         ("192x640", "48x160"),
         ("model: {preset: savipp_dino}", f"model: {json.dumps(TINY_DINO_MODEL)}"),
         ("evaluate:", f"train: {json.dumps(TINY_DINO_RECIPE)}\nevaluate:"),
@@ -113,6 +113,10 @@ def test_a_short_kitti_study_runs_from_real_files_and_pushes_no_frame(tmp_path, 
         ("[0, 1, 2]", "[0]"),
         ("[dino_untrained, dino_no_pretraining, savipp_lite, savipp_mini]", "[savipp_dino]"),
         ("[0, 10, 20, 40]", "[0]"),
+        ("[savipp_dino, box_copy, box_flow]", "[savipp_dino]"),
+        ("[dino_no_rules]", "[savipp_dino]"),
+        ("[0, 1, 2]", "[0]"),
+        *[("[videos, backwards]", "[backwards]"), ("[375x1242]", "[96x320]")] * 2,
     ):
         edit(folder / "params.yaml", old, new)
     savipp_in(folder, "sync")
@@ -121,6 +125,14 @@ def test_a_short_kitti_study_runs_from_real_files_and_pushes_no_frame(tmp_path, 
     table = pd.read_csv(folder / "results/kitti/tracking.csv", index_col="model")
     assert table["mask_iou"].notna().all()
     assert table["box_miou"].idxmin() == "box_copy"
+    whole = pd.read_csv(folder / "results/kitti/videos.csv").iloc[0]
+    assert whole[["protocol", "evaluate.size", "class"]].tolist() == [
+        "backwards",
+        "96x320",
+        "vehicle",
+    ]
+    cell = "videos:savipp_dino,0,backwards,96x320,vehicle:hota"
+    assert "size=96x320" in audit(folder, "--trace", cell)["runs"][0]["scored_on"]
     provenance = folder / "results/kitti/runs/savipp_dino-0-0/train.provenance.json"
     assert TINY_DINO_MODEL["encoder"]["sha256"] in provenance.read_text()
     assert audit(folder, "kitti")["complete"]

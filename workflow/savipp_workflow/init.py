@@ -57,7 +57,7 @@ def _shipped() -> Workspace:
 
 def _starting_files(study: str | None) -> dict[str, bytes]:
     shipped = _shipped()
-    files = {".dvcignore": (shipped.root / ".dvcignore").read_bytes()}
+    files = {".dvcignore": next(shipped.root.glob("*dvcignore")).read_bytes()}
     if study is None:
         paths = shipped.studies().values()
         return files | {str(path.relative_to(shipped.root)): path.read_bytes() for path in paths}

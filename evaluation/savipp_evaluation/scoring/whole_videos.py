@@ -21,7 +21,7 @@ from savipp_evaluation.scoring.predictions import Keep
 from savipp_evaluation.scoring.scores import OBJECT_COLUMNS, VideoScores
 from savipp_evaluation.scoring.track_metrics import Overlaps, TrackCounts
 from savipp_model.interface import Tracker, Tracks
-from savipp_model.predict.entrances import Moment, Tracked, follow_entrances
+from savipp_model.predict.entrances import GivenFrame, Tracked, follow_entrances
 
 
 def score_videos(
@@ -38,8 +38,8 @@ def score_videos(
         for video in dataset:
             with tempfile.TemporaryFile() as spool:  # so that memory stays the same on any length
                 scorer = _Scorer(video, on_masks, tracker.conditional, spool)
-                moments = _moments(video, backwards)
-                for tracked in follow_entrances(tracker, moments, video.name):
+                frames = _given_frames(video, backwards)
+                for tracked in follow_entrances(tracker, frames, video.name):
                     scorer.add(tracked)
                     keep(done, Tracks(tracked.masks[None]))
                     bar.update(done := done + 1)
@@ -64,7 +64,7 @@ def score_videos(
     return summary, pd.DataFrame(objects, columns=OBJECT_COLUMNS)
 
 
-def _moments(video: Video, backwards: bool) -> Iterator[Moment]:
+def _given_frames(video: Video, backwards: bool) -> Iterator[GivenFrame]:
     index, entered = video.index, set[int]()
     times = range(len(video))[:: -1 if backwards else 1]
     for before, time in itertools.pairwise([times[0], *times]):
@@ -74,7 +74,7 @@ def _moments(video: Video, backwards: bool) -> Iterator[Moment]:
         entered |= entering.keys()
         periods = max(abs(int(index.ticks[time] - index.ticks[before])), 1)
         depth = functools.partial(shard.stack_depth, [stored], index.camera_size, video.size)
-        yield Moment(time, stored, entering, periods, depth)
+        yield GivenFrame(time, stored, entering, periods, depth)
 
 
 def _boxes_at(video: Video, time: int) -> dict[int, np.ndarray]:
@@ -116,7 +116,7 @@ class _Scorer:
         ] = {}  # the first frame, the frames, and the sum of IoU
 
     def add(self, tracked: Tracked) -> None:
-        time, stored, index = tracked.moment.time, tracked.moment.stored, self._video.index
+        time, stored, index = tracked.frame.time, tracked.frame.stored, self._video.index
         if not (index.masked if self._on_masks else index.labelled)[time]:
             return
         (ignored,) = shard.stack_ignored([stored], self._video.size)

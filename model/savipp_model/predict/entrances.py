@@ -16,7 +16,7 @@ Boxes = Mapping[int, Float[np.ndarray, "4"]]  # by track, numbered from 1
 _LONGEST_STRETCH = 50  # frames that a tracker of clips is given at once
 
 
-class Moment(NamedTuple):
+class GivenFrame(NamedTuple):
     time: int
     stored: StoredFrame
     entering: Boxes
@@ -30,76 +30,76 @@ class Moment(NamedTuple):
 
 
 class Tracked(NamedTuple):
-    moment: Moment
+    frame: GivenFrame
     masks: Int32[np.ndarray, "height width"]  # of tracks; with no boxes given, of slots plus one
     boxes: dict[int, Float[np.ndarray, "4"]]
 
 
-def follow_entrances(tracker: Tracker, moments: Iterator[Moment], name: str) -> Iterator[Tracked]:
+def follow_entrances(
+    tracker: Tracker, frames: Iterator[GivenFrame], name: str
+) -> Iterator[Tracked]:
     if tracker.online:
-        return _step_by_step(tracker, moments)
-    return (_at_once if tracker.takes_starts else _in_stretches)(tracker, moments, name)
+        return _step_by_step(tracker, frames)
+    return (_at_once if tracker.takes_starts else _in_stretches)(tracker, frames, name)
 
 
-def _step_by_step(tracker: Tracker, moments: Iterator[Moment]) -> Iterator[Tracked]:
+def _step_by_step(tracker: Tracker, frames: Iterator[GivenFrame]) -> Iterator[Tracked]:
     """An object that finds no free slot is never tracked."""
     state, owners = tracker.start(), dict[int, int]()
-    for moment in moments:
+    for frame in frames:
         numbers = range(1, tracker.capacity + 1) if tracker.capacity else itertools.count(1)
         free = (number for number in numbers if number not in owners)
-        new = dict(zip(free, moment.entering, strict=False)) if tracker.conditional else {}
+        new = dict(zip(free, frame.entering, strict=False)) if tracker.conditional else {}
         owners |= new
-        given = {number: moment.entering[track] for number, track in new.items()}
-        tracks, state = tracker.step(state, moment.image, given, moment.periods)
-        yield _tracked(tracker, moment, tracks, owners)
+        given = {number: frame.entering[track] for number, track in new.items()}
+        tracks, state = tracker.step(state, frame.image, given, frame.periods)
+        yield _tracked(tracker, frame, tracks, owners)
         owners = {number: track for number, track in owners.items() if number in tracks.objects}
 
 
-def _at_once(tracker: Tracker, moments: Iterator[Moment], name: str) -> Iterator[Tracked]:
-    whole = list(moments)
-    given = {track: box for moment in whole for track, box in moment.entering.items()}
-    starts = [time for time, moment in enumerate(whole) for _ in moment.entering]
+def _at_once(tracker: Tracker, frames: Iterator[GivenFrame], name: str) -> Iterator[Tracked]:
+    whole = list(frames)
+    given = {track: box for frame in whole for track, box in frame.entering.items()}
+    starts = [time for time, frame in enumerate(whole) for _ in frame.entering]
     return _clip(tracker, whole, given, name, np.array(starts, int))
 
 
-def _in_stretches(tracker: Tracker, moments: Iterator[Moment], name: str) -> Iterator[Tracked]:
+def _in_stretches(tracker: Tracker, frames: Iterator[GivenFrame], name: str) -> Iterator[Tracked]:
     """Starts the tracker again wherever an object enters, from its own boxes in that frame."""
-    stretch, carried = [next(moments)], dict[int, np.ndarray]()
-    for moment in moments:
-        stretch.append(moment)
-        if (moment.entering and tracker.conditional) or len(stretch) == _LONGEST_STRETCH:
+    stretch, carried = [next(frames)], dict[int, np.ndarray]()
+    for frame in frames:
+        stretch.append(frame)
+        if (frame.entering and tracker.conditional) or len(stretch) == _LONGEST_STRETCH:
             *done, last = _clip(tracker, stretch, carried | dict(stretch[0].entering), name)
             yield from done
-            stretch, carried = [moment], last.boxes
+            stretch, carried = [frame], last.boxes
     yield from _clip(tracker, stretch, carried | dict(stretch[0].entering), name)
 
 
 def _clip(
     tracker: Tracker,
-    moments: Sequence[Moment],
+    frames: Sequence[GivenFrame],
     given: Boxes,
     name: str,
     starts: np.ndarray | None = None,
 ) -> Iterator[Tracked]:
-    stored = [moment.stored for moment in moments]
+    stored = [frame.stored for frame in frames]
     clip = Clip(
-        frames=[moment.image for moment in moments],
+        frames=[frame.image for frame in frames],
         boxes=np.array(list(given.values()), np.float32).reshape(-1, 4)[
             : None if tracker.conditional else 0
         ],
-        depth=None
-        if starts is not None
-        else np.concatenate([moment.depth() for moment in moments]),
+        depth=None if starts is not None else np.concatenate([frame.depth() for frame in frames]),
         flow=None if stored[0].flow is None else stack(stored, "flow"),
-        name=f"{name} from frame {moments[0].time}",
+        name=f"{name} from frame {frames[0].time}",
         starts=starts,
     )
-    for moment, tracks in zip(moments, tracker.track(clip), strict=True):
-        yield _tracked(tracker, moment, tracks, dict(enumerate(given, 1)))
+    for frame, tracks in zip(frames, tracker.track(clip), strict=True):
+        yield _tracked(tracker, frame, tracks, dict(enumerate(given, 1)))
 
 
 def _tracked(
-    tracker: Tracker, moment: Moment, tracks: FrameTracks, owners: Mapping[int, int]
+    tracker: Tracker, frame: GivenFrame, tracks: FrameTracks, owners: Mapping[int, int]
 ) -> Tracked:
     masks = tracks.masks if tracker.conditional else tracks.masks + 1
     if not tracker.conditional:
@@ -112,5 +112,5 @@ def _tracked(
         corners = tracks.boxes[[number - 1 for number in owners]]
     pairs = zip(owners.values(), corners, strict=True)
     return Tracked(
-        moment, table[masks], {track: box for track, box in pairs if box_math.is_present(box)}
+        frame, table[masks], {track: box for track, box in pairs if box_math.is_present(box)}
     )
