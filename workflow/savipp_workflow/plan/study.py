@@ -177,6 +177,7 @@ class Plan:
         figures = [f"{results}/figures"] * (not run.forecasts)
         long_videos = data.split(-1 if run.evaluation.size else 1)
         drawn = [run, *compared_runs(self.runs, self.places.study)]
+        drawn += [each for each in self.runs if run.forecasts and each.forecasts and each.baseline]
         yield Stage(
             "report",
             "",
