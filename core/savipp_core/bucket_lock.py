@@ -13,7 +13,7 @@ from savipp_core.outputs import exclusive
 
 HEARTBEAT_S = 5.0
 _MISSED_BEATS = 4
-_OWNER_BYTES = 16
+_OWNER_BYTES = 32
 
 Check = Callable[[], None]  # raises if the folder has been taken over
 
@@ -34,7 +34,7 @@ def exclusive_prefix(prefix: str) -> Iterator[Check]:
 
     A holder that was only asleep, or cut off, finds another's name there, and must stop.
     """
-    path, owner = storage.join(prefix, ".lock"), uuid.uuid4().bytes
+    path, owner = storage.join(prefix, ".lock"), uuid.uuid4().hex.encode()
     stopped, lost = threading.Event(), threading.Event()
     busy = SavippError(f"Another process is writing to {prefix}")
     if not _has_lapsed(path):
@@ -43,7 +43,8 @@ def exclusive_prefix(prefix: str) -> Iterator[Check]:
         with storage.file_system(path) as files:
             files.pipe_file(path, owner, mode="create")
     except FileExistsError:
-        raise busy from None
+        if _read(path) != owner:  # or the client has retried a write that had succeeded
+            raise busy from None
 
     def is_ours() -> bool:
         if (_read(path) or b"")[:_OWNER_BYTES] != owner:
@@ -54,7 +55,7 @@ def exclusive_prefix(prefix: str) -> Iterator[Check]:
         while not stopped.wait(HEARTBEAT_S):
             with suppress(OSError):
                 if is_ours():
-                    storage.write_bytes(path, owner + uuid.uuid4().bytes)
+                    storage.write_bytes(path, owner + uuid.uuid4().hex.encode())
 
     def check() -> None:
         if not is_ours():

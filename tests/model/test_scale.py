@@ -151,7 +151,8 @@ from jax._src import compiler
 from savipp_model.runs import backend
 backend.on_accelerator = lambda: True
 backend.keep_compiled_programs("gs://bucket/run")
-options = compiler.get_compile_options(1, 1).executable_build_options.debug_options
+whole = compiler.get_compile_options(1, 1)  # which owns the memory of its parts
+options = whole.executable_build_options.debug_options
 print([backend.jax.config.jax_compilation_cache_dir, options.xla_gpu_per_fusion_autotune_cache_dir])
 """
     assert run(sys.executable, "-c", program) == "['gs://bucket/run/compiled', '']\n"
