@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from savipp.cli import data, launch, models, results, studies
+from savipp.cli import data, launch, models, report, results, studies
 from savipp.cli.failures import reporting_failures
 from savipp.cli.options import option
 from savipp_core.allocator import collect_less_often, keep_freed_memory
@@ -21,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for commands in (data.app, models.app, results.app, studies.app, launch.app):
+for commands in (data.app, models.app, results.app, report.app, studies.app, launch.app):
     app.add_typer(commands)
 
 

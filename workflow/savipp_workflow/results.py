@@ -11,7 +11,7 @@ from savipp_evaluation.scoring.scores import SCORES, Scores, Variant, parse_scor
 from savipp_evaluation.tables.study import Run, Study, told_apart
 from savipp_workflow.plan.names import as_text
 from savipp_workflow.plan.places import HEADLINE, RECIPE, RECORDS, RUNS
-from savipp_workflow.plan.study import compared_runs, featured_run
+from savipp_workflow.plan.report_stage import compared_runs, featured_run
 from savipp_workflow.plan.sweeps import SHORT_KEYS, PlannedRun, planned_runs
 from savipp_workflow.provenance import Provenance
 from savipp_workflow.records import Records

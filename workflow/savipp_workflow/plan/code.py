@@ -3,7 +3,8 @@
 _COMMANDS = {
     "data": ("simulate", "prepare", "check", "verify"),
     "models": ("train", "evaluate"),
-    "results": ("tables", "report"),
+    "results": ("tables",),
+    "report": ("report",),
 }
 ENTRIES = {
     name: f"savipp.cli.{module}.{name}" for module, names in _COMMANDS.items() for name in names

@@ -8,7 +8,7 @@ from pathlib import Path
 from savipp_core import file_reads, storage
 from savipp_core.code_identity import Sources
 from savipp_core.errors import SavippError, some_of
-from savipp_core.params import dotted, read_params
+from savipp_core.params import read_params
 from savipp_evaluation.scoring.scores import PAPER_MODELS
 from savipp_model.runs.identity import code_using
 from savipp_workflow.plan.code import ENTRIES
@@ -16,15 +16,13 @@ from savipp_workflow.plan.data_stages import DataStages
 from savipp_workflow.plan.datasets import datasets_of
 from savipp_workflow.plan.names import plain
 from savipp_workflow.plan.places import HEADLINE, RECIPE, RECORDS, RUNS, Places
+from savipp_workflow.plan.report_stage import featured_run, report_stage
 from savipp_workflow.plan.run_stages import evaluate_stage, train_stage
 from savipp_workflow.plan.stage import DATA_PATH, Identity, Output, Stage
 from savipp_workflow.plan.sweeps import PlannedRun, planned_runs
 from savipp_workflow.provenance import Provenance
 from savipp_workflow.records import Records
-from savipp_workflow.workspace import StudyParams, Workspace
-
-_FIGURES = ("comparison.png", "comparison.pdf", "long_clip.png", "long_clip.pdf")
-_COMPARED = 4  # rows of Figure 5 besides the featured one, unless the study names them
+from savipp_workflow.workspace import Workspace
 
 
 class Plan:
@@ -46,7 +44,9 @@ class Plan:
         self.featured = featured_run(self.runs, self.places.study.featured)
         earlier = list({stage.name: stage for stage in self._run_stages()}.values())
         tables = self._tables(earlier)
-        self.stages = [*earlier, tables, *self._report(tables)]
+        self.stages = [*earlier, tables]
+        if run := self.featured:
+            self.stages += [report_stage(run, self.runs, self.scored_on(run), self.places, tables)]
 
     def stage(self, name: str) -> Stage:
         for stage in self.stages:
@@ -165,74 +165,3 @@ class Plan:
             },
             redone_with=tuple(earlier),
         )
-
-    def _report(self, tables: Stage) -> Iterator[Stage]:
-        if not (run := self.featured) or not run.training:
-            return
-        data, results = self.scored_on(run), self.places.results
-        private = self.places.is_private(data.data)
-        # Only simulated frames may go into git.
-        pictures = [f"{results}/{'strips.png' if run.forecasts else 'masks.gif'}"]
-        pictures *= data.data.simulated
-        figures = [f"{results}/figures"] * (not run.forecasts)
-        long_videos = data.split(-1 if run.evaluation.size else 1)
-        drawn = [run, *compared_runs(self.runs, self.places.study)]
-        drawn += [each for each in self.runs if run.forecasts and each.forecasts and each.baseline]
-        yield Stage(
-            "report",
-            "",
-            arguments=(
-                f"report {results} {self.places.params_flag}",
-                f"--run {self.places.out}/{RUNS}/{run.training_name} --data {data.split(-1)}",
-                f"--scored-in {self.places.out}/{RUNS}/{run.name}"
-                * (run.name != run.training_name),
-                *(f"--picture {picture}" for picture in pictures),
-                *(f"--figures {folder} --long-videos {long_videos}" for folder in figures),
-            ),
-            inputs=(f"{results}/{RUNS}", data.shards),
-            outputs=(
-                Output(f"{results}/report.html", private=private),
-                *(Output(picture, in_git=True) for picture in pictures),
-                *(
-                    Output(f"{folder}/{name}", in_git=data.data.simulated, private=private)
-                    for folder in figures
-                    for name in _FIGURES
-                ),
-            ),
-            provenance=f"{results}/report.provenance.json",
-            code=code_using(
-                ENTRIES["report"],
-                [each.training for each in drawn if each.training],
-                *(each.baseline for each in drawn if each.baseline),
-            ),
-            settings=dotted({"study": self.places.study.model_dump(include={"title", "compared"})}),
-            follows=(tables.provenance, "stage"),
-            redone_with=(tables,),
-        )
-
-
-def featured_run(runs: Sequence[PlannedRun], name: str | None) -> PlannedRun | None:
-    """Returns the trained run that the report shows, if there is any."""
-    trained = {
-        run.name: run for run in runs if run.training and run.evaluation.protocol == "windows"
-    }
-    if name and trained and name not in trained:
-        raise SavippError(f"study.featured must be one of {some_of(trained)}, and is '{name}'")
-    return trained.get(name or next(iter(trained), ""))
-
-
-def compared_runs(runs: Sequence[PlannedRun], study: StudyParams) -> list[PlannedRun]:
-    """Returns those that the study names, or else the first run of its first few other rows."""
-    if (featured := featured_run(runs, study.featured)) is None:
-        return []
-    alike = {
-        run.name: run
-        for run in runs
-        if (run.data, run.in_windows, run.name) == (featured.data, True, run.training_name)
-    }
-    if study.compared is None:
-        rows = {run.row: run for run in reversed(alike.values()) if run.row != featured.row}
-        return sorted(rows.values(), key=runs.index)[:_COMPARED]
-    if unknown := [name for name in study.compared if name not in alike]:
-        raise SavippError(f"study.compared must be among {some_of(alike)}, and has '{unknown[0]}'")
-    return [alike[name] for name in study.compared]
