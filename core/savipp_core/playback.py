@@ -14,6 +14,7 @@ from savipp_core.progress import say
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
 CLOCK_ERROR = 0.02  # 29.97 fps is 30, and so is a camera whose clock drifts
+_NEAR_RATE = 1.25  # 24 fps cannot give 5, and gives 4, 4.8 or 6
 _SLOWEST_CAMERA_FPS = 20
 _SLACK_S = 0.005  # containers round their timestamps
 _LONGEST_HOLD_S = 10  # a frame before a longer gap stays on screen for only this long
@@ -55,6 +56,11 @@ def evened(fps: float, wanted_fps: float) -> float:
     """A rate that is within a clock's error of a multiple of the wanted one is that multiple."""
     multiple = max(round(fps / wanted_fps), 1) * wanted_fps
     return multiple if abs(multiple / fps - 1) < CLOCK_ERROR else fps
+
+
+def is_near_rate(fps: float, wanted_fps: float) -> bool:
+    """Says whether a model that knows one rate can be given the other."""
+    return max(fps / wanted_fps, wanted_fps / fps) <= _NEAR_RATE + 1e-9
 
 
 def rate_of_files(frames: FrameSequence, given_fps: float) -> float:

@@ -228,7 +228,9 @@ def write(folder, name, annotations, footage):
 
 @st.composite
 def tracks(draw):
-    names = st.sampled_from(["car", "Person", "traffic light", "class 7", "=1+1", 'a,"b";é', ""])
+    names = st.sampled_from(
+        ["car", "Person", "traffic light", "class 7", "=1+1", "'=1", 'a,"b";é', ""]
+    )
     classes = draw(st.dictionaries(st.integers(0, 2**60), names, min_size=1, max_size=4))
     places = st.tuples(st.integers(1, 5), st.sampled_from(list(classes)))
     annotations = []

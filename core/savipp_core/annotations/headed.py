@@ -20,6 +20,7 @@ from savipp_core.annotations.records import (
 from savipp_core.annotations.table import Rows, is_number, parse_each, to_number, to_whole
 from savipp_core.errors import SavippError
 from savipp_core.playback import PICTURE_SUFFIXES
+from savipp_core.spreadsheet import unguarded
 
 _SYNONYMS = {
     "left": ("left", "x", "x1", "xmin", "bbleft", "bboxleft"),
@@ -97,8 +98,7 @@ def _annotation(named: Sequence[tuple[str, Any]], footage: Footage, is_mot: bool
     size = [to_number(fields.get(name, side)) for name, side in stated]
     corners = _corners(fields, size)
     track = fields.get("id", -1)
-    # A spreadsheet would run a name that starts as a formula does, so an apostrophe guards it.
-    category = re.sub(r"^'(?=['=+@-])", "", str(fields.get("class", "")).strip())
+    category = unguarded(str(fields.get("class", "")).strip())
     flags = (value for heading, value in named if _plain(heading) in ("conf", "flag"))
     return Annotation(
         _frame(fields, footage),

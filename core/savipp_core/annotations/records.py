@@ -16,6 +16,7 @@ from savipp_core.images import Size, has_same_shape
 Corners = tuple[float, ...]  # left, top, right and bottom, in pixels from the frame's corner
 RunLengths = dict[str, Any]  # a mask as pycocotools encodes it
 MOTS_CLASSES, MOTS_IGNORED_CLASS, MOTS_IGNORED_ID = {1: "car", 2: "pedestrian"}, 10, 10_000
+IDS_A_CLASS = 1000  # in MOTS, an id is its class in thousands, plus its track's number
 _VOID = 65535  # in a 16-bit mask
 
 

@@ -13,6 +13,7 @@ import pycocotools.mask
 
 from savipp_core.annotations.records import MOTS_CLASSES, Annotation
 from savipp_core.images import Size
+from savipp_core.spreadsheet import as_text
 
 PREDICTION = "prediction.json"  # the record beside the files, which names each object's class
 Add = Callable[[int, Sequence[Annotation]], None]  # takes a frame's number from 1, and its objects
@@ -96,9 +97,8 @@ def _named(objects: Sequence[Annotation]) -> Iterator[dict[str, Any]]:
 
 def _csv(file: TextIO, _: VideoInfo) -> _Writer:
     (table := csv.DictWriter(file, _HEADINGS, lineterminator="\n")).writeheader()
-    # A spreadsheet would run a name that starts as a formula does.
     yield lambda _, objects: table.writerows(
-        row | {"class": re.sub(r"^(?=['=+@-])", "'", row["class"])} for row in _named(objects)
+        row | {"class": as_text(row["class"])} for row in _named(objects)
     )
 
 

@@ -11,7 +11,7 @@ from jaxtyping import Bool, Integer, UInt8
 
 from savipp_core import storage
 from savipp_core.annotations.labels import are_key_frames
-from savipp_core.annotations.records import MOTS_CLASSES, MOTS_IGNORED_ID
+from savipp_core.annotations.records import IDS_A_CLASS, MOTS_CLASSES, MOTS_IGNORED_ID
 from savipp_core.errors import SavippError
 from savipp_core.images import Image, Size, resize, resize_instances
 from savipp_core.points import Points
@@ -19,7 +19,6 @@ from savipp_core.shard import StoredFrame
 from savipp_pipelines.prepare.decoding import decode_png
 
 Ids = Integer[np.ndarray, "height width"]
-IDS_A_CLASS = 1000  # in MOTS, an id is its class in thousands, plus its track's number
 _WHITE, _WHITE_16_BITS = 255, 65535
 _MOST_LEVELS, _LIGHT = 8, 200
 _TOLD_APART = 16  # grey levels, between values that were chosen to be seen and not to count

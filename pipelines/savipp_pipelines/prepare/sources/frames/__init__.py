@@ -1,7 +1,6 @@
 """Anyone's videos, as folders of frames or as video files, with the labels that lie beside them."""
 
 import functools
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -9,7 +8,7 @@ from savipp_core.annotations.labels import usual_gap
 from savipp_core.annotations.reading import read_labels
 from savipp_core.errors import SavippError
 from savipp_core.manifest import Parameters
-from savipp_core.playback import evened
+from savipp_core.playback import evened, is_near_rate
 from savipp_pipelines.prepare.choices import Choice
 from savipp_pipelines.prepare.options import PrepareParams
 from savipp_pipelines.prepare.sampling import stride_of
@@ -22,7 +21,6 @@ from savipp_pipelines.prepare.sources.frames.units import unit_of
 SETTINGS = ("sequences", "source_fps", "depth_scale")
 _USUAL_FPS = 5  # the rate of the models
 _SHORTER_SIDE = 480  # at most, by default
-_NEAR_RATE = 1.25  # the factor by which a rate may differ from the one that is wanted
 
 
 def find(inputs: Sequence[str], params: PrepareParams) -> tuple[Parameters, list[Unit]]:
@@ -63,7 +61,7 @@ def find(inputs: Sequence[str], params: PrepareParams) -> tuple[Parameters, list
 def read(unit: Unit, parameters: Parameters) -> Iterator[Segment]:
     assert parameters.size and unit.rate_hz
     size, stride = parameters.size, stride_of(unit.rate_hz, parameters.fps)
-    if not _is_near(unit.rate_hz / stride, parameters.fps):
+    if not is_near_rate(unit.rate_hz / stride, parameters.fps):
         raise SavippError(
             f"its {unit.rate_hz:g} fps gives nothing near the dataset's {parameters.fps:g}. "
             "Choose an --fps that every video can give within a quarter."
@@ -100,13 +98,9 @@ def _defaults(unit: Unit) -> tuple[tuple[int, int], float]:
     with suppress(SavippError):  # which reading the video reports
         gap = read_labels(unit.paths("labels"), footage).step or gap
     usual = stride_of(rate, _USUAL_FPS)
-    strides = [n for n in range(1, 2 * usual) if _is_near(rate / n, _USUAL_FPS)]
+    strides = [n for n in range(1, 2 * usual) if is_near_rate(rate / n, _USUAL_FPS)]
     in_step = [n for n in strides if gap > 1 and (gap % n == 0 or n % gap == 0)]
     stride = min(in_step, key=lambda n: abs(n - usual), default=usual)
     scale = min(_SHORTER_SIDE / min(footage.size), 1)
     size = round(footage.size[0] * scale), round(footage.size[1] * scale)
     return size, evened(rate, _USUAL_FPS) / stride
-
-
-def _is_near(fps: float, wanted: float) -> bool:
-    return abs(math.log(fps / wanted)) <= math.log(_NEAR_RATE) + 1e-9

@@ -7,13 +7,13 @@ import numpy as np
 from savipp_core import boxes
 from savipp_core.annotations import benchmarks
 from savipp_core.annotations.labels import VideoLabels
-from savipp_core.annotations.records import Footage, Listing
+from savipp_core.annotations.records import IDS_A_CLASS, Footage, Listing
 from savipp_core.annotations.table import Rows, read_text, words_by_line
 from savipp_core.errors import SavippError
 from savipp_core.images import Size
 from savipp_pipelines.prepare.source import Label
 from savipp_pipelines.prepare.sources.kitti.layout import by_number
-from savipp_pipelines.prepare.sources.masks import IDS_A_CLASS, FrameMasks, MaskFiles
+from savipp_pipelines.prepare.sources.masks import FrameMasks, MaskFiles
 
 _CLASSES = {
     **dict.fromkeys(("Car", "Van", "Truck", "Tram"), "vehicle"),
