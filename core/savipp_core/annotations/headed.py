@@ -69,7 +69,9 @@ def read_table(rows: Rows, name: str, footage: Footage) -> Listing:
     def parse(row: Sequence[str]) -> Annotation:
         if any(row[len(header) :]):
             raise SavippError("there are more values than headings")
-        return _annotation(list(zip(header[:kept], row, strict=False)), footage, is_mot)
+        return _annotation(
+            list(zip(header[:kept], map(unguarded, row), strict=False)), footage, is_mot
+        )
 
     body = {line: row for line, row in rows.items() if row != header}
     if is_mot and body and list(map(_NAMES.get, plain)) == _MOT_FIELDS:  # the rest have no heading
@@ -98,7 +100,7 @@ def _annotation(named: Sequence[tuple[str, Any]], footage: Footage, is_mot: bool
     size = [to_number(fields.get(name, side)) for name, side in stated]
     corners = _corners(fields, size)
     track = fields.get("id", -1)
-    category = unguarded(str(fields.get("class", "")).strip())
+    category = str(fields.get("class", "")).strip()
     flags = (value for heading, value in named if _plain(heading) in ("conf", "flag"))
     return Annotation(
         _frame(fields, footage),
