@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
+import PIL.JpegImagePlugin
 from jaxtyping import Float32, Int32, Integer, Real, Shaped, UInt8, UInt16
 
 from savipp_core.errors import SavippError
@@ -19,6 +20,7 @@ Size = tuple[int, int]  # height, width
 MAX_IMAGE_PIXELS = 1 << 26
 _ASPECT_ERROR = 0.02
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "PPM", "GIF")
+_END_OF_JPEG = b"\xff\xd9"
 
 
 def check_pixels(height: int, width: int) -> None:
@@ -46,6 +48,16 @@ def decode_picture(data: bytes, origin: str) -> Image:
     except (OSError, SyntaxError, SavippError, PIL.Image.DecompressionBombError) as error:
         reason = "its format is unknown" if isinstance(error, PIL.UnidentifiedImageError) else error
         raise SavippError(f"{origin} is not a readable image: {reason}") from None
+
+
+def is_bare_jpeg(data: bytes) -> bool:
+    """Says whether a readable picture is a JPEG with no metadata, such as where it was taken."""
+    with PIL.Image.open(io.BytesIO(data), formats=_FORMATS) as file:
+        return (
+            isinstance(file, PIL.JpegImagePlugin.JpegImageFile)
+            and all(segment in ("APP0", "COM") for segment, _ in file.applist)
+            and data.endswith(_END_OF_JPEG)
+        )
 
 
 def _in_8_bits(values: Real[np.ndarray, "height width"]) -> UInt8[np.ndarray, "height width"]:

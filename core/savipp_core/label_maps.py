@@ -9,6 +9,7 @@ import numpy as np
 import PIL.Image
 from jaxtyping import UInt8
 
+from savipp_core.annotations.records import MOTS_CLASSES
 from savipp_core.errors import SavippError, some_of
 from savipp_core.frame_files import FrameSequence, find_sequences
 from savipp_core.shard import IGNORED
@@ -81,6 +82,7 @@ CLASS_SETS = {
     "cityscapes_ids": ClassSet(_CITYSCAPES, _LABEL_IDS, _VOID_IDS, 17, 1, "labelIds"),
     "bdd100k": ClassSet(_CITYSCAPES, tuple(range(19)), (255,), 5, 1),
     "camvid": ClassSet(_CAMVID, tuple(range(11)), (11, 255), 15, 2),
+    "mots": ClassSet(("background", *MOTS_CLASSES.values()), (0, *MOTS_CLASSES), (255,)),
     "waymo": ClassSet(_WAYMO, tuple(range(1, 29)), (0,)),
 }
 

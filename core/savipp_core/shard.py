@@ -18,7 +18,7 @@ from array_record.python.array_record_module import ArrayRecordReader, ArrayReco
 from jaxtyping import Bool, Float32, Int32, Int64, UInt8, UInt16
 
 from savipp_core.errors import SavippError, check_format, gist
-from savipp_core.images import Image, Size
+from savipp_core.images import Image, Size, decode_picture
 from savipp_core.points import Crop, Points, rasterise
 
 FORMAT_VERSION = 2  # of a shard
@@ -38,6 +38,7 @@ class StoredFrame(NamedTuple):
     mask: UInt16[np.ndarray, "height width"] | None = None  # object ids, and 0 for background
     class_map: UInt8[np.ndarray, "height width"] | None = None  # with IGNORED for no class
     ignored: Bool[np.ndarray, "height width"] | None = None  # void, crowds and ignore regions
+    jpeg: bytes | None = None  # a file that decodes to `image`, to be written in its place
 
 
 class BoxList(NamedTuple):
@@ -91,13 +92,19 @@ class VideoIndex:
 class ShardWriter:
     def __init__(self, path: Path) -> None:
         self._writer = ArrayRecordWriter(str(path), "group_size:1,zstd:1")
-        self.frames_crc32c = 0  # unlike the file's own, it does not depend on the video's name
+        self.frames_crc32c = 0  # unlike the file's own, it depends on the frames' values alone
 
     def add(self, frame: StoredFrame) -> None:
         arrays = {name: part for name, part in frame._asdict().items() if part is not None}
         if frame.points is not None:
             arrays |= arrays.pop("points")._asdict()
-        self.frames_crc32c = google_crc32c.extend(self.frames_crc32c, self._write(arrays))
+        jpeg = arrays.pop("jpeg", None)
+        for array in arrays.values():
+            self.frames_crc32c = google_crc32c.extend(self.frames_crc32c, array.tobytes())
+        if jpeg is not None:
+            del arrays["image"]
+            arrays["jpeg"] = np.frombuffer(jpeg, np.uint8)
+        self._write(arrays)
 
     def finish(self, index: VideoIndex) -> None:
         text = {name: getattr(index, name) for name in _TEXT}
@@ -107,11 +114,10 @@ class ShardWriter:
         with _writing():
             self._writer.close()
 
-    def _write(self, arrays: dict[str, np.ndarray]) -> bytes:
+    def _write(self, arrays: dict[str, np.ndarray]) -> None:
         contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
         with _writing():
-            self._writer.write(record := safetensors.numpy.save(contiguous))
-        return record
+            self._writer.write(safetensors.numpy.save(contiguous))
 
 
 @contextmanager
@@ -147,7 +153,9 @@ def read_frames(path: Path, positions: Sequence[int]) -> list[StoredFrame]:
     frames = []
     for arrays in _read(path, positions):
         points = Points(*map(arrays.pop, Points._fields)) if "metres" in arrays else None
-        frames.append(StoredFrame(points=points, **arrays))
+        if "jpeg" in arrays:
+            arrays["image"] = decode_picture(arrays.pop("jpeg").tobytes(), f"A frame of {path}")
+        frames.append(StoredFrame(points=points, jpeg=None, **arrays))
     return frames
 
 

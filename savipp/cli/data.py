@@ -77,7 +77,7 @@ def prepare(
         option("Take this sequence, or these frames of it.", "N[=START:STOP]", "--sequence"),
     ] = None,
     classes: Annotated[
-        str | None, option("Label maps: a class set, or the number of classes.")
+        str | None, option("Label maps: a class set or a number. KITTI: mots, for class maps.")
     ] = None,
     truth: Annotated[
         str | None, option("Label maps: who or what drew them, for the tables.")

@@ -1,8 +1,11 @@
 """`savipp prepare frames`: anyone's videos, with what lies beside them."""
 
+import cv2
 import numpy as np
+import PIL.ExifTags
 import PIL.Image
 import pytest
+from array_record.python.array_record_module import ArrayRecordReader
 
 from savipp import open_dataset
 from tests.commands import savipp
@@ -55,6 +58,20 @@ def test_real_davis(tmp_path):
     corners = rows.min(), columns.min(), rows.max() + 1, columns.max() + 1
     np.testing.assert_allclose(dog.boxes[2, 0] * [480, 854, 480, 854], corners, atol=1e-3)
     assert dog.timestamps_us[2] == 333_333
+
+
+def test_a_jpeg_is_stored_as_it_is_unless_it_has_metadata(prepare, tmp_path):
+    tags = PIL.Image.Exif()
+    tags[PIL.ExifTags.Base.Artist] = "a private name"
+    (tmp_path / "in").mkdir()
+    paths = [tmp_path / f"in/{number}.jpg" for number in range(3)]
+    for path, frame, options in zip(paths, FRAMES, [{}, {"exif": tags}, {}], strict=False):
+        PIL.Image.fromarray(frame).save(path, **options)
+    (video,) = dataset = prepare("--source-fps=5")
+    np.testing.assert_array_equal(video.frames, [cv2.imread(path)[..., ::-1] for path in paths])
+    shard = ArrayRecordReader(str(tmp_path / "out" / dataset.manifest.videos[0].shard)).read_all()
+    assert [path.read_bytes() in shard[n] for n, path in enumerate(paths)] == [True, False, True]
+    assert not any(b"a private name" in record for record in shard)
 
 
 @pytest.mark.parametrize(

@@ -223,3 +223,23 @@ def test_the_whole_download_gives_the_samples_frames_and_masks(benchmark, tmp_pa
     (root / "instances_txt").mkdir()
     (root / "instances_txt/0010.txt").write_text(" ".join(lines[0])[:-40])
     assert "a mask of frame 0 is damaged" in savipp(*command, "--replace", fails=True)
+
+
+def test_class_maps_come_from_the_masks_alone_and_have_the_odd_frames_too(tmp_path):
+    text = need("kitti_drives/instances_txt/0000.txt").read_text()
+    (tmp_path / "instances_txt").mkdir()
+    (tmp_path / "instances_txt/0000.txt").write_text(text)
+    flags = "--classes=mots", "--size=375x1242"
+    video = prepare(tmp_path, tmp_path / "maps", *flags, "--sequence=0=139:142")
+    expected = np.zeros((3, 375, 1242), np.uint8)
+    for frame, _, kind, _, _, counts in map(str.split, text.splitlines()):
+        if 139 <= int(frame) < 142:
+            inside = pycocotools.mask.decode({"size": [375, 1242], "counts": counts}) > 0
+            expected[int(frame) - 139][inside] = {"1": 1, "2": 2, "10": 255}[kind]
+    assert set(np.unique(expected)) == {0, 1, 2, 255}
+    np.testing.assert_array_equal(video.class_maps, expected)
+    assert video.timestamps_us.tolist() == [13_900_000, 14_000_000, 14_100_000]
+    names = open_dataset(tmp_path / "maps").manifest.parameters.map_classes
+    assert names == ("background", "car", "pedestrian")
+    said = prepare(tmp_path, tmp_path / "long", *flags, "--sequence=0=0:999", fails=True)
+    assert "frames 0:999 were asked for" in said

@@ -18,7 +18,7 @@ class PrepareParams(Record, frozen=True):
     size: str | None = None  # HxW
     camera: str | None = None
     fps: float | None = Field(default=None, gt=0)
-    classes: str | int | None = None  # label maps: the class set
+    classes: str | int | None = None  # label maps and KITTI: the class set
     truth: str | None = None  # label maps: who or what drew them
     frames: str | None = None  # label maps: START:STOP of each sequence
     sequences: tuple[str, ...] = ()  # KITTI and frames: NAME, or NAME=START:STOP

@@ -36,7 +36,7 @@ def find(inputs: Sequence[str], params: PrepareParams) -> tuple[Parameters, list
     if params.classes is None:
         raise SavippError(
             "Label maps need --classes: cityscapes (labelTrainIds), cityscapes_ids (labelIds), "
-            "bdd100k, camvid, waymo, or the number of classes."
+            "bdd100k, camvid, mots, waymo, or the number of classes."
         )
     classes = class_set(str(params.classes))
     sequences = [sequence for given in inputs for sequence in _sequences(given, classes)]

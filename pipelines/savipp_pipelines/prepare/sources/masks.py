@@ -1,7 +1,7 @@
-"""Instance masks as PNG files, and what a frame stores of any mask."""
+"""Instance masks as PNG files or run lengths, and what a frame stores of any mask."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -10,8 +10,8 @@ import PIL.Image
 from jaxtyping import Bool, Integer, UInt8
 
 from savipp_core import storage
-from savipp_core.annotations.labels import are_key_frames
-from savipp_core.annotations.records import IDS_A_CLASS, MOTS_CLASSES, MOTS_IGNORED_ID
+from savipp_core.annotations.labels import VideoLabels, are_key_frames
+from savipp_core.annotations.records import IDS_A_CLASS, MOTS_CLASSES, MOTS_IGNORED_ID, mask_values
 from savipp_core.errors import SavippError
 from savipp_core.images import Image, Size, resize, resize_instances
 from savipp_core.points import Points
@@ -40,6 +40,33 @@ class FrameMasks(NamedTuple):
         return StoredFrame(resize(image, size), points, mask=mask, ignored=ignored)
 
 
+class _Runs(NamedTuple):
+    """A mask's stretches of one value, row after row. They take a hundredth of its memory."""
+
+    values: Integer[np.ndarray, " runs"]
+    lengths: Integer[np.ndarray, " runs"]
+
+    @staticmethod
+    def of(ids: Integer[np.ndarray, "*pixels"]) -> "_Runs":
+        flat = ids.ravel()
+        starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
+        return _Runs(flat[starts], np.diff(starts, append=flat.size).astype(np.int32))
+
+
+class ListedMasks:
+    """A video's masks from a file of labels, by frame. `values` has each track's value in them."""
+
+    def __init__(self, labels: VideoLabels) -> None:
+        self._labels, self.values = labels, mask_values(list(labels.classes))
+        self.classes = {value: labels.classes[track] for track, value in self.values.items()}
+
+    def has(self, frame: int) -> bool:
+        return self._labels.is_labelled(frame)
+
+    def read(self, frame: int) -> FrameMasks:
+        return FrameMasks(self._labels.mask(frame, self.values), self._labels.ignored(frame))
+
+
 class MaskFiles:
     """A video's masks, by frame. All are looked at first, so that a value means one thing in all.
 
@@ -47,27 +74,30 @@ class MaskFiles:
     """
 
     def __init__(self, paths: Mapping[int, str], size: Size) -> None:
-        self._paths, filled = paths, []
+        self._size, self._decoded, filled = size, {}, []
+        self.values: Mapping[int, int] = {}  # nothing says which is a labelled track's
         values, solid, apart, is_8_bits = set[int](), set[int](), set[int](), True
         looks: dict[int, bytes] = {}
         for frame, path in paths.items():
             ids, colours = _values(path)
             if ids.shape != size:
                 raise SavippError(f"{path} is {ids.shape}, and its frame is {size}")
-            values |= (present := _present(ids))
+            self._decoded[frame] = (runs := _Runs.of(ids)), colours
+            values |= (present := present_ids(runs.values))
             filled += [frame] * bool(present)
             if is_8_bits := is_8_bits and ids.dtype == np.uint8:
-                solid |= (cores := _present(ids[cv2.erode(ids, _CORE) == cv2.dilate(ids, _CORE)]))
+                is_inner = cv2.erode(ids, _CORE) == cv2.dilate(ids, _CORE)
+                solid |= (cores := present_ids(ids * is_inner))
                 if any(looks.setdefault(n, bytes(colours[n])) != bytes(colours[n]) for n in cores):
                     raise SavippError(
                         f"{path} has another palette than the masks before it, so an index may "
                         "not be the same object. Save them all with one palette."
                     )
                 if thin := present - cores:
-                    near = cv2.dilate(np.isin(ids, list(cores)).view(np.uint8), _FRINGE)
-                    apart |= thin & _present(ids[near == 0])
+                    near = cv2.dilate(_is_among(ids, list(cores)).view(np.uint8), _FRINGE)
+                    apart |= thin & present_ids(ids * (near == 0))
         if are_key_frames(filled, paths):
-            self._paths = {frame: paths[frame] for frame in filled}
+            self._decoded = {frame: self._decoded[frame] for frame in filled}
         # A soft edge is several values that are nowhere three pixels wide, and hug one that is.
         soft = values - solid - apart - {_WHITE} if is_8_bits else set()
         self._soft = sorted(soft) if len(soft) > 1 else []
@@ -85,24 +115,29 @@ class MaskFiles:
         else:
             is_mots = min(values, default=0) >= IDS_A_CLASS
             self._void = [_WHITE_16_BITS, *[MOTS_IGNORED_ID] * is_mots]
-        self._has_classes = all(n // IDS_A_CLASS in MOTS_CLASSES for n in objects - {*self._void})
+        classes = {n: MOTS_CLASSES.get(n // IDS_A_CLASS, "") for n in objects - {*self._void}}
+        self.classes = classes if all(classes.values()) else {}
 
     def has(self, frame: int) -> bool:
-        return frame in self._paths
-
-    def category(self, value: int) -> str:
-        return MOTS_CLASSES[value // IDS_A_CLASS] if self._has_classes else ""
+        return frame in self._decoded
 
     def read(self, frame: int) -> FrameMasks:
-        ids, colours = _values(self._paths[frame])
+        runs, colours = self._decoded[frame]
+        ids = runs.values.repeat(runs.lengths).reshape(self._size)
         if self._soft:
-            ids = _hardened(ids, np.isin(ids, self._soft), colours)
-        void = np.isin(ids, self._void)
+            ids = _hardened(ids, _is_among(ids, self._soft), colours)
+        void = _is_among(ids, self._void)
         return FrameMasks(np.minimum(ids, 1) if self._is_black_and_white else ids * ~void, void)
 
 
-def _present(ids: Integer[np.ndarray, "*pixels"]) -> set[int]:
-    return set(np.flatnonzero(np.bincount(ids[ids > 0])).tolist())
+def present_ids(ids: Integer[np.ndarray, "*pixels"]) -> set[int]:
+    return set(np.unique(_Runs.of(ids).values).tolist()) - {0}
+
+
+def _is_among(ids: Ids, wanted: Sequence[int]) -> Bool[np.ndarray, "height width"]:
+    """Returns what `np.isin` does, much sooner."""
+    runs = _Runs.of(ids)
+    return np.isin(runs.values, wanted).repeat(runs.lengths).reshape(ids.shape)
 
 
 def _hardened(
@@ -110,7 +145,7 @@ def _hardened(
 ) -> Ids:
     """Gives each soft pixel to the neighbour, or the background, of the nearest colour."""
     hard, wanted = ids * ~is_soft, colours[ids[is_soft]].astype(float)
-    candidates = np.array([0, *sorted(_present(hard))])
+    candidates = np.array([0, *sorted(present_ids(hard))])
     distances = np.linalg.norm(wanted - colours[candidates, None], axis=-1)
     for row, value in zip(distances[1:], candidates[1:], strict=True):
         row[cv2.dilate((hard == value).view(np.uint8), _FRINGE)[is_soft] == 0] = np.inf

@@ -6,7 +6,7 @@ import itertools
 from fractions import Fraction
 
 from savipp_core import storage
-from savipp_core.annotations.reading import companions, read_labels
+from savipp_core.annotations.reading import companions
 from savipp_core.annotations.records import NoTracksError
 from savipp_core.annotations.seqinfo import stated_rate
 from savipp_core.annotations.writing import PREDICTION
@@ -17,7 +17,7 @@ from savipp_core.progress import say
 from savipp_core.video_files import stated_fps
 from savipp_pipelines.prepare.choices import Choice
 from savipp_pipelines.prepare.source import File, Unit, file_name, folder_of
-from savipp_pipelines.prepare.sources.frames.frame_source import footage_of
+from savipp_pipelines.prepare.sources.frames.frame_source import footage_of, labels_of
 from savipp_pipelines.prepare.sources.frames.layout import VideoFiles
 
 _NO_RATE = "nothing says how many frames it has a second. Pass --source-fps."
@@ -100,7 +100,7 @@ def _labels(video: VideoFiles, unit: Unit) -> list[str]:
         return [truth]
     if paths := next(video.likely_labels(), []):
         try:
-            read_labels(paths, footage_of(unit))
+            labels_of(paths, footage_of(unit))
         except SavippError as error:
             # A table that only shares the video's name may hold anything, such as its GPS track.
             is_namesake = paths[0] in (f"{video.home}.csv", f"{video.home}.json")

@@ -9,25 +9,31 @@ from savipp_core.manifest import Parameters
 from savipp_core.playback import read_picture
 from savipp_pipelines.prepare.options import PrepareParams
 from savipp_pipelines.prepare.source import Frame, Moment, Segment, Unit, content_hash
-from savipp_pipelines.prepare.sources.kitti import layout
+from savipp_pipelines.prepare.sources.kitti import class_maps, layout
 from savipp_pipelines.prepare.sources.kitti.calibration import read_calibration
 from savipp_pipelines.prepare.sources.kitti.labels import KittiTruth
+from savipp_pipelines.prepare.sources.kitti.layout import RATE_HZ
 
-SETTINGS = ("sequences",)
-_RATE_HZ = 10
+SETTINGS = ("sequences", "classes")
+_SIZE = (96, 320)
 
 
 def find(inputs: Sequence[str], params: PrepareParams) -> tuple[Parameters, list[Unit]]:
+    if params.classes:
+        return class_maps.find(inputs, params, _SIZE)
     parameters = Parameters(
         source="kitti",
         camera=params.chosen_camera(list(layout.CAMERAS)),
-        size=params.parsed_size((96, 320)),
-        fps=params.chosen_fps(5, _RATE_HZ),
+        size=params.parsed_size(_SIZE),
+        fps=params.chosen_fps(5, RATE_HZ),
     )
     return parameters, layout.find_units(inputs, parameters.camera, params.sequences)
 
 
 def read(unit: Unit, parameters: Parameters) -> Iterator[Segment]:
+    if parameters.class_set:
+        yield from class_maps.read(unit, parameters)
+        return
     assert parameters.size is not None
     size = parameters.size
     images, scans = (layout.by_number(unit.paths(role)) for role in ("image", "scan"))
@@ -40,25 +46,25 @@ def read(unit: Unit, parameters: Parameters) -> Iterator[Segment]:
 
     def decode(positions: Sequence[int]) -> Iterator[Frame]:
         for number in (numbers[position] for position in positions):
-            image, masks = read_picture(images[number]), truth.masks(number)
+            image, (masks, labels) = read_picture(images[number]), truth.read(number)
             camera_size = image.shape[0], image.shape[1]
             calibration.check_size(camera_size, images[number])
             points = calibration.project(scans.get(number), camera_size)
             stored = masks.stored_with(image, points, size)
-            yield Frame(stored, camera_size, truth.labels(number, masks), content_hash(image))
+            yield Frame(stored, camera_size, labels, content_hash(image))
 
     timeline = [
-        Moment(n * 1_000_000 // _RATE_HZ, True, truth.has_mask(n), truth.is_labelled(n))
+        Moment(n * 1_000_000 // RATE_HZ, True, truth.has_mask(n), truth.is_labelled(n))
         for n in numbers
     ]
-    yield Segment(unit.name, _RATE_HZ, timeline, decode)
+    yield Segment(unit.name, RATE_HZ, timeline, decode)
 
 
 def _check_rate(numbers: list[int], fps: float) -> None:
     """A copy that has only every second frame gives 5 fps, and cannot give 10."""
     step = int(np.gcd.reduce(np.diff(numbers), initial=0))
-    if step and round(_RATE_HZ / fps) % step:
+    if step and round(RATE_HZ / fps) % step:
         raise SavippError(
             f"it holds one frame in {step}, which cannot give {fps:g} fps. "
-            f"Pass --fps {_RATE_HZ / step:g}."
+            f"Pass --fps {RATE_HZ / step:g}."
         )

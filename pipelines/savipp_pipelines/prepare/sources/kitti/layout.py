@@ -9,6 +9,7 @@ from savipp_pipelines.prepare.choices import Choice
 from savipp_pipelines.prepare.source import File, Unit, file_name, folder_of, visible
 
 CAMERAS = {"left": 2, "right": 3}
+RATE_HZ = 10
 _IMAGES = (".png", ".jpg", ".jpeg")
 _DEEPEST = 3  # folders from the download's root to a camera's: DATE/DRIVE/image_02
 
@@ -24,6 +25,11 @@ def find_units(inputs: Sequence[str], camera: str, choices: Sequence[str]) -> li
     if not choices:
         return [_unit(folder, None, None) for folder in folders]
     return [_chosen_unit(Choice.parse(choice), folders) for choice in choices]
+
+
+def place_of(choice: Choice, names: Sequence[str]) -> int:
+    """Returns which sequence is chosen, where 3 stands for 0003."""
+    return choice._replace(name=choice.name.zfill(4)).place_among(names)
 
 
 def by_number(paths: Sequence[str]) -> dict[int, str]:
@@ -55,8 +61,7 @@ def _sequence_name(folder: str) -> str:
 
 
 def _chosen_unit(choice: Choice, folders: Sequence[str]) -> Unit:
-    padded = choice._replace(name=choice.name.zfill(4))
-    folder = folders[padded.place_among(list(map(_sequence_name, folders)))]
+    folder = folders[place_of(choice, list(map(_sequence_name, folders)))]
     return _unit(folder, choice.start, choice.stop)
 
 
