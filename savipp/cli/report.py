@@ -33,6 +33,7 @@ def report(
 ) -> None:
     """Write a study's report, as one HTML page that needs no network."""
     from savipp_evaluation.report.page import write_report
+    from savipp_evaluation.report.run_files import Featured
     from savipp_model.runs.backend import keep_compiled_programs
     from savipp_workflow.results import open_results
 
@@ -41,8 +42,7 @@ def report(
     page = write_report(
         results.study,
         folder,
-        run=scored_in or run,
-        model=load_model(run),
+        featured=Featured(load_model(run), run, scored_in or run),
         dataset=open_dataset(data),
         params=results.params,
         stages={name.split(".provenance")[0]: each for name, each in results.stages().items()},

@@ -2,6 +2,7 @@
 
 import io
 import re
+import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from matplotlib.figure import Figure
 
 from savipp_core import pictures
 from savipp_core.dataset import Dataset
+from savipp_evaluation.report.showcase import depth_layer
 from savipp_evaluation.scoring.clips import Window, Windows
 from savipp_evaluation.tables.figures import plain
 from savipp_model.data.windows import window_starts
@@ -22,6 +24,7 @@ _COLUMNS = 6
 _LONGEST = 50  # frames
 _LARGEST_MASK = 1300 / (128 * 192)  # of the frame; as in the paper, for unconditional models
 _CELL_INCHES = 1.6
+_LABEL_LETTERS = 20  # in a line
 _SIGNED = {"Author": "savipp"}
 
 
@@ -70,17 +73,17 @@ def _figure(clip: Window, trackers: Mapping[str, Tracker], title: str) -> Figure
     if clip.depth.any():
         strips["LiDAR" if not clip.depth.all() else "True depth"] = _depth(clip.depth)
     for name, tracker in trackers.items():
-        (tracks,) = tracker.track_batch([clip.given])
+        (tracks,), label = tracker.track_batch([clip.given]), textwrap.fill(name, _LABEL_LETTERS)
         if tracks.depth is not None:
-            strips[f"{name}\ndepth"] = _depth(tracks.depth)
-        strips[f"{name}\nmasks"] = _masks(clip.frames, tracks, tracker.conditional)
+            strips[f"{label}\ndepth"] = _depth(tracks.depth)
+        strips[f"{label}\nmasks"] = _masks(clip.frames, tracks, tracker.conditional)
     times = {round(time) for time in np.linspace(0, len(clip.frames) - 1, _COLUMNS)}
     return _grid(strips, sorted(times), title)
 
 
 def _depth(metres: np.ndarray) -> Strip:
-    layer = pictures.depth_layer(metres)
-    return pictures.blend(np.zeros_like(layer[..., :3]), layer)
+    numbers, colours = depth_layer(metres)
+    return colours[numbers, :3] * (numbers > 0)[..., None]
 
 
 def _masks(frames: Strip, tracks: Tracks, conditional: bool) -> Strip:

@@ -6,18 +6,27 @@ from contextlib import ExitStack
 import numpy as np
 import pandas as pd
 
-from savipp_core import boxes, pictures
 from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError
-from savipp_evaluation.report.rows import ReportRow
-from savipp_evaluation.report.showcase import Mistake, Pane, Showcase, picks
+from savipp_evaluation.report.mistakes import explain
+from savipp_evaluation.report.run_files import RunFiles
+from savipp_evaluation.report.showcase import (
+    MODELS_RUN,
+    Mistake,
+    Pane,
+    Showcase,
+    depth_layer,
+    mask_layer,
+    picks,
+)
+from savipp_evaluation.report.summary import MOST_TELLING
 from savipp_evaluation.scoring import predictions
 from savipp_evaluation.scoring.clips import Window, Windows
-from savipp_evaluation.scoring.scores import PREDICTIONS, Protocol
+from savipp_evaluation.scoring.scores import Protocol
 from savipp_evaluation.scoring.spreadsheet import as_text
 from savipp_evaluation.tables.render import HEADINGS
+from savipp_evaluation.tables.study import Run
 from savipp_model.interface import Tracks
-from savipp_model.runs.trained import TrainedModel
 
 Place = tuple[str, int]  # a video, as objects.csv spells it, and a window's start
 
@@ -25,109 +34,98 @@ _WORST_OBJECTS = 3  # of each row
 _MORE_CLIPS = 9  # for those, at most; but each row has room for its very worst
 
 
-class _Ranking:
-    """A row's objects, from its worst, by the most telling score that they have."""
+class _Row:
+    """A run in the player. Its objects are ranked by the most telling score that they have."""
 
-    def __init__(self, row: ReportRow) -> None:
-        objects = row.objects()
-        telling = (name for name in ("miou", "mask_iou", "box_miou") if objects[name].notna().any())
-        self.metric = next(telling, "com")
-        scored = objects.dropna(subset=self.metric)
-        self._objects = scored.sort_values(
-            self.metric, ascending=self.metric != "com", kind="stable"
-        )
-        self.by_clip = scored.groupby(["video", "start"])[self.metric].mean()
+    def __init__(self, run: Run, files: RunFiles, may_run: bool, stack: ExitStack) -> None:
+        path = files.predictions(run)
+        self._read = stack.enter_context(predictions.reading(path)) if path else None
+        # Depth is not kept with the predictions, so a trained model runs again.
+        self._tracker = files.tracker(run) if may_run else None
+        self._no_depth = "It predicts no depth."
+        if run.scores.learning and not self._tracker:
+            self._no_depth = f"Depth is drawn for {MODELS_RUN} trained rows, and this is not one."
+            self._no_depth = "Its weights were not here." if may_run else self._no_depth
+        objects = files.objects(run, path)
+        self.metric = next((name for name in MOST_TELLING if objects[name].notna().any()), "com")
+        self._takes_boxes = objects["box_recall"].notna().any()
+        scored, is_error = objects.dropna(subset=self.metric), self.metric == "com"
+        from_worst = scored.sort_values(self.metric, ascending=not is_error, kind="stable")
+        self.worst: list[dict] = from_worst.head(_WORST_OBJECTS).to_dict("records")
+        by_clip = scored.groupby(["video", "start"])[self.metric].mean()
+        self.clips_from_best = by_clip.sort_values(ascending=is_error, kind="stable")
 
-    @property
-    def worst(self) -> pd.DataFrame:
-        return self._objects.head(_WORST_OBJECTS)
+    def tracks(self, window: int, clip: Window) -> Tracks:
+        """Returns the predictions that were scored, with depth if the model predicts it."""
+        again = self._tracker.track_batch([clip.given])[0] if self._tracker else None
+        if self._read is None:  # scores of format 1 kept none
+            assert again is not None
+            return again
+        if again is None or again.depth is None:
+            self._tracker = None
+            return self._read(window)
+        return self._read(window)._replace(depth=again.depth)
 
-    def clips_from_best(self) -> list[Place]:
-        return list(self.by_clip.sort_values(ascending=self.metric == "com", kind="stable").index)
+    def pane(self, said: Tracks, clip: Window, place: Place) -> Pane:
+        score = self.clips_from_best.get(place, np.nan)
+        caption = "" if pd.isna(score) else f"Clip's mean: {HEADINGS[self.metric]} {score:.1f}"
+        caption += "" if self._takes_boxes else ". Its colours are its own"
+        layers = {"Masks": mask_layer(said.masks if self._takes_boxes else said.masks + 1)}
+        layers |= {} if said.depth is None else {"Depth": depth_layer(said.depth)}
+        has_boxes = said.boxes is not None and self._takes_boxes
+        corners = said.boxes[:, : len(clip.track_ids)] if has_boxes else None
+        return Pane(layers, [caption], corners, {"Depth": self._no_depth})
 
-    def describe(self, score: float) -> str:
-        return "" if np.isnan(score) else f"{HEADINGS[self.metric]} {score:.1f}"
+    def mistakes(self, row: int, said: Tracks, clip: Window, place: Place) -> Iterator[Mistake]:
+        for rank, each in enumerate(self.worst):
+            if (each["video"], each["start"]) == place:
+                yield explain(clip, said, each, self.metric, row, rank)
+
+
+def tracking_runs(files: RunFiles, compared: Sequence[str]) -> list[Run]:
+    """Returns the runs that the player can show, the featured one first."""
+    return [r for r in files.comparable(compared) if r is files.featured or files.predictions(r)]
 
 
 def tracking_clips(
-    model: TrainedModel, rows: Sequence[ReportRow], dataset: Dataset, protocol: Protocol
+    runs: Sequence[Run], files: RunFiles, dataset: Dataset, protocol: Protocol
 ) -> Iterator[Showcase]:
-    """The first row is the model's."""
     assert protocol.frames and protocol.objects
-    windows, rankings = (
-        Windows(dataset, protocol.frames, protocol.objects),
-        list(map(_Ranking, rows)),
-    )
+    windows = Windows(dataset, protocol.frames, protocol.objects)
     numbers = {
         (as_text(dataset[video].name), start): number
         for number, (video, start) in enumerate(windows.starts)
     }
+    run_again = [run.folder for run in runs if run.scores.learning][:MODELS_RUN]
     with ExitStack() as stack:
-        folders = [row.folder for row in rows[1:] if row.folder]
-        stored = [stack.enter_context(predictions.reading(f / PREDICTIONS)) for f in folders]
-        for place, rank in _chosen(rankings).items():
+        rows = [_Row(run, files, run.folder in run_again, stack) for run in runs]
+        for place, rank in _chosen(rows).items():
             if place not in numbers:
                 raise SavippError(
-                    f"{rows[0].name} was evaluated on other data than {dataset.folder}"
+                    f"{runs[0].folder} was evaluated on other data than {dataset.folder}"
                 )
-            clip = windows[numbers[place]]
-            first, depth = _tracked(model, clip)
-            said = [first, *(read(numbers[place]) for read in stored)]
-            panes = [
-                _pane(
-                    each, len(clip.track_ids), ranking.describe(ranking.by_clip.get(place, np.nan))
-                )
-                for each, ranking in zip(said, rankings, strict=True)
-            ]
-            panes[0] = panes[0]._replace(layers={**panes[0].layers, **depth})
-            mistakes = [
-                mistake
-                for row, (ranking, each) in enumerate(zip(rankings, said, strict=True))
-                for mistake in _mistakes(row, ranking, place, clip, each)
-            ]
+            clip, panes, mistakes = windows[numbers[place]], [], list[Mistake]()
+            for number, row in enumerate(rows):
+                said = row.tracks(numbers[place], clip)
+                panes.append(row.pane(said, clip, place))
+                mistakes += row.mistakes(number, said, clip, place)
             yield Showcase(rank, clip.video, clip.start, clip.frames, _truth(clip), panes, mistakes)
 
 
-def _chosen(rankings: Sequence[_Ranking]) -> dict[Place, str | None]:
-    ranked = rankings[0].clips_from_best()
+def _chosen(rows: Sequence[_Row]) -> dict[Place, str | None]:
+    ranked = list(rows[0].clips_from_best.index)
     chosen: dict[Place, str | None] = {ranked[place]: rank for rank, place in picks(len(ranked))}
-    limit = len(chosen) + max(_MORE_CLIPS, len(rankings))
+    limit = len(chosen) + max(_MORE_CLIPS, len(rows))
     for place in range(_WORST_OBJECTS):
-        for worst in (ranking.worst for ranking in rankings if place < len(ranking.worst)):
+        for worst in (row.worst[place] for row in rows if place < len(row.worst)):
             if len(chosen) < limit:
-                chosen.setdefault((worst["video"].iloc[place], worst["start"].iloc[place]), None)
+                chosen.setdefault((worst["video"], worst["start"]), None)
     return chosen
 
 
-def _tracked(model: TrainedModel, clip: Window) -> tuple[Tracks, dict[str, pictures.Layer]]:
-    """Depth is not kept with the predictions, so the featured model runs again."""
-    (tracks,) = model.tracker().track_batch([clip.given])
-    if tracks.depth is None:
-        return tracks, {}
-    return tracks, {"Predicted depth": pictures.depth_layer(tracks.depth)}
-
-
-def _pane(prediction: Tracks, objects: int, score: str) -> Pane:
-    corners = None if prediction.boxes is None else prediction.boxes[:, :objects]
-    return Pane({"Masks": pictures.mask_layer(prediction.masks)}, corners, score)
-
-
 def _truth(clip: Window) -> Pane:
-    layers = {} if clip.object_masks is None else {"Masks": pictures.mask_layer(clip.object_masks)}
-    layers |= {"LiDAR": pictures.depth_layer(clip.depth)} if clip.depth.any() else {}
-    return Pane(layers, clip.boxes[:, : len(clip.track_ids)])
-
-
-def _mistakes(
-    row: int, ranking: _Ranking, place: Place, clip: Window, said: Tracks
-) -> Iterator[Mistake]:
-    for rank, each in enumerate(ranking.worst.to_dict("records")):
-        if (each["video"], each["start"]) == place:
-            number = list(map(as_text, clip.track_ids)).index(each["track"])
-            true = clip.boxes[:, number]
-            found = np.concatenate([boxes.extents(mask, [number + 1]) for mask in said.masks])
-            is_scored = boxes.is_present(true) | boxes.is_present(found)
-            frame = 1 + int(np.where(is_scored, boxes.iou(true, found), np.inf)[1:].argmin())
-            score = ranking.describe(each[ranking.metric])
-            label = f"{clip.classes[number]} {clip.track_ids[number]} ({score})"
-            yield Mistake(row, rank, number, frame, label)
+    layers = {} if clip.object_masks is None else {"Masks": mask_layer(clip.object_masks)}
+    layers |= {"Depth": depth_layer(clip.depth)} if clip.depth.any() else {}
+    captions = ["" if has_masks else "This frame has no true masks" for has_masks in clip.masked]
+    missing = {"Depth": "This clip has no measured depth."}
+    return Pane(layers, captions, clip.boxes[:, : len(clip.track_ids)], missing)

@@ -27,8 +27,8 @@ def report_stage(
     pictures *= data.data.simulated
     figures = [f"{results}/figures"] * (not run.forecasts)
     long_videos = data.split(-1 if run.evaluation.size else 1)
-    drawn = [run, *compared_runs(runs, places.study)]
-    drawn += [each for each in runs if run.forecasts and each.forecasts and each.baseline]
+    # The player may run any trained model, for its depth or its forecasts.
+    drawn = [*compared_runs(runs, places.study), *(e for e in runs if e.training or e.forecasts)]
     return Stage(
         "report",
         "",

@@ -1,0 +1,68 @@
+"""The sentence that the page opens with."""
+
+from collections.abc import Sequence
+
+from savipp_evaluation.report import glossary
+from savipp_evaluation.report.table_views import Group, Row, TableView
+from savipp_evaluation.scoring.scores import Scores
+from savipp_evaluation.tables.study import Run
+
+# The scores of objects, from the one that tells the most about a tracker's masks.
+MOST_TELLING = ("miou", "mask_iou", "box_miou", "com")
+_IN_WORDS = {
+    "miou": "masks overlap the true ones by {}",
+    "mask_iou": "masks overlap the true ones by {}",
+    "box_miou": "boxes overlap the true ones by {}",
+    "com": "masks are off centre by {} of the frame",
+    "hota": "tracks score {}",
+}
+
+
+def result(views: Sequence[TableView], featured: Run) -> str:
+    """Says who is best among the rows that compare with the featured run, and by how much."""
+    metric = _metric(featured.scores)
+    for group in (group for view in views for group in view.groups):
+        own = next((row for row in group.rows if any(run is featured for run in row.runs)), None)
+        if own and metric in own.cells:
+            return _comparison(group, own, metric)
+    return f"{glossary.label(featured)} has no score that can be compared with another's."
+
+
+def _metric(scores: Scores) -> str:
+    if scores.forecast:
+        return f"{glossary.AHEAD}{max(scores.forecast.miou)}"
+    known = (name for name in (*MOST_TELLING, "hota") if scores.headline.get(name) is not None)
+    return next(known, "com")
+
+
+def _comparison(group: Group, featured: Row, metric: str) -> str:
+    def score(row: Row) -> str:
+        return f"{row.cells[metric].value:.1f}\N{NO-BREAK SPACE}%"
+
+    def name(row: Row) -> str:
+        return glossary.label(row.runs[0])
+
+    def learns(row: Row) -> bool:
+        return row.runs[0].scores.learning is not None
+
+    best, *tied = group.best(metric)
+    others = [row for row in group.rows if metric in row.cells and row is not best]
+    verdict = f" ties for best with {name(tied[0])}" if tied else " does best" * bool(others)
+    ahead = (
+        f"forecasts, {metric.removeprefix(glossary.AHEAD)} frames on, overlap the true maps by {{}}"
+    )
+    words = _IN_WORDS.get(metric, ahead).format(score(best))
+    opening = f"{name(best)}{verdict}: its" if verdict else f"{name(best)}'s"
+    where = f"; {group.title}" if featured.runs[0].scores.videos and group.title else ""
+    sentence = f"{opening} {words} ({glossary.column(metric).term}{where})"
+    # A trained model is set against the best that is not, and the other way round.
+    rivals = [row for row in others if learns(row) != learns(best)]
+    shown = [best]
+    if rivals or others:
+        shown.append(rival := Group("", rivals or others).best(metric)[0])
+        kind = "trained model" if learns(rival) else "baseline"
+        role = f"the best {kind}" if rivals else "the next best"
+        sentence += f", against {score(rival)} for {role}, {name(rival)}"
+    if not any(row is featured for row in shown):
+        sentence += f". {name(featured)}, which this page features, scores {score(featured)}"
+    return f"{sentence}."
