@@ -16,7 +16,7 @@ _SCORES = {
     "com": "Centre of mass: how far the middle of an object's mask is from the middle of its true "
     "box, in per cent of the frame's diagonal.",
     "box_miou": "How well the predicted box overlaps the true one, as intersection over union.",
-    "box_recall": "The share of frames in which a visible object has any mask at all, right or not.",
+    "box_recall": "The share of frames in which a visible object has any mask, right or not.",
     "mask_iou": "How well the predicted mask overlaps the true one, as intersection over union.",
     "miou": "How well each predicted mask overlaps the true one. Two empty masks count as 100.",
     "fg_ari": "Adjusted Rand index: how well the pixels of objects are grouped into objects. "
@@ -62,8 +62,8 @@ TABLES = {
     ),
     "videos": (
         "Tracking through whole videos",
-        "A tracker is given one box for every object, however small, when it first appears. It must "
-        "follow the object for as long as it stays, and find it again after it was hidden.",
+        "A tracker is given one box for every object, however small, when it first appears. It "
+        "must follow the object for as long as it stays, and find it again after it was hidden.",
     ),
     "forecast": (
         "Forecasts",
@@ -91,11 +91,11 @@ TABLES = {
 FIGURES = {
     "comparison": "The trackers side by side on one clip. In depth, red is near and blue is far.",
     "long_clip": "A clip of up to 50 frames, tracked from its first frame with no further help.",
-    "noise": "Scores by the noise that was added to the LiDAR in training. Grey lines learn nothing.",
+    "noise": "Scores by the noise on the LiDAR in training. The grey lines are baselines.",
     "sparsity": "Scores by the share of LiDAR points that training kept.",
     "segmentation": "The scores for telling objects apart. Longer bars are better.",
     "horizons": "A forecast's score by how far ahead it looks. Higher is better.",
-    "confusion": "What each true class was forecast as, at the longest horizon. The diagonal is right.",
+    "confusion": "What each class was forecast as, furthest ahead. The diagonal is right.",
 }
 
 _ORIGINS = {"simulated": "simulated scenes", "waymo": "the Waymo Open Dataset", "movi": "MOVi"}

@@ -69,7 +69,7 @@ def _reason(true: np.ndarray, predicted: np.ndarray, others: np.ndarray, is_visi
 
 
 def _truth(clip: Window, number: int, metric: str) -> tuple[Region, Region]:
-    """Returns the object's pixels and any object's: true masks if those are scored, or else boxes."""
+    """Returns the object's pixels and any object's, from masks if those are scored, or boxes."""
     size = clip.frames.shape[1:3]
     own, every = (boxes.paint(each, size) > 0 for each in (clip.boxes[:, [number]], clip.boxes))
     if metric in ("com", "box_miou") or clip.masks is None or clip.object_masks is None:

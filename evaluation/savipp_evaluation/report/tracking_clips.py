@@ -72,8 +72,8 @@ class _Row:
         caption += "" if self._takes_boxes else ". Its colours are its own"
         layers = {"Masks": mask_layer(said.masks if self._takes_boxes else said.masks + 1)}
         layers |= {} if said.depth is None else {"Depth": depth_layer(said.depth)}
-        has_boxes = said.boxes is not None and self._takes_boxes
-        corners = said.boxes[:, : len(clip.track_ids)] if has_boxes else None
+        found = said.boxes if self._takes_boxes else None
+        corners = None if found is None else found[:, : len(clip.track_ids)]
         return Pane(layers, [caption], corners, {"Depth": self._no_depth})
 
     def mistakes(self, row: int, said: Tracks, clip: Window, place: Place) -> Iterator[Mistake]:
