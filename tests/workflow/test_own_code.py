@@ -1,6 +1,7 @@
 """A user's own model and source, in a workspace. test_installed.py runs them from a wheel."""
 
 import json
+import shlex
 import shutil
 import sys
 import zipfile
@@ -12,8 +13,10 @@ from scipy.spatial.transform import Rotation
 
 from savipp import open_dataset
 from savipp.sources import PinholeCamera, pose
+from savipp_model.runs.folder import read_record, read_weights
 from savipp_pipelines.prepare.dataflow import build_worker_wheel
-from tests.commands import run, savipp
+from savipp_workflow.audit.lock import read_lock
+from tests.commands import run, savipp, shard_bytes
 from tests.nuscenes import write_nuscenes
 from tests.shared_data import ROOT
 from tests.workflow.workspaces import commit, edit, savipp_in, stages_run
@@ -30,6 +33,15 @@ train: {steps: 2, batch_size: 2, frames: 2}
 runtime: {validation_batches: 0, validation_clips: 0}
 rows: {mine: {model: {preset: "flat:PRESET", width: 5}}}
 sweeps: {all: {rows: [mine], seeds: [0]}}
+"""
+SHADED = """
+import dataclasses
+
+def shaded(*arguments, read=SOURCE.read):
+    for sample in read(*arguments):
+        yield sample._replace(image=sample.image // int(open("shade.txt").read()))
+
+SOURCE = dataclasses.replace(SOURCE, read=shaded)
 """
 FLAT = """
 from dataclasses import dataclass
@@ -75,11 +87,14 @@ PRESET = Preset(WHOLE_FRAMES, FlatConfig(), {"crop_cover": 1})
 
 
 @pytest.fixture(scope="module")
-def workspace(tmp_path_factory):
+def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("own") / "workspace"
     savipp("init", folder, "--study=smoke")
     write_nuscenes(folder / "nuscenes")
     shutil.copy(ROOT / "examples/nuscenes_source.py", folder)
+    with (folder / "nuscenes_source.py").open("a") as source:
+        source.write(SHADED)
+    (folder / "shade.txt").write_text("1")
     (folder / "flat.py").write_text(FLAT)
     (folder / "scale.txt").write_text("1")
     (folder / "params.yaml").write_text(PARAMS)
@@ -87,6 +102,15 @@ def workspace(tmp_path_factory):
     commit(folder)
     run("savipp", "launch", "--on=local", cwd=folder)
     return folder
+
+
+@pytest.fixture
+def workspace(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "workspace", symlinks=True)
+
+
+def command_of(folder, stage):
+    return shlex.split(read_lock(folder / "dvc.lock")[stage].command)
 
 
 def test_the_nuscenes_example_on_paper(workspace):
@@ -120,6 +144,24 @@ def test_a_study_of_their_own_is_launched_audited_and_redone_when_their_code_cha
     assert redone == ["train@mine-0", "evaluate@mine-0"]
     edit(workspace / "nuscenes_source.py", '"vehicle": "vehicle"', '"vehicle": "lorry"')
     assert "code altered: nuscenes_source" in run("savipp", "audit", cwd=workspace, code=1)
+
+
+def test_a_stage_that_fails_after_their_file_changed_leaves_the_earlier_output(workspace):
+    shards, folder = workspace / "out/own/shards/training", workspace / "out/own/runs/mine-0"
+    old_shards, weights = shard_bytes(shards), (folder / "weights.safetensors").read_bytes()
+    kept = len(list(folder.glob("checkpoints/*/*")))
+    for stage, name in (("train@mine-0", "scale.txt"), ("prepare@training", "shade.txt")):
+        (workspace / name).write_text("no number")
+        assert "ValueError" in run(*command_of(workspace, stage), cwd=workspace, code=1)
+    assert "match the manifest" in savipp("check", shards)
+    assert read_weights(str(folder), read_record(str(folder)))
+    assert (folder / "weights.safetensors").read_bytes() == weights
+    assert len(list(folder.glob("checkpoints/*/*"))) == kept > 0
+
+    (workspace / "shade.txt").write_text("2")
+    assert "Reused" not in run(*command_of(workspace, "prepare@training"), cwd=workspace)
+    assert len(shard_bytes(shards)) == len(list(shards.glob("receipts/*"))) == 1
+    assert shard_bytes(shards) != old_shards
 
 
 def test_opening_a_run_never_runs_code_from_its_folder(workspace, tmp_path):

@@ -46,6 +46,7 @@ class Hardware(Record, frozen=True):
 
 class Provenance(Record, frozen=True):
     stage: str | None = None  # None for a command that was run by hand
+    command: tuple[str, ...] = ()  # of one that was run by hand; dvc.lock has a stage's
     commit: str | None
     dirty: bool  # whether anything but results and lock files differed from the commit
     seeds: tuple[int, ...]
@@ -83,9 +84,9 @@ class Recorder:
             code={},
             fingerprint=work.fingerprint,
         )
-        by_hand: dict[str, Any] = {"stage": None, "settings": {}, "read": {}, "identity": None}
+        blank: dict[str, Any] = {"stage": None, "identity": None, "settings": {}, "read": {}}
         code = {**self._described["code"], **work.user_code}
-        described = by_hand | self._described | {"code": code}
+        described = blank | {"command": ()} | self._described | {"code": code}
         text = record_text(record.model_copy(update=described).model_dump(mode="json"))
         paths = [str(self._path), *([] if work.found_finished else copies)]
         storage.write_all(dict.fromkeys(paths, text))

@@ -1,19 +1,18 @@
 """What happens around a command that runs as a stage: it records what it really read and ran."""
 
 import os
-import shutil
+import re
 import sys
 import tempfile
 from pathlib import Path
 from typing import IO
 
-from savipp_core import file_reads, outputs, params
+from savipp_core import file_reads, outputs, params, storage
 from savipp_core.code_identity import Code, Sources
 from savipp_core.contents import stamps
 from savipp_core.errors import SavippError
 from savipp_core.machine import end_with_parent
-from savipp_model.runs.folder import CHECKPOINTS
-from savipp_workflow import frozen, pipeline_file
+from savipp_workflow import frozen, pipeline_file, stale_work
 from savipp_workflow.plan.code import ENTRIES
 from savipp_workflow.plan.stage import DATA_PATH, Identity, Stage
 from savipp_workflow.plan.study import Plan
@@ -45,7 +44,9 @@ def begin_by_hand(command: str, provenance: Path) -> Recorder:
     """With no plan to say which model or source is used, all of them are recorded."""
     outputs.check_replaceable([provenance], read_provenance)
     code = Code((ENTRIES[command],) if command in ENTRIES else ())
-    return Recorder(provenance, code=Sources().digests(code))
+    # The record may be committed, so it names no folder of this machine.
+    words = (re.sub(r"(^|=)/.*/(?=[^/])", r"\1.../", word) for word in sys.argv[1:])
+    return Recorder(provenance, code=Sources().digests(code), command=("savipp", *words))
 
 
 class _StageRecorder(Recorder):
@@ -56,13 +57,17 @@ class _StageRecorder(Recorder):
         self._earlier = [record.identity if record else None for record in records]
         self._own_code = {str(path) for code in stage.user_code for path in code.files().values()}
         self._stamps = {path: stamps(path) for path in self._own_code}
-        self._drop_stale_work()
+        if stage.reuses and stage.user_code:
+            # Every host of a job comes here, and only the first may find the record out of date.
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with outputs.held(self._path.with_name(".lock"), wait=True):
+                self._set_stale_work_aside(stage.fill(stage.reuses))
         self._declared = {plan.location(name): name for name in stage.reads}
         for path, name in self._declared.items():
             if plan.workspace.root.resolve().is_relative_to(Path(path).resolve()):
                 raise SavippError(f"{name} holds this whole workspace. Name a folder inside it.")
             self._stamps[path] = stamps(path)
-            if not self._stamps[path]:
+            if not self._stamps[path] and stage.command != "tables":  # which says what to import
                 raise SavippError(f"There are no files at {path}, which {stage.name} is to read")
 
     def finish(self, work: Work) -> None:
@@ -75,18 +80,17 @@ class _StageRecorder(Recorder):
         # DVC reads this file next, and so its lock gets what ran.
         pipeline_file.write_identity(plan, stage, identity)
 
-    def _drop_stale_work(self) -> None:
-        """A run or a shard is reused by its static identity, which knows nothing of these files."""
+    def _set_stale_work_aside(self, folder: str) -> None:
         plan, stage = self._plan, self._stage
-        kept = [plan.file(stage, output.path) for output in stage.outputs if output.kept]
-        if not (kept and stage.user_code and (recorded := plan.provenance(stage))):
+        if not (recorded := plan.provenance(stage)):
             return
         paths = {name: plan.location(name) for name in recorded.read if name != DATA_PATH}
         self._stamps |= {path: stamps(path) for path in paths.values()}  # reused work has read them
         now = {name: digest for name, path in paths.items() if (digest := plan.digest_of(path))}
         if not now.items() <= recorded.read.items():
-            for work in (kept[0], kept[0].with_name(CHECKPOINTS)):
-                shutil.rmtree(work) if work.is_dir() else work.unlink(missing_ok=True)
+            stale_work.set_aside(folder)
+            if stage.bucket:
+                stale_work.set_aside(storage.place_in(stage.bucket, folder))
             # If this run is interrupted, the next one must resume it.
             begun = recorded.model_copy(update={"read": now, "identity": None})
             outputs.write_files({self._path: begun.model_dump_json().encode()})

@@ -93,9 +93,7 @@ class Job:
 
 def buckets_of(jobs: Collection[Job]) -> list[str]:
     """Returns the prefixes in which these jobs keep their shards and their runs."""
-    named = {job.runtime.bucket for job in jobs if job.trains}
-    named |= {job.stage.settings.get("prepare.bucket") for job in jobs}
-    return sorted(filter(storage.is_remote, map(str, named)))
+    return sorted(filter(storage.is_remote, {job.stage.bucket or "" for job in jobs}))
 
 
 def jobs_folder(plan: Plan) -> Path:

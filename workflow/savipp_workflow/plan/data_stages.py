@@ -91,6 +91,8 @@ class DataStages:
             user_code=(UserCode.at(data.source, self.places.root),)
             if is_address(data.source)
             else (),
+            reuses="$shards/$split",
+            bucket=settings.get("prepare.bucket"),
             values={
                 "source": data.source,
                 "input": shlex.quote(under),

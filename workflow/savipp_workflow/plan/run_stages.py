@@ -5,6 +5,7 @@ from savipp_core.params import dotted
 from savipp_evaluation.scoring.scores import OBJECTS, PREDICTIONS, SCORES
 from savipp_model.runs.folder import RECORD, WEIGHTS
 from savipp_model.runs.identity import code_using, training_code
+from savipp_model.runs.settings import RuntimeParams
 from savipp_workflow.plan.code import ENTRIES
 from savipp_workflow.plan.data_stages import DataStages
 from savipp_workflow.plan.names import appended, as_flags, as_text, within
@@ -50,6 +51,8 @@ def train_stage(places: Places, run: PlannedRun, data: DataStages, gate: Stage) 
         },
         follows=("$gate", "stage"),
         user_code=run.user_code(places.root),
+        reuses=out,
+        bucket=run.params.load(RuntimeParams, "runtime").bucket,
     )
 
 

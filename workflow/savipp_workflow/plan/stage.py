@@ -55,6 +55,8 @@ class Stage:
     always: bool = False
     reads: tuple[str, ...] = ()  # the user's files, which it follows by content, through any links
     user_code: tuple[UserCode, ...] = ()
+    reuses: str | None = None  # the folder in which it looks for finished work
+    bucket: str | None = None  # the prefix under which it keeps that folder's contents
 
     @property
     def name(self) -> str:
