@@ -1,10 +1,11 @@
 """The subcommands that turn a study's scores into tables."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from savipp.cli.options import Params, Replace, Results, option
+from savipp.cli.options import Params, Replace, Results, Study, argument, option
 
 app = typer.Typer()
 
@@ -37,3 +38,20 @@ def tables(
         built, folder, always=always or (), beside=results.summaries(), replace=replace
     )
     print("\n".join(render.markdown(table) for table in built if "/" not in table.name))
+
+
+@app.command("import")
+def import_(
+    folder: Annotated[Path, argument("The --out of an evaluation, with its provenance.", "DIR")],
+    row: Annotated[str, argument("A row whose model is {imported: true}.", "ROW")],
+    study: Study = None,
+    replace: Replace = False,
+) -> None:
+    """Make scores from elsewhere a row of a study."""
+    from savipp_workflow.importing import import_scores
+    from savipp_workflow.plan.study import Plan
+    from savipp_workflow.workspace import Workspace
+
+    plan = Plan(Workspace.around_here(), study)
+    target = import_scores(plan.results, row, folder, replace).relative_to(plan.workspace.root)
+    print(f"Wrote {target}. Commit it. `dvc repro` adds it to the tables.")

@@ -83,6 +83,7 @@ def test_each_source_is_prepared_from_its_layout(plan, data, prepared):
             "sweeps: {a: {rows: [savipp]}}\ndata: {source: kitti, path: a}",
             "training: Field required",
         ),
+        ("sweeps: {a: {rows: [b]}}\nrows: {b: {model: {imported: true}}}", "Add box_copy"),
         ("sweeps: {}", "asks for no run"),
     ],
 )

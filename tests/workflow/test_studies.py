@@ -53,7 +53,7 @@ def test_every_setting_loads_every_row_runs_and_the_strongest_baseline_is_there(
     params.load(SimulateParams, "simulate")
     params.load(PrepareParams, "prepare")
     assert plan.places.study.name == study
-    assert {run.row for run in plan.runs} == params.section("rows").keys()
+    assert {run.row for run in plan.results.planned} == params.section("rows").keys()
     assert {"box_flow", "flow_warp"} & {run.baseline for run in plan.runs}
 
 

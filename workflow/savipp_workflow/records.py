@@ -24,8 +24,11 @@ class Records:
         records = parse_json(dict[str, Any], path.read_bytes(), str(path))
         return {name: record_text(record) for name, record in records.items()}
 
+    def path(self, name: str) -> Path:
+        return self.folder / name
+
     def read(self, name: str) -> bytes | None:
-        path = self.folder / name
+        path = self.path(name)
         if path.is_file():
             return path.read_bytes()
         # Scores that were made anew by hand must not take the recorded ones' provenance.
@@ -33,4 +36,4 @@ class Records:
 
     def provenance(self, name: str) -> Provenance | None:
         text = self.read(name)
-        return None if text is None else parse_json(Provenance, text, str(self.folder / name))
+        return None if text is None else parse_json(Provenance, text, str(self.path(name)))

@@ -78,8 +78,10 @@ def caption(table: Table) -> str:
     sentences += dict.fromkeys(remark for each in scores for remark in each.remarks())
     if any(each.seen_in_training for each in scores):
         sentences.append("Some runs were scored on their own training data.")
-    if revisions := sorted({revision for run in table.runs for revision in run.revisions}):
-        sentences.append(f"Runs made at commit {', '.join(revisions)}.")
+    for imported, made in ((False, "Runs made"), (True, "Imported rows were scored elsewhere,")):
+        runs = [run for run in table.runs if run.imported == imported]
+        if revisions := sorted({revision for run in runs for revision in run.revisions}):
+            sentences.append(f"{made} at commit {', '.join(revisions)}.")
     return " ".join(sentences)
 
 

@@ -16,6 +16,7 @@ class Run:
     swept: Mapping[str, str] = field(default_factory=dict)  # its values, by dotted name
     asked: str = ""  # the protocol that the study's params give it
     revisions: tuple[str, ...] = ()  # the commits that made it
+    imported: bool = False  # it was scored outside the study
 
     @staticmethod
     def brief(scores: Scores) -> Scores:

@@ -9,6 +9,7 @@ from savipp_core.errors import SavippError, some_of
 from savipp_core.params import Record
 from savipp_workflow import pipeline_file
 from savipp_workflow.audit import meaning
+from savipp_workflow.audit.imported import Imported, imported_run
 from savipp_workflow.audit.lock import Locked, Pipeline
 from savipp_workflow.plan.places import RECORDS, RUNS
 from savipp_workflow.plan.stage import Stage
@@ -28,6 +29,7 @@ class Audit(Record, frozen=True):
     passed: bool  # nothing is broken
     complete: bool  # and nothing is absent
     stages: tuple[StageVerdict, ...]
+    imported: tuple[Imported, ...]  # runs that have no stage
     libraries: tuple[str, ...]  # those that have changed since a stage ran, which breaks nothing
 
     def describe(self) -> str:
@@ -38,6 +40,8 @@ class Audit(Record, frozen=True):
             lines += [f"          {problem}" for problem in stage.problems]
             if stage.absent:
                 lines.append(f"          not here: {some_of(stage.absent, 3)}")
+        for each in self.imported:
+            lines += [f"TRUSTED {each.run}", *(f"          {line}" for line in each.describe())]
         lines += [f"Note: {change}" for change in self.libraries]
         if not self.passed:
             ending = f"FAILED at {some_of(s.stage for s in self.stages if s.problems)}"
@@ -51,11 +55,13 @@ class Audit(Record, frozen=True):
 def audit_study(pipeline: Pipeline) -> Audit:
     verdicts = [_plan_verdict(pipeline), *(_verdict(pipeline, s) for s in pipeline.plan.stages)]
     kinds = {verdict.verdict for verdict in verdicts}
+    imported = (imported_run(pipeline.plan, r) for r in pipeline.results.planned if r.imported)
     return Audit(
         study=pipeline.plan.name,
         passed="broken" not in kinds,
         complete=kinds == {"ok"},
         stages=tuple(verdicts),
+        imported=tuple(filter(None, imported)),
         libraries=tuple(_changed_libraries(pipeline)),
     )
 

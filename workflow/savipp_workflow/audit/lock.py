@@ -14,7 +14,6 @@ from savipp_core.params import parse_yaml
 from savipp_workflow.pipeline_file import outputs_of
 from savipp_workflow.plan.stage import Stage
 from savipp_workflow.plan.study import Plan
-from savipp_workflow.results import Results
 
 
 class Locked(NamedTuple):
@@ -28,8 +27,7 @@ class Locked(NamedTuple):
 
 class Pipeline:
     def __init__(self, plan: Plan) -> None:
-        self.plan, self.root = plan, plan.workspace.root
-        self.results = Results(self.root / plan.places.results, plan.places.params, self.root)
+        self.plan, self.root, self.results = plan, plan.workspace.root, plan.results
         self.locked = read_lock(plan.params_file.with_name("dvc.lock"))
         self.made = {p: md5 for each in self.locked.values() for p, md5 in each.outputs.items()}
         self._md5 = functools.cache(_md5)

@@ -9,8 +9,10 @@ from savipp_evaluation.scoring.scores import SCORES
 from savipp_evaluation.tables.build import build_tables
 from savipp_evaluation.tables.study import Run
 from savipp_model.runs.folder import WEIGHTS
+from savipp_workflow.audit.imported import Imported, imported_run
 from savipp_workflow.audit.lock import Pipeline
 from savipp_workflow.audit.meaning import dataset_at, weights_folder
+from savipp_workflow.plan.places import RUNS
 
 
 class TracedSegment(Record, frozen=True):
@@ -29,6 +31,7 @@ class TracedRun(Record, frozen=True):
     weights_sha256: str | None
     trained_on: str | None
     scored_on: str | None
+    imported: Imported | None = None
 
 
 class Trace(Record, frozen=True):
@@ -56,6 +59,7 @@ class Trace(Record, frozen=True):
                     f"    trained on {run.trained_on}",
                 ]
             lines.append(f"    scored on {run.scored_on}")
+            lines += [f"    {line}" for line in run.imported.describe()] if run.imported else []
         for folder, segments in self.datasets.items():
             if segments is None:
                 lines.append(f"  {folder} is not here: `dvc pull`, or `dvc repro`.")
@@ -95,7 +99,7 @@ def trace_cell(pipeline: Pipeline, address: str) -> Trace:
 
 def _trace_run(pipeline: Pipeline, run: Run, metric: str) -> TracedRun:
     plan = pipeline.plan
-    planned = plan.runs[pipeline.results.study.runs.index(run)]
+    planned = plan.results.planned[pipeline.results.study.runs.index(run)]
     data, trained = plan.data_of(planned), planned.training is not None
     keys = {"train": planned.training_name, "evaluate": planned.name}
     stages = [stage for stage in plan.stages if keys.get(stage.command) == stage.key]
@@ -103,13 +107,14 @@ def _trace_run(pipeline: Pipeline, run: Run, metric: str) -> TracedRun:
     headline = run.scores.headline
     return TracedRun(
         seed=run.scores.variant.seed,
-        scores_file=pipeline.short(run.folder / SCORES),
+        scores_file=pipeline.short(plan.results.path(f"{RUNS}/{planned.name}/{SCORES}")),
         scores={metric: headline[metric]} if metric in headline else headline,
         stages={name: record.revision if record else None for name, record in records.items()},
         weights=pipeline.short(weights_folder(pipeline, planned) / WEIGHTS) if trained else None,
         weights_sha256=run.scores.learning.weights_sha256 if run.scores.learning else None,
         trained_on=data.split(0) if trained else None,
         scored_on=plan.scored_on(planned).split(-1),
+        imported=imported_run(plan, planned) if planned.imported else None,
     )
 
 

@@ -7,7 +7,7 @@ from savipp_core.params import Params
 from savipp_workflow.plan.datasets import Data
 from savipp_workflow.workspace import StudyParams
 
-RUNS, RECORDS = "runs", "records.json"
+RUNS, IMPORTED, RECORDS = "runs", "imported", "records.json"
 HEADLINE, RECIPE = "headline.json", "recipe.json"  # what `dvc exp show` compares
 
 

@@ -15,13 +15,13 @@ from savipp_workflow.plan.code import ENTRIES
 from savipp_workflow.plan.data_stages import DataStages
 from savipp_workflow.plan.datasets import datasets_of
 from savipp_workflow.plan.names import plain
-from savipp_workflow.plan.places import HEADLINE, RECIPE, RECORDS, RUNS, Places
+from savipp_workflow.plan.places import HEADLINE, IMPORTED, RECIPE, RECORDS, RUNS, Places
 from savipp_workflow.plan.report_stage import featured_run, report_stage
 from savipp_workflow.plan.run_stages import evaluate_stage, train_stage
 from savipp_workflow.plan.stage import DATA_PATH, Identity, Output, Stage
-from savipp_workflow.plan.sweeps import PlannedRun, planned_runs
+from savipp_workflow.plan.sweeps import PlannedRun
 from savipp_workflow.provenance import Provenance
-from savipp_workflow.records import Records
+from savipp_workflow.results import Results
 from savipp_workflow.workspace import Workspace
 
 
@@ -36,9 +36,9 @@ class Plan:
         relative = self.params_file.relative_to(workspace.root).as_posix()
         params = read_params(self.params_file)
         self.places = Places(plain(self.name, "The study"), relative, params, workspace.root)
-        self.records = Records(workspace.root / self.places.results)
+        self.results = Results(workspace.root / self.places.results, params, workspace.root)
         self._datasets = datasets_of(self.places.params)
-        self.runs = planned_runs(self.places.params, workspace.root)
+        self.runs = self.results.own_runs
         if not self.runs:
             raise SavippError(f"{relative} asks for no run. List some rows under sweeps.")
         self.featured = featured_run(self.runs, self.places.study.featured)
@@ -61,9 +61,9 @@ class Plan:
 
     def provenance(self, stage: Stage) -> Provenance | None:
         """Returns what the stage recorded when it last ran."""
-        name = self.file(stage, stage.provenance).relative_to(self.records.folder)
+        name = self.file(stage, stage.provenance).relative_to(self.results.folder)
         try:
-            return self.records.provenance(name.as_posix())
+            return self.results.provenance(name.as_posix())
         except SavippError:
             return None  # DVC and the audit both see that this output is altered
 
@@ -160,8 +160,9 @@ class Plan:
             provenance=f"{results}/tables.provenance.json",
             code=code_using(ENTRIES["tables"], []),
             settings={
-                "runs": [run.name for run in self.runs],
+                "runs": [run.name for run in self.results.planned],
                 "study.featured": self.featured and self.featured.name,
             },
             redone_with=tuple(earlier),
+            reads=(f"{results}/{IMPORTED}",) * any(run.imported for run in self.results.planned),
         )

@@ -46,6 +46,7 @@ class PlannedRun:
     evaluation: EvaluateParams
     forecasts: bool
     own: OwnTracker | None = None
+    imported: bool = False  # it was scored elsewhere, and has no stage
 
     @property
     def name(self) -> str:
@@ -64,6 +65,15 @@ class PlannedRun:
     @property
     def in_windows(self) -> bool:
         return not self.forecasts and self.evaluation.protocol == "windows"
+
+    def is_scored_like(self, other: "PlannedRun") -> bool:
+        """Says whether the two are to have the same data and the same protocol."""
+
+        def scoring(run: PlannedRun) -> tuple:
+            sections = map(run.params.section, ("simulate", "prepare"))
+            return run.data, *sections, run.evaluation.size, run.evaluation.asked(), run.forecasts
+
+        return scoring(self) == scoring(other)
 
     def user_code(self, root: Path) -> tuple[UserCode, ...]:
         own = UserCode.at(self.own.tracker, root) if self.own else None
@@ -110,6 +120,13 @@ def planned_runs(params: Params, root: Path | None = None) -> list[PlannedRun]:
         raise SavippError(
             f"Two different runs would be called {twins[0]}. Give their sweeps the same keys."
         )
+    own = [run for run in runs.values() if not run.imported]
+    for run in runs.values():
+        if run.imported and not any(map(run.is_scored_like, own)):
+            raise SavippError(
+                f"{run.name} is imported, so it needs a run of the study's own with the same data "
+                "and protocol, to be checked against. Add box_copy to its sweep."
+            )
     return list(runs.values())
 
 
@@ -141,15 +158,15 @@ def _planned(
     params: Params, row: str, data: str, swept: dict[str, Any], root: Path | None
 ) -> PlannedRun:
     model, baselines = params.row(row).model, TRACKERS | FORECASTERS
-    if "tracker" in model:
-        own, swept = (
-            validate(OwnTracker, model, f"rows.{row}.model"),
-            within(swept, *_BASELINE_SECTIONS),
-        )
+    imported = model == {"imported": True}
+    if imported or "tracker" in model:
+        own = None if imported else validate(OwnTracker, model, f"rows.{row}.model")
+        swept = within(swept, *_BASELINE_SECTIONS)
         varied = params.varied(swept)
-        return PlannedRun(
-            row, data, swept, varied, None, None, evaluate_params(varied, row), False, own
-        )
+        evaluation = evaluate_params(varied, row)
+        return PlannedRun(row, data, swept, varied, None, None, evaluation, False, own, imported)
+    if "imported" in model:
+        raise SavippError(f"rows.{row}.model must be {{imported: true}}, with no other setting")
     baseline = model.get("baseline", row if row in baselines and "preset" not in model else None)
     if baseline is None:
         varied = params.varied(swept)
