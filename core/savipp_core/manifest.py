@@ -15,6 +15,7 @@ from savipp_core.points import DEPTH_DEFINITION, DEPTH_MAP_DEFINITION
 
 FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
+DATA_PATH = "data.path"  # stands for a study's data in a record, wherever that lies
 SIMULATED_PREFIX = "simulated_"
 # The name that the simulator writes inside its files. Other sources take names from the user.
 _SIMULATED = re.compile(rf"(.*-)?{SIMULATED_PREFIX}(training|validation|test)_\d+_\d{{5,}}")
@@ -22,7 +23,10 @@ _SIMULATED_SOURCES = ("waymo", "movi")
 
 
 class InputFile(Record, frozen=True):
-    """A source file, or one member of an archive. A relative path starts at the dataset."""
+    """A source file, or one member of an archive.
+
+    A relative path starts at the dataset, unless its first part is `DATA_PATH`.
+    """
 
     path: str
     member: str | None = None
@@ -97,6 +101,11 @@ class Manifest(Record, frozen=True):
         return json_digest([video.sha256 for video in self.videos])
 
     @property
+    def inputs_digest(self) -> str:
+        """Identifies the source files that were read, wherever they are kept."""
+        return json_digest([[(f.bytes, f.crc32c) for f in video.inputs] for video in self.videos])
+
+    @property
     def origin(self) -> str:
         """Returns the data's source, or "simulated" if all of it came from the simulator."""
         source = self.parameters.source
@@ -148,8 +157,11 @@ def write_manifest(folder: str, manifest: Manifest) -> None:
     storage.write_bytes(storage.join(folder, MANIFEST), manifest.model_dump_json(indent=1).encode())
 
 
-def input_path(folder: str, file: InputFile) -> str:
+def input_path(folder: str, file: InputFile, data_path: str | None = None) -> str:
     """Returns where an input of the dataset in `folder` is to be found."""
-    if storage.is_remote(file.path):
-        return file.path
-    return os.path.normpath(os.path.join(folder, file.path))
+    first, _, rest = file.path.partition("/")
+    if first == DATA_PATH:
+        path = storage.join(data_path or DATA_PATH, rest)
+    else:
+        path = file.path if storage.is_remote(file.path) else os.path.join(folder, file.path)
+    return path.removesuffix("/.") if storage.is_remote(path) else os.path.normpath(path)

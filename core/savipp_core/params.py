@@ -1,6 +1,7 @@
 """Reading params files: YAML 1.2, as DVC reads them, with unknown keys and wrong types refused."""
 
 import json
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -53,6 +54,12 @@ class Params:
 
     def section(self, name: str) -> dict[str, Any]:
         return merge(self.sections.get(name) or {}, self.overrides.get(name, {}))
+
+    @property
+    def data_path(self) -> str | None:
+        """Returns where the study's data lies on this machine, if it is not simulated."""
+        path = self.section("data").get("path")
+        return os.path.expanduser(path) if isinstance(path, str) else None
 
     def row(self, name: str) -> Row:
         written = self.section("rows").get(name) or {}

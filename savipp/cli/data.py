@@ -96,7 +96,7 @@ def prepare(
     ] = False,
     overrides: Set = None,
     replace: Replace = False,
-) -> None:
+) -> Work:
     """Convert a dataset into ArrayRecord shards, with Beam."""
     from savipp_core.params import read_params
     from savipp_core.summary import describe
@@ -121,17 +121,20 @@ def prepare(
     )
     beam_flags = pipeline.as_flags(written.section("beam"))
     inputs, beam = pipeline.split_arguments([*beam_flags, *arguments])
-    if under_data_path:
-        if not isinstance(root := written.section("data").get("path"), str):
-            raise typer.BadParameter("the params file has no data.path")
+    root = written.data_path if under_data_path else None
+    if root:
         inputs = [root if given == "." else f"{root}/{given}" for given in inputs]
-    prepared = run.prepare(source, inputs, out, settings, beam, replace)
+    elif under_data_path:
+        raise typer.BadParameter("the params file has no data.path")
+    prepared = run.prepare(source, inputs, out, settings, beam, replace, root)
     if prepared is None:
         print("The job graph was built. Nothing was run.")
-        return
+        return Work()
     print(describe(prepared.manifest))
     if prepared.reused:
         print(f"Reused {prepared.reused} finished shards")
+    made = prepared.manifest
+    return Work(dataset={"shards": made.digest, "inputs": made.inputs_digest})
 
 
 @app.command()
@@ -197,12 +200,11 @@ def verify(
     from savipp_core.params import read_params
     from savipp_pipelines.verify import compare
 
-    settings = read_params(params, overrides, ["verify"]).load(
-        compare.VerifyParams, "verify", segments=segments, frames=frames
-    )
+    written = read_params(params, overrides, ["verify"])
+    settings = written.load(compare.VerifyParams, "verify", segments=segments, frames=frames)
     datasets = [open_dataset(folder) for folder in data]
     check_splits(datasets)
-    results = [compare.verify(dataset, settings) for dataset in datasets]
+    results = [compare.verify(dataset, settings, written.data_path) for dataset in datasets]
     for folder, result in zip(data, results, strict=True):
         print(
             f"{folder}: {result.frames} frames agree with Waymo's toolkit, in {result.boxes} boxes "

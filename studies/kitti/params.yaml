@@ -75,6 +75,9 @@ rows:
     model: {baseline: box_copy}
   box_flow:
     model: {baseline: box_flow}
+  sam2:  # scored in an environment of its own: see "Importing scores" in docs/studies.md
+    name: SAM 2.1 tiny
+    model: {imported: true}
 
 sweeps:
   seeds:
@@ -90,7 +93,7 @@ sweeps:
     noise_cm: [0]
     seeds: [0]
   baselines:
-    rows: [box_copy, box_flow]
+    rows: [box_copy, box_flow, sam2]
   whole_videos:  # at the frames' own size
     rows: [savipp_dino, box_copy, box_flow]
     protocol: [videos, backwards]

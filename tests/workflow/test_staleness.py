@@ -214,9 +214,11 @@ def test_a_folders_digest_is_of_its_content_however_that_is_linked(tmp_path):
     assert content_digest(str(tmp_path / "missing")) is None
 
 
-def test_a_prefix_in_a_bucket_has_a_digest_of_its_content_too(bucket):
+def test_a_prefix_in_a_bucket_has_the_digest_of_its_copy_on_a_disk(bucket, streets):
+    storage.write_bytes(f"{bucket}/raw/.DS_Store", b"litter")
     first = content_digest(f"{bucket}/raw")
+    assert first == content_digest(str(streets / "raw/training"))
     storage.write_bytes(f"{bucket}/raw2/other", b"beside it")
     assert content_digest(f"{bucket}/raw") == first
-    storage.write_bytes(storage.files_in(f"{bucket}/raw")[0], b"altered")
+    storage.write_bytes(storage.files_in(f"{bucket}/raw")[-1], b"altered")
     assert content_digest(f"{bucket}/raw") not in (first, None)

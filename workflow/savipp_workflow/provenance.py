@@ -57,6 +57,7 @@ class Provenance(Record, frozen=True):
     read: dict[str, str] = Field(default_factory=dict)  # digests of the user's files, by name
     identity: str | None = None  # the digest that dvc.lock has for this run of the stage
     fingerprint: str | None = None  # of the run that it trained
+    dataset: dict[str, str] = Field(default_factory=dict)  # see `Work`
 
     @property
     def revision(self) -> str:
@@ -83,6 +84,7 @@ class Recorder:
             packages={} if work.found_finished else _loaded_packages(),
             code={},
             fingerprint=work.fingerprint,
+            dataset=dict(work.dataset),
         )
         blank: dict[str, Any] = {"stage": None, "identity": None, "settings": {}, "read": {}}
         code = {**self._described["code"], **work.user_code}

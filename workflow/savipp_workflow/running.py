@@ -12,9 +12,10 @@ from savipp_core.code_identity import Code, Sources
 from savipp_core.contents import stamps
 from savipp_core.errors import SavippError
 from savipp_core.machine import end_with_parent
+from savipp_core.manifest import DATA_PATH
 from savipp_workflow import frozen, pipeline_file, stale_work
 from savipp_workflow.plan.code import ENTRIES
-from savipp_workflow.plan.stage import DATA_PATH, Identity, Stage
+from savipp_workflow.plan.stage import Identity, Stage
 from savipp_workflow.plan.study import Plan
 from savipp_workflow.provenance import Recorder, read_provenance
 from savipp_workflow.work import Work

@@ -10,3 +10,4 @@ class Work(NamedTuple):
     found_finished: bool = False
     shared_folder: str | None = None  # in a bucket: it keeps a copy of the provenance
     user_code: Mapping[str, str] = {}  # digests of the modules of a user's tracker
+    dataset: Mapping[str, str] = {}  # digests of the `shards` that it made, and of their `inputs`

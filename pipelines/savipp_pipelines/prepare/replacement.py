@@ -47,7 +47,7 @@ def check_same_job(folder: str, old: Manifest, job: PrepareJob, units: Sequence[
     by_size: dict[int | None, list[File]] = defaultdict(list)
 
     def is_given(file: InputFile) -> bool:
-        if (input_path(old.location or folder, file), file.member) in places:
+        if (input_path(old.location or folder, file, job.data_path), file.member) in places:
             return True
         for each in () if by_size else files:
             by_size[each.size or storage.size_of(each.path)].append(each)

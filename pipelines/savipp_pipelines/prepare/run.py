@@ -18,7 +18,7 @@ from savipp_core.bucket_lock import one_writer
 from savipp_core.code_identity import Code, Sources
 from savipp_core.errors import SavippError, some_of
 from savipp_core.hashing import json_digest
-from savipp_core.manifest import Manifest, SkippedInput, VideoEntry, write_manifest
+from savipp_core.manifest import DATA_PATH, Manifest, SkippedInput, VideoEntry, write_manifest
 from savipp_core.outputs import add_to_gitignore
 from savipp_core.params import parse_json
 from savipp_core.points import DEPTH_DEFINITION, DEPTH_MAP_DEFINITION
@@ -50,9 +50,14 @@ def prepare(
     params: PrepareParams,
     beam_settings: Mapping[str, Any] | None = None,
     replace: bool = False,
+    data_path: str | None = None,
 ) -> Prepared | None:
-    """Converts `inputs` into the dataset `out`. A dry run writes nothing, and gives None."""
+    """Converts `inputs` into the dataset `out`. A dry run writes nothing, and gives None.
+
+    If the inputs lie under a study's `data_path`, the dataset is the same wherever that is.
+    """
     job, units = plan(source, inputs, out, params)
+    job = dataclasses.replace(job, data_path=data_path and storage.absolute(data_path))
     folders = list(dict.fromkeys([job.out, storage.absolute(out)]))
     with ExitStack() as stack:
         settings, processes = pipeline.with_runner_defaults(beam_settings or {}, units)
@@ -192,6 +197,8 @@ def _assemble(
         raise SavippError(
             f"The sequences differ in size ({some_of(map(str, sizes))}). Pass --size."
         )
+    if job.data_path:
+        bad = [(label, why.replace(job.data_path, DATA_PATH)) for label, why in bad]
     skipped = [SkippedInput(input=job.recorded(label), reason=why) for label, why in bad]
     # MOT17 has each video three times, and each would count three times in a score.
     originals: dict[str, VideoEntry] = {}

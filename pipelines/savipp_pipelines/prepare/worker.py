@@ -12,7 +12,7 @@ from typing import Literal
 from savipp_core import storage
 from savipp_core.errors import SavippError, gist
 from savipp_core.hashing import file_digest, json_digest
-from savipp_core.manifest import InputFile, Parameters, VideoEntry
+from savipp_core.manifest import DATA_PATH, InputFile, Parameters, VideoEntry
 from savipp_core.params import Record, parse_json
 from savipp_pipelines.prepare.convert import write_shard
 from savipp_pipelines.prepare.sampling import stride_of
@@ -47,6 +47,7 @@ class PrepareJob:
     parameters: Parameters
     code: str  # a digest of the code and libraries that decide a shard's bytes
     relocatable: bool  # whether input paths are recorded relative to `out`
+    data_path: str | None = None  # a study's: input paths are then recorded from there
     earlier_requests: frozenset[str] = frozenset()  # those that `out` has a receipt for
     # A cloud job can outlive its launcher, and its reports must not pass for the next one's.
     launch: str = field(default_factory=lambda: uuid.uuid4().hex[:8])
@@ -56,6 +57,8 @@ class PrepareJob:
         return storage.join(self.out, WORK)
 
     def recorded(self, path: str) -> str:
+        if self.data_path:
+            return f"{DATA_PATH}/{os.path.relpath(path, self.data_path)}"
         return os.path.relpath(path, self.out) if self.relocatable else path
 
     def outcome_path(self, number: int) -> str:

@@ -10,7 +10,7 @@ from pydantic import Field
 from savipp_core import boxes, storage
 from savipp_core.dataset import Dataset, Video
 from savipp_core.errors import SavippError
-from savipp_core.manifest import input_path
+from savipp_core.manifest import DATA_PATH, input_path
 from savipp_core.params import Record
 from savipp_core.points import rasterise
 from savipp_core.progress import progress
@@ -37,7 +37,7 @@ class Verified(Record, frozen=True):
     largest_image_error: float
 
 
-def verify(dataset: Dataset, params: VerifyParams) -> Verified:
+def verify(dataset: Dataset, params: VerifyParams, data_path: str | None = None) -> Verified:
     if (source := dataset.manifest.parameters.source) != "waymo":
         raise SavippError(f"verify uses Waymo's toolkit, and {dataset.folder} is from {source}")
     if not all(map(importlib.util.find_spec, ("tensorflow", "waymo_open_dataset"))):
@@ -50,7 +50,8 @@ def verify(dataset: Dataset, params: VerifyParams) -> Verified:
     results: list[tuple[int, int, float, float]] = []
     with progress("Verifying", len(videos)) as bar:
         for done, video in enumerate(videos, 1):
-            results += _verify_video(dataset, video, rng.permutation(len(video))[: params.frames])
+            chosen = rng.permutation(len(video))[: params.frames]
+            results += _verify_video(dataset, video, chosen, data_path)
             bar.update(done)
     pixels, labels, depth_errors, image_errors = zip(*results, strict=True)
     return Verified(
@@ -64,13 +65,20 @@ def verify(dataset: Dataset, params: VerifyParams) -> Verified:
 
 
 def _verify_video(
-    dataset: Dataset, video: Video, chosen: np.ndarray
+    dataset: Dataset, video: Video, chosen: np.ndarray, data_path: str | None
 ) -> Iterator[tuple[int, int, float, float]]:
     from savipp_pipelines.verify import toolkit
 
     folder = dataset.manifest.location or dataset.folder
-    files = [f.model_copy(update={"path": input_path(folder, f)}) for f in video.entry.inputs]
+    files = [
+        f.model_copy(update={"path": input_path(folder, f, data_path)}) for f in video.entry.inputs
+    ]
     for file in files:
+        if file.path.startswith(f"{DATA_PATH}/"):
+            raise SavippError(
+                f"The sources of {dataset.folder} are under a study's data.path. "
+                "Pass its params file as --params."
+            )
         if storage.size_of(file.path) is None:
             raise SavippError(f"{file.path}, the source of {video.name}, is missing")
         if (

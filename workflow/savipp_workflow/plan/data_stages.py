@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from savipp_core.code_identity import Code
+from savipp_core.manifest import DATA_PATH
 from savipp_core.params import dotted
 from savipp_core.user_code import UserCode, is_address
 from savipp_workflow.plan.code import ENTRIES
 from savipp_workflow.plan.datasets import Data, Split
 from savipp_workflow.plan.names import appended, as_flags, within
 from savipp_workflow.plan.places import Places
-from savipp_workflow.plan.stage import DATA_PATH, Output, Stage
+from savipp_workflow.plan.stage import Output, Stage
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,6 @@ from savipp_core.code_identity import Code
 from savipp_core.hashing import json_digest
 from savipp_core.user_code import UserCode
 
-DATA_PATH = "data.path"  # stands for the user's data in a record, wherever that lies
-
 
 class Output(NamedTuple):
     path: str

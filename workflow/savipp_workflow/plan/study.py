@@ -8,6 +8,7 @@ from pathlib import Path
 from savipp_core import file_reads, storage
 from savipp_core.code_identity import Sources
 from savipp_core.errors import SavippError, some_of
+from savipp_core.manifest import DATA_PATH
 from savipp_core.params import read_params
 from savipp_evaluation.scoring.scores import PAPER_MODELS
 from savipp_model.runs.identity import code_using
@@ -18,7 +19,7 @@ from savipp_workflow.plan.names import plain
 from savipp_workflow.plan.places import HEADLINE, IMPORTED, RECIPE, RECORDS, RUNS, Places
 from savipp_workflow.plan.report_stage import featured_run, report_stage
 from savipp_workflow.plan.run_stages import evaluate_stage, train_stage
-from savipp_workflow.plan.stage import DATA_PATH, Identity, Output, Stage
+from savipp_workflow.plan.stage import Identity, Output, Stage
 from savipp_workflow.plan.sweeps import PlannedRun
 from savipp_workflow.provenance import Provenance
 from savipp_workflow.results import Results
