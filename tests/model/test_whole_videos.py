@@ -1,6 +1,7 @@
 """`savipp predict` with objects that come and go, and its files in the libraries that read them."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -289,3 +290,32 @@ def test_a_baseline_or_a_users_function_tracks_with_no_training(subject, tmp_pat
 )
 def test_what_cannot_track_a_video_says_why(subject, cause, grey, tmp_path):
     assert cause in predict(subject, grey, "5,5,30,30", tmp_path / "out", fails=True)
+
+
+LATE_TRACKER = """
+import numpy as np
+
+def track(frames, boxes{starts}):
+    given = locals().get("starts", np.zeros(len(boxes), int))
+    print("called with", len(frames), given.tolist())
+    corners = (np.arange(len(frames))[:, None] >= given)[..., None] * boxes
+    return np.zeros(frames.shape[:3], int), corners
+"""
+
+
+@pytest.mark.parametrize(
+    ("starts", "calls"),
+    [("", ["5 [0]", "5 [0, 0]", "4 [0, 0]"]), (", starts", ["9 [0, 4]", "4 [0, 0]"])],
+)
+def test_a_users_function_follows_an_object_that_enters_late_and_one_that_is_corrected(
+    starts, calls, grey, tmp_path, monkeypatch
+):
+    (tmp_path / f"late{len(starts)}.py").write_text(LATE_TRACKER.format(starts=starts))
+    monkeypatch.chdir(tmp_path)
+    text = "1,7,11,10,20,20\n5,3,51,10,20,20\n9,7,21,10,20,20"
+    said = predict(f"late{len(starts)}:track", grey, text, tmp_path / "out")
+    assert re.findall("called with (.*)", said) == calls
+    expected = [[t, 7, 11 if t < 9 else 21] for t in range(1, 13)]
+    expected += [[t, 3, 51] for t in range(5, 13)]
+    written = np.loadtxt(tmp_path / "out/tracks.txt", delimiter=",")[:, :3]
+    assert sorted(written.tolist()) == sorted(expected)

@@ -10,6 +10,7 @@ from savipp_core import boxes
 from savipp_core.annotations.records import Annotation, encode_mask
 from savipp_core.images import Size
 from savipp_model.predict.following import TrackedFrame
+from savipp_model.predict.schedule import ScheduledFrame
 
 
 class Detection(NamedTuple):
@@ -30,9 +31,9 @@ class Detection(NamedTuple):
         return Annotation(frame, self.track, corners, category, mask, confidence=self.confidence)
 
 
-def detections_in(tracked: TrackedFrame) -> list[Detection]:
+def detections_in(tracked: TrackedFrame[ScheduledFrame]) -> list[Detection]:
     """Returns the objects that have a box or a mask. Given boxes that are complete are kept."""
-    tracks, scheduled, detections = tracked.tracks, tracked.scheduled, []
+    tracks, scheduled, detections = tracked.tracks, tracked.frame, []
     given = scheduled.entering if scheduled.is_complete else {}
     masks = _with_every_box(tracked) if scheduled.is_complete else tracks.masks
     windows = find_objects(masks, max(tracked.ids, default=1))
@@ -50,11 +51,11 @@ def detections_in(tracked: TrackedFrame) -> list[Detection]:
     return detections
 
 
-def _with_every_box(tracked: TrackedFrame) -> Integer[np.ndarray, "height width"]:
+def _with_every_box(tracked: TrackedFrame[ScheduledFrame]) -> Integer[np.ndarray, "height width"]:
     """An object that won no pixel gets those of its box that are free, or else its centre."""
     masks = tracked.tracks.masks.copy()
     counts = np.bincount(masks.ravel(), minlength=max(tracked.ids, default=0) + 1)
-    missing = {n: tracked.scheduled.entering[t] for n, t in tracked.ids.items() if not counts[n]}
+    missing = {n: tracked.frame.entering[t] for n, t in tracked.ids.items() if not counts[n]}
     for number in sorted(missing, key=lambda number: float(boxes.area(missing[number]))):
         pixels = boxes.to_pixels(missing[number], masks.shape)
         left, top = np.floor(pixels[:2] + 1e-3).astype(int)

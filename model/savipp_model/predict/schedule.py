@@ -10,6 +10,7 @@ from savipp_core import boxes
 from savipp_core.annotations.labels import VideoLabels
 from savipp_core.annotations.numbering import too_late
 from savipp_core.errors import SavippError
+from savipp_core.images import Image
 from savipp_core.playback import InputFrame, OnScreen
 
 
@@ -20,6 +21,10 @@ class ScheduledFrame(NamedTuple):
     is_tick: bool  # of the model's clock
     is_complete: bool = False  # its boxes are all of its objects
     is_repeat: bool = False  # a slow video's frame stays for several ticks
+
+    @property
+    def image(self) -> Image:
+        return self.frame.image
 
     @property
     def updates_state(self) -> bool:

@@ -9,16 +9,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from savipp_core import storage
-from savipp_core.annotations.labels import VideoLabels
 from savipp_core.annotations.reading import read_labels
 from savipp_core.annotations.records import Footage, mask_values
 from savipp_core.annotations.seqinfo import stated_rate
 from savipp_core.annotations.writing import FORMATS, PREDICTION, VideoInfo, writing
 from savipp_core.errors import SavippError, some_of
 from savipp_core.hashing import json_digest
+from savipp_core.images import Size
 from savipp_core.outputs import new_folder
 from savipp_core.playback import (
     InputFrame,
+    OnScreen,
     evened,
     frames_in,
     on_screen,
@@ -29,8 +30,8 @@ from savipp_core.progress import progress, say
 from savipp_core.video_files import read_video, stated_fps
 from savipp_model.interface import Tracker
 from savipp_model.predict.detections import detections_in
-from savipp_model.predict.following import follow
-from savipp_model.predict.schedule import are_complete, schedule_frames
+from savipp_model.predict.following import Follower
+from savipp_model.predict.schedule import ScheduledFrame, are_complete, schedule_frames
 from savipp_model.predict.writer import PictureWriter
 from savipp_model.runs.trained import TrainedModel, check_box_count
 
@@ -74,20 +75,18 @@ def track_video(
     else:
         tracker, source = method, _open(video, fps, None)
         rate = source.fps
-    frames = on_screen(source.frames, rate)
-    opening = next(frames)
-    size = opening.frame.image.shape[0], opening.frame.image.shape[1]
+    size, frames = _with_size(on_screen(source.frames, rate))
     footage = Footage(source.files, size, source.length, source.numbers, not source.length)
     given = read_labels([str(box_file)] if box_file else [], footage, box_flags)
     if box_file and not given.objects:
         raise SavippError(f"{box_file} holds no box")
     if not (given.objects and (complete or are_complete(given, math.ceil(source.fps / rate)))):
         complete = False
-    _check_boxes(given, tracker, complete)
+    check_box_count(tracker, min(len(given.classes), 1), "the video")  # and each frame as it comes
     values = mask_values(list(given.classes))
     if others := [f"{track} is {value}" for track, value in values.items() if track != value]:
         say(f"Not every id can be a value in a PNG, so in the masks {some_of(others)}")
-    schedule = schedule_frames(itertools.chain([opening], frames), given, every_frame, complete)
+    schedule = schedule_frames(frames, given, every_frame, complete)
     info = VideoInfo(size, source.file_name, given.class_numbers)
     mask_size = size if any(FORMATS[name].has_masks for name in formats) else None
     listed = [
@@ -96,17 +95,20 @@ def track_video(
     asked = [listed, fps, every_frame, sorted(formats), complete]
     job = json_digest([identity, list(map(storage.crc32c, source.files)), asked])
 
+    def check_count(scheduled: ScheduledFrame, count: int) -> None:
+        check_box_count(tracker, count, f"frame {scheduled.frame.number}")
+
     with new_folder(out, job) as folder, ExitStack() as stack:
         overlay_fps = source.fps if every_frame else rate
         writer = stack.enter_context(PictureWriter(folder, size, overlay_fps, values))
         texts = [stack.enter_context(writing(name, folder, info)) for name in {"mot", *formats}]
         bar, tracked = stack.enter_context(progress("Tracking", source.length)), 0
         starts: dict[int, dict[str, object]] = {}
-        for followed in follow(tracker, schedule):
-            scheduled, frame = followed.scheduled, followed.scheduled.frame.number
+        for followed in Follower(tracker, check_count).follow(schedule):
+            scheduled, frame = followed.frame, followed.frame.frame.number
             objects, depth = detections_in(followed), followed.tracks.depth
             if not scheduled.is_repeat if every_frame else scheduled.is_tick:
-                writer.add_overlay(scheduled.frame.image, objects)
+                writer.add_overlay(scheduled.image, objects)
             if scheduled.is_repeat:
                 continue
             writer.add_masks(frame, objects)
@@ -115,7 +117,7 @@ def track_video(
             if followed.tracks.slots is not None:
                 writer.add_slots(frame, followed.tracks.slots)
             if "coco" in formats and footage.is_video:  # its images must be files
-                writer.add_image(frame, scheduled.frame.image)
+                writer.add_image(frame, scheduled.image)
             found = [
                 o.annotation(frame, given.classes.get(o.track, ""), mask_size) for o in objects
             ]
@@ -130,6 +132,12 @@ def track_video(
         record = json.dumps({**identity, "objects": list(starts.values())}, indent=1)
         (folder / PREDICTION).write_text(record + "\n")
     return tracked
+
+
+def _with_size(frames: Iterator[OnScreen]) -> tuple[Size, Iterator[OnScreen]]:
+    """Returns the first frame's size, and all the frames. None is kept once it has passed."""
+    height, width, _ = (first := next(frames)).frame.image.shape
+    return (height, width), itertools.chain(iter([first]), frames)
 
 
 def _open(video: Path, fps: float | None, model_fps: float | None) -> _Input:
@@ -147,9 +155,3 @@ def _open(video: Path, fps: float | None, model_fps: float | None) -> _Input:
     rate = evened(rate, model_fps or rate)
     frames = read_folder(sequence, rate)
     return _Input(sequence.paths, frames, rate, len(sequence.paths), sequence.counts)
-
-
-def _check_boxes(given: VideoLabels, tracker: Tracker, complete: bool | None) -> None:
-    check_box_count(tracker, min(len(given.classes), 1), "the video")  # and each frame as it comes
-    if max(given.objects, default=1) > 1 and not tracker.online and complete is False:
-        raise SavippError("This tracker takes boxes in the first frame only, or in every frame")
