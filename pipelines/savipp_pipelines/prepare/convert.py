@@ -93,7 +93,11 @@ def _decoded(
     """
     kept, every = set(positions), range(len(segment.timeline))
     second = 0 if segment.content_hash else round(segment.rate_hz)
-    wanted = sorted({*kept, *every[:second], *every[::-1][:second]})
+    ends = {*every[:second], *every[::-1][:second]}
+    # A mask numbers its objects as it is read, whether or not its frame is kept.
+    wanted = sorted(
+        kept | {p for p in ends if segment.hashes_frames or segment.timeline[p].has_mask}
+    )
     for position, frame in zip(wanted, segment.decode(wanted), strict=True):
         content_hashes.add(frame.content_hash)
         if position in kept:

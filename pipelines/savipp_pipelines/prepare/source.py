@@ -75,6 +75,7 @@ class Segment:
     mask_tracks: tuple[str, ...] = ()  # the track that each mask id stands for, from id 1
     content_hash: str | None = None  # for a video that always comes whole, in place of its frames'
     crc32c: str | None = None  # of the unit's one file, if the timeline took reading all of it
+    hashes_frames: bool = True  # whether `decode` gives each frame a `content_hash`
 
 
 class Source(Protocol):

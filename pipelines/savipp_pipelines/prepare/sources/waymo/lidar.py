@@ -37,10 +37,11 @@ def checked_shape(dims: Iterable[int], channels: int) -> tuple[int, int]:
     return shape[0], shape[1]
 
 
-def sightings(shape: tuple[int, int], slots: np.ndarray, pixels: np.ndarray) -> Sightings:
+def sightings(shape: tuple[int, int], slots: np.ndarray, pixels: Iterable[np.ndarray]) -> Sightings:
     """From the slots (two a cell) that name our camera, and their (columns, rows)."""
-    first = np.diff(slots // 2, prepend=-1) > 0  # as in Waymo's toolkit, the first slot wins
-    return Sightings(shape, slots[first] // 2, pixels[1][first], pixels[0][first])
+    (columns, rows), cells, first = pixels, slots >> 1, np.ones(len(slots), bool)
+    first[1:] = cells[1:] > cells[:-1]  # as in Waymo's toolkit, the first slot wins
+    return Sightings(shape, cells[first], rows[first], columns[first])
 
 
 def ranges_at(seen: Sightings, values: np.ndarray, dims: Iterable[int]) -> np.ndarray:

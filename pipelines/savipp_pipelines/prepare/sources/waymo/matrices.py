@@ -28,7 +28,7 @@ def read_sightings(compressed: bytes, camera: int) -> lidar.Sightings:
     is_id = slots * 3 == numbers  # an id opens a triple
     columns, after = varints.decode_at(buffer, starts[is_id] + 1)
     rows, _ = varints.decode_at(buffer, after)
-    return lidar.sightings(shape, slots[is_id], np.array([columns, rows]))
+    return lidar.sightings(shape, slots[is_id], (columns, rows))
 
 
 def read_ranges(compressed: bytes, seen: lidar.Sightings) -> Float32[np.ndarray, " points"]:

@@ -81,7 +81,7 @@ def read(unit: Unit, camera: int, size: tuple[int, int], fps: float) -> Segment:
                     raise SavippError(f"in the record at offset {offset}, {error}") from None
                 yield frame._replace(stored=frame.stored._replace(mask=mask, class_map=class_map))
 
-    return Segment(name, RATE_HZ, timeline, decode, crc32c=checksum.hex())
+    return Segment(name, RATE_HZ, timeline, decode, crc32c=checksum.hex(), hashes_frames=False)
 
 
 def _parse(payload: bytes, offset: int) -> tuple[waymo_pb2.Frame, list[memoryview]]:

@@ -68,7 +68,8 @@ def read(unit: Unit, camera: int, size: tuple[int, int]) -> Segment:
                 StoredFrame(pixels, points, mask=mask, class_map=class_map), camera_size, boxes
             )
 
-    return Segment(keys[0][0], RATE_HZ, [Moment(t, t in seen, t in masks) for t in times], decode)
+    timeline = [Moment(t, t in seen, t in masks) for t in times]
+    return Segment(keys[0][0], RATE_HZ, timeline, decode, hashes_frames=False)
 
 
 def _camera_centre(paths: Paths, camera: int) -> np.ndarray:
