@@ -8,11 +8,16 @@ versions of libraries do not count.
 import ast
 import functools
 import hashlib
+import json
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from savipp_core import outputs
+from savipp_core.cache import cache_folder
 from savipp_core.errors import SavippError
 from savipp_core.hashing import file_digest, json_digest, package_folder
 
@@ -44,7 +49,8 @@ class Code(NamedTuple):
 class Sources:
     """Our packages' files, as they are now."""
 
-    def __init__(self, folders: Mapping[str, Path] | None = None) -> None:
+    def __init__(self, folders: Mapping[str, Path] | None = None, remember: bool = True) -> None:
+        """With `remember`, what an earlier command worked out from the same files is reused."""
         folders = folders or {package: package_folder(package) for package in PACKAGES}
         self._files: dict[str, Path] = {}
         for package, folder in folders.items():
@@ -52,13 +58,15 @@ class Sources:
                 parts = path.relative_to(folder).with_suffix("").parts
                 self._files[".".join([package, *parts]).removesuffix(".__init__")] = path
         self._texts = {name: path.read_bytes() for name, path in self._files.items()}
+        located = (self._files[name] for name, text in self._texts.items() if b"__file__" in text)
+        self._beside = {p.parent: _data_digests(p.parent) for p in located}
+        self._remember = remember
         self._digests: dict[Code, dict[str, str]] = {}
 
     def digests(self, code: Code) -> dict[str, str]:
         """Returns a digest of the parts that the job uses, for each module that it reaches."""
         if code not in self._digests:
-            used = self.reach(code)
-            self._digests[code] = {name: json_digest(used[name])[:12] for name in sorted(used)}
+            self._digests[code] = self._remembered(code) if self._remember else self._read(code)
         return self._digests[code]
 
     def digests_with(
@@ -89,10 +97,32 @@ class Sources:
                 used[module.name][name] = [*digests, *libraries]
                 waiting += [f"{module.name}.{each}" for each in module.attached.get(name, ())]
                 if "__file__" in mentions:
-                    used[module.name][name] += _data_digests(module.path.parent)
+                    used[module.name][name] += self._beside[module.path.parent]
                 waiting += names.difference(libraries)
                 waiting += [f"{each}.{_ON_IMPORT}" for each in self._loaded(module.name, loaded)]
         return used
+
+    def _read(self, code: Code) -> dict[str, str]:
+        used = self.reach(code)
+        return {name: json_digest(used[name])[:12] for name in sorted(used)}
+
+    def _remembered(self, code: Code) -> dict[str, str]:
+        """Parsing takes a second or two, which every stage and command would spend again."""
+        key = json_digest([self._whole, code])
+        memo = cache_folder() / "identities" / key[:3]  # few names, so that the folder stays small
+        with suppress(OSError, ValueError, KeyError):
+            return dict(json.loads(memo.read_bytes())[key])
+        digests = self._read(code)
+        with suppress(OSError):
+            outputs.write_files({memo: json.dumps({key: digests}).encode()})
+        return digests
+
+    @functools.cached_property
+    def _whole(self) -> str:
+        """Returns a digest of all the files, and of the code that reads them."""
+        texts = {name: hashlib.sha256(text).hexdigest() for name, text in self._texts.items()}
+        beside = sorted(self._beside.values())
+        return json_digest([texts, beside, file_digest(Path(__file__)), sys.version])
 
     def _loaded(self, name: str, known: set[str]) -> Iterator[str]:
         """Yields the modules with statements of their own that importing a name runs."""

@@ -24,6 +24,7 @@ LOG_VARIABLE = "SAVIPP_READS"  # a file to which a stage's processes each add wh
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/run/", "/usr/lib", "/usr/share/")
 _their_code: set[str] = set()
 _written: set[str] = set()
+_logged: set[str] = set()
 read_so_far: list[str] = []
 
 
@@ -84,6 +85,7 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
     if os.path.isfile(path):
         _their_code.update([path] * path.endswith(".py"))
         read_so_far.append(path)
-        if log := os.environ.get(LOG_VARIABLE):
+        if (log := os.environ.get(LOG_VARIABLE)) and path not in _logged:
+            _logged.add(path)
             with open(log, "a") as stream:
                 stream.write(json.dumps([path, stamps(path)]) + "\n")

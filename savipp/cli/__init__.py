@@ -46,6 +46,10 @@ def _start(
     """SAVi++ on driving video: prepare data, train, evaluate, and audit the results."""
     keep_freed_memory()
     _recorders.clear()
+    if stage:  # before the heavy imports, which the new process would have to repeat
+        from savipp_workflow.workspace import Workspace
+
+        Workspace.around_here().freeze()
     if stage or provenance:
         from savipp_workflow import running
 

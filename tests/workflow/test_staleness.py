@@ -189,12 +189,13 @@ def test_sync_keeps_a_users_own_stages_and_plots(tmp_path):
     savipp("init", tmp_path, "--study=smoke")
     flags = "--name=figure", "--deps=results/smoke/tracking.csv", "--outs=figure.png"
     run("dvc", "stage", "add", *flags, "python figure.py", cwd=tmp_path)
-    edit(tmp_path / "dvc.yaml", "\nplots:\n", "\nmetrics: [mine.json]\nplots:\n- figure.png\n")
+    plots = "- figure.png\n- my_loss: {y: {results/mine.csv: loss}}\n"
+    edit(tmp_path / "dvc.yaml", "\nplots:\n", f"\nmetrics: [mine.json]\nplots:\n{plots}")
     edit(tmp_path / "params.yaml", "sweeps:\n", "sweeps:\n  more: {rows: [kmeans_depth]}\n")
     assert "Wrote" in savipp_in(tmp_path, "sync")
     text = (tmp_path / "dvc.yaml").read_text()
     counts = map(text.count, ("python figure.py", "- figure.png", "mine.json", "smoke_noise"))
-    assert (*counts, "kmeans_depth" in text) == (1, 2, 1, 1, True)
+    assert (*counts, "kmeans_depth" in text, "my_loss" in text) == (1, 2, 1, 1, True, True)
     assert "Up to date" in savipp_in(tmp_path, "sync", "--check")
 
 

@@ -3,7 +3,6 @@
 import io
 import json
 import posixpath
-import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -25,8 +24,9 @@ from savipp_workflow.workspace import LINKS
 
 PLAN_STAGE = "plan"
 LINKED = "out/code/linked"  # its absence has DVC link a workspace's code again
+_STAGE_COMMAND = "savipp --stage "
 _LINK_COMMAND = "savipp init . --links"
-_OUR_ENTRY = re.compile(rf'^\{{"[^"]+_(noise|miou|loss)": .*results/|/{RECIPE}"$')
+_PLOTS = ("noise", "miou", "loss")
 _HEADER = """\
 # Written by `savipp sync` from params.yaml. Edit that file. Stages that you add here are kept.
 # The plan stage writes each stage's identity: a digest of its settings and the code that it uses.
@@ -89,7 +89,7 @@ def identity_file(plan: Plan, stage: Stage) -> str:
 
 def command_of(plan: Plan, stage: Stage) -> list[str]:
     """Returns the command as lines of a template."""
-    return [f"savipp --stage {plan.name}:{_name(stage)}", *stage.arguments]
+    return [f"{_STAGE_COMMAND}{plan.name}:{_name(stage)}", *stage.arguments]
 
 
 def outputs_of(stage: Stage) -> list[Output]:
@@ -134,17 +134,26 @@ def _add_users_own(plan: Plan, document: CommentedMap) -> None:
     if not (path.is_file() and path.read_bytes().startswith(_HEADER[:26].encode())):
         return
     present = parse_yaml(path, str(path)) or {}
+    studies = {plan.name}  # and its earlier name, if it was renamed
     for name, stage in present.pop("stages", {}).items():
         command = str(stage.get("do", stage).get("cmd"))
-        if not command.startswith(("savipp --stage ", _LINK_COMMAND)):
+        if command.startswith(_STAGE_COMMAND):
+            studies.add(command.removeprefix(_STAGE_COMMAND).partition(":")[0])
+        elif command != _LINK_COMMAND:
             if name in document["stages"]:
                 raise SavippError(f"savipp needs the name of your stage '{name}' in {path}")
             document["stages"][name] = stage
+    plots = {f"{study}_{name}" for study in studies for name in _PLOTS}
+    recipes = tuple(f"results/{study}/{RECIPE}" for study in studies)
+
+    def is_ours(entry: str | dict[str, Any]) -> bool:
+        return entry.endswith(recipes) if isinstance(entry, str) else entry.keys() <= plots
+
     for key, entries in present.items():
         if key not in document:
             document[key] = entries
         else:
-            document[key] += [each for each in entries if not _OUR_ENTRY.search(json.dumps(each))]
+            document[key] += [entry for entry in entries if not is_ours(entry)]
 
 
 def _name(stage: Stage) -> str:
@@ -163,7 +172,7 @@ def _first_stages(plan: Plan, wdir: Mapping[str, str]) -> dict[str, Any]:
                 "cmd": _LINK_COMMAND,
                 "outs": [_inline(LINKED, cache=False)],
             }
-    command = f"savipp --stage {plan.name}:{PLAN_STAGE} sync {plan.name} --check"
+    command = f"{_STAGE_COMMAND}{plan.name}:{PLAN_STAGE} sync {plan.name} --check"
     # DVC's cache of runs would bring old identities back, whatever the stages have recorded since.
     identities = [_inline(plan.places.identities, cache=False)]
     stages[PLAN_STAGE] = {**wdir, "cmd": command, "deps": inputs, "outs": identities}

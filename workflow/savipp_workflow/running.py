@@ -13,7 +13,7 @@ from savipp_core.contents import stamps
 from savipp_core.errors import SavippError
 from savipp_core.machine import end_with_parent
 from savipp_core.manifest import DATA_PATH
-from savipp_workflow import frozen, pipeline_file, stale_work
+from savipp_workflow import pipeline_file, stale_work
 from savipp_workflow.plan.code import ENTRIES
 from savipp_workflow.plan.stage import Identity, Stage
 from savipp_workflow.plan.study import Plan
@@ -25,11 +25,8 @@ _EDITED = "edited while the stage ran"  # in place of a digest, so that no file 
 
 
 def begin_stage(address: str) -> Recorder | None:
-    """`address` is STUDY:STAGE. From here on, no edit to the code or the params reaches it."""
+    """`address` is STUDY:STAGE. From here on, no edit to the params reaches it."""
     workspace, (study, _, name) = Workspace.around_here(), address.partition(":")
-    if not frozen.is_running():
-        command = [sys.executable, "-P", "-m", "savipp", *sys.argv[1:]]
-        os.execve(sys.executable, command, frozen.environment(workspace.packages()))
     end_with_parent()
     if name == pipeline_file.PLAN_STAGE:
         return None

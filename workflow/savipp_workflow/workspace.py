@@ -1,5 +1,7 @@
 """The folder that holds studies: a checkout of savipp, or one that `savipp init` made."""
 
+import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,6 +60,12 @@ class Workspace:
     def is_checkout(self) -> bool:
         code = self.root / PACKAGES["savipp_core"]
         return code.is_dir() and not code.is_symlink()
+
+    def freeze(self) -> None:
+        """Starts this command again from a copy of the code, unless it runs from one."""
+        if not frozen.is_running():
+            command = [sys.executable, "-P", "-m", "savipp", *sys.argv[1:]]
+            os.execve(sys.executable, command, frozen.environment(self.packages()))
 
     def packages(self) -> dict[str, Path]:
         """Returns the code that stages run: a checkout's own, even if another is installed."""

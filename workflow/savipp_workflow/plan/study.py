@@ -30,8 +30,8 @@ class Plan:
     def __init__(
         self, workspace: Workspace, study: str | None = None, remember: bool = True
     ) -> None:
-        """Without `remember`, every byte of the user's files is read again, as in an audit."""
-        self.workspace, self.sources = workspace, Sources(workspace.packages())
+        """Without `remember`, the code and the user's files are read again, as in an audit."""
+        self.workspace, self.sources = workspace, Sources(workspace.packages(), remember)
         self.digest_of = functools.cache(functools.partial(file_reads.digest_of, remember=remember))
         self.name, self.params_file = workspace.study(study)
         relative = self.params_file.relative_to(workspace.root).as_posix()
