@@ -19,7 +19,7 @@ def tables(
     ] = None,
     compare: Annotated[
         str | None,
-        option("Write nothing; list the cells that changed between git revisions.", "REV[..REV]"),
+        option("Write nothing; say what changed between git revisions, and why.", "REV[..REV]"),
     ] = None,
     replace: Replace = False,
 ) -> None:
@@ -30,7 +30,7 @@ def tables(
 
     if compare:
         first, _, second = compare.partition("..")
-        print("\n".join(compare_revisions(folder, first, second or None)) or "No cell differs")
+        print("\n".join(compare_revisions(folder, first, second or None)))
         return
     results = open_results(folder, params)
     built = build.build_tables(results.study)

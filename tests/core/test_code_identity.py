@@ -139,6 +139,21 @@ def test_no_sentence_at_all_is_in_a_trainings_identity(tmp_path):
             assert before.digests(code) == after.digests(code)
 
 
+def test_what_is_remembered_is_what_parsing_gives(stages, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+    def digests(**options):
+        return Sources(**options).digests(stages[-1].code)
+
+    parsed = digests(remember=False)
+    assert digests() == parsed
+    (memo,) = tmp_path.glob("savipp/identities/*")
+    memo.write_text("{")
+    assert digests() == parsed
+    monkeypatch.delattr(Sources, "reach")
+    assert digests() == parsed
+
+
 def test_no_two_classes_share_a_name():
     packages = PACKAGES
     files = [path for package in packages for path in package_folder(package).rglob("*.py")]

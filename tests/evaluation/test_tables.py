@@ -6,8 +6,14 @@ import pytest
 from savipp_evaluation.report.page import _table
 from savipp_evaluation.scoring.scores import Learning, Scores, TrackingScores, Variant
 from savipp_evaluation.tables.build import build_tables
+from savipp_evaluation.tables.compare import changed_cells
 from savipp_workflow.results import open_results
 from tests.commands import run, savipp
+from tests.workflow.workspaces import commit
+
+PROTOCOL = {"size": [16, 24], "fps": 5, "frames": 10, "objects": 10}
+LEARNED = {"weights_sha256": "0", "training_digest": "0", "steps": 1}
+LEARNED |= dict.fromkeys(["first_loss", "last_loss", "untrained"])
 
 
 def add_run(
@@ -156,6 +162,61 @@ def test_revisions_are_compared_cell_by_cell(tmp_path):
         "tables", tmp_path / "study", "--compare=HEAD~1..HEAD"
     )
     assert "No cell differs" in savipp("tables", tmp_path / "study", "--compare=HEAD")
+
+
+@pytest.mark.parametrize(
+    ("file", "edits", "why"),
+    [
+        (
+            "scores.json",
+            {"protocol": PROTOCOL | {"objects": 6}},
+            "protocol: evaluate.objects 10 -> 6",
+        ),
+        ("scores.json", {"data_digest": "1"}, "data: scored on other shards"),
+        ("scores.json", {"learning": LEARNED | {"weights_sha256": "1"}}, "weights: trained again"),
+        ("evaluate.provenance.json", {"code": {"metrics": "1"}}, "code: metrics"),
+        (
+            "evaluate.provenance.json",
+            {"settings": {"model.sweep": 1}},
+            "settings: model.sweep 0 -> 1",
+        ),
+        ("train.provenance.json", {"code": {"metrics": "1"}}, "No record says"),  # the same weights
+    ],
+)
+def test_a_comparison_leads_with_the_one_cause(tmp_path, file, edits, why):
+    def made(com):
+        add_run(tmp_path, com)
+        update(tmp_path / "runs/run/scores.json", {"protocol": PROTOCOL, "learning": LEARNED})
+
+    def update(path, fields):
+        path.write_text(json.dumps(json.loads(path.read_text()) | fields))
+
+    run("git", "init", tmp_path)
+    made(com=2)
+    record = {"commit": None, "dirty": False, "seeds": [], "hardware": None, "packages": {}}
+    record |= {"code": {"metrics": "0", "boxes": "0"}, "settings": {"model.sweep": 0}}
+    for stage in ("train", "evaluate"):
+        (tmp_path / f"runs/run/{stage}.provenance.json").write_text(json.dumps(record))
+    savipp("tables", tmp_path)
+    commit(tmp_path)
+    made(com=3)
+    update(tmp_path / "runs/run" / file, edits)
+    savipp("tables", tmp_path)
+    heading, cause, count, *cells = savipp("tables", tmp_path, "--compare=HEAD").splitlines()
+    assert (heading, count) == ("Why:", f"Cells that differ: {len(cells)}")
+    assert cause.startswith(f"  {why}")
+
+
+def test_lines_that_differ_only_in_protocol_are_compared_apart():
+    table = "model,protocol,hota\na,videos,{}\na,backwards,2\n"
+    assert list(changed_cells(table.format(1), table.format(3))) == ["a,videos: hota 1 -> 3"]
+
+
+def test_a_claim_that_rests_on_one_trained_run_says_so(tmp_path):
+    add_run(tmp_path, 2, learning=Learning(**LEARNED), seed=0)
+    add_run(tmp_path, 9, "box_copy", seed=1)
+    savipp("tables", tmp_path)
+    assert pd.read_csv(tmp_path / "claims.csv")["holds"][0] == "yes, on one seed"
 
 
 def test_the_papers_claims_on_paper(tmp_path):

@@ -167,10 +167,13 @@ def test_what_dvc_commit_or_an_altered_output_claims_is_run_again(finished, tmp_
     assert objects.read_text() != true
     run("savipp", "launch", cwd=root)
     assert objects.read_text() == true
-    EDITS["helper"](root)
+    commit(root)
+    edit(root / "third_party/helper.py", "2", "1")
     savipp_in(root, "sync")
     run("dvc", "commit", "--force", cwd=root)
     assert stages_run(run("dvc", "repro", cwd=root)) == ["baseline@mine", "tables"]
+    why = savipp_in(root, "tables", "results/s", "--compare=HEAD").partition("Cells")[0]
+    assert why == "Why:\n  code: the content of third_party/helper.py (mine)\n"
 
 
 def test_a_stage_ends_with_its_job(finished, tmp_path):

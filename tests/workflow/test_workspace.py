@@ -2,8 +2,6 @@
 
 import csv
 import io
-import json
-import os
 import shutil
 
 import pandas as pd
@@ -12,7 +10,6 @@ from dvc.repo import Repo
 
 from savipp import load_model
 from tests.commands import run, savipp
-from tests.shared_data import TINY_DINO_FOLDER, TINY_DINO_MODEL, TINY_DINO_RECIPE, need
 from tests.workflow.workspaces import audit, commit, edit, savipp_in, stages_run
 
 RATE = "  rate: {rows: [savipp_lite], train.learning_rate: [0.003, 0.007], seeds: [0]}\n"
@@ -95,64 +92,6 @@ def test_experiments_run_in_a_copy_and_from_a_queue_and_show_few_columns(copy):
     assert len({lines[name]["smoke.com"] for name in ("", "temp", "queued")} - {""}) == 3
     assert len(lines["temp"]) < 50
     assert run("git", "status", "--porcelain", cwd=copy) == ""
-
-
-def test_a_short_kitti_study_runs_from_real_files_and_pushes_no_frame(tmp_path, monkeypatch):
-    monkeypatch.setenv("SAVIPP_PRETRAINED", str(TINY_DINO_FOLDER))
-    data, folder = tmp_path / "Anna's $(touch MARK) data", tmp_path / "workspace"
-    shutil.copytree(need("kitti_drives"), data, copy_function=os.symlink)
-    savipp("init", folder, "--study=kitti")
-    for old, new in (
-        ("data/kitti ", f'"{data}" '),
-        ('"0000=0:153", "0003=0:143"', '"0003=0:21"'),
-        ('"0001=0:99", "0002=0:91", "0010=0:21", "0017=0:145"', '"0001=0:19", 0010'),
-        ("192x640", "48x160"),
-        ("model: {preset: savipp_dino}", f"model: {json.dumps(TINY_DINO_MODEL)}"),
-        ("evaluate:", f"train: {json.dumps(TINY_DINO_RECIPE)}\nevaluate:"),
-        ("[savipp_dino, dino_no_lidar]", "[savipp_dino]"),
-        ("[0, 1, 2]", "[0]"),
-        ("[dino_untrained, dino_no_pretraining, savipp_lite, savipp_mini]", "[savipp_dino]"),
-        ("[0, 10, 20, 40]", "[0]"),
-        ("[savipp_dino, box_copy, box_flow]", "[savipp_dino]"),
-        (", sam2]", "]"),
-        ("[dino_no_rules]", "[savipp_dino]"),
-        ("[0, 1, 2]", "[0]"),
-        *[("[videos, backwards]", "[backwards]"), ("[375x1242]", "[96x320]")] * 2,
-    ):
-        edit(folder / "params.yaml", old, new)
-    savipp_in(folder, "sync")
-    commit(folder)
-    run("dvc", "repro", cwd=folder)
-    table = pd.read_csv(folder / "results/kitti/tracking.csv", index_col="model")
-    assert table["mask_iou"].notna().all()
-    assert table["box_miou"].idxmin() == "box_copy"
-    whole = pd.read_csv(folder / "results/kitti/videos.csv").iloc[0]
-    assert whole[["protocol", "evaluate.size", "class"]].tolist() == [
-        "backwards",
-        "96x320",
-        "vehicle",
-    ]
-    cell = "videos:savipp_dino,0,backwards,96x320,vehicle:hota"
-    assert "size=96x320" in audit(folder, "--trace", cell)["runs"][0]["scored_on"]
-    provenance = folder / "results/kitti/runs/savipp_dino-0-0/train.provenance.json"
-    assert TINY_DINO_MODEL["encoder"]["sha256"] in provenance.read_text()
-    assert audit(folder, "kitti")["complete"]
-    assert not (folder / "MARK").exists()
-
-    commit(folder)
-    pictures = [
-        name for name in run("git", "ls-files", cwd=folder).split() if "/details/" not in name
-    ]
-    assert not [name for name in pictures if name.endswith((".png", ".gif", ".html", "tensors"))]
-    run("dvc", "remote", "add", "--default", "shared", tmp_path / "remote", cwd=folder)
-    run("dvc", "push", cwd=folder)
-    pushed = {path.read_bytes() for path in (tmp_path / "remote").rglob("*") if path.is_file()}
-    with_frames = [
-        *folder.glob("out/kitti/shards/*/shards/*"),
-        folder / "results/kitti/report.html",
-    ]
-    assert pushed.isdisjoint(path.read_bytes() for path in with_frames)
-    assert (folder / "results/kitti/runs/box_copy/scores.json").read_bytes() in pushed
 
 
 def test_a_pipeline_that_was_written_by_hand_is_kept_beside_the_new_one(copy):

@@ -6,7 +6,7 @@ from typing import Any
 
 from savipp_core.params import parse_json, record_text
 from savipp_evaluation.scoring.scores import SCORES
-from savipp_workflow.plan.places import RECORDS
+from savipp_evaluation.tables.causes import RECORDS
 from savipp_workflow.provenance import Provenance
 
 

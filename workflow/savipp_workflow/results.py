@@ -8,9 +8,10 @@ from pathlib import Path
 from savipp_core.errors import SavippError, some_of
 from savipp_core.params import Params, read_params, record_text
 from savipp_evaluation.scoring.scores import SCORES, Protocol, Scores, Variant, parse_scores
+from savipp_evaluation.tables.causes import RECORDS
 from savipp_evaluation.tables.study import Run, Study, told_apart
 from savipp_workflow.plan.names import as_text
-from savipp_workflow.plan.places import HEADLINE, IMPORTED, RECIPE, RECORDS, RUNS
+from savipp_workflow.plan.places import HEADLINE, IMPORTED, RECIPE, RUNS
 from savipp_workflow.plan.report_stage import compared_runs, featured_run
 from savipp_workflow.plan.sweeps import SHORT_KEYS, PlannedRun, planned_runs
 from savipp_workflow.provenance import Provenance
@@ -51,22 +52,13 @@ class Results(Records):
     def misfit(self, run: PlannedRun, scores: Scores) -> str | None:
         """Says how scores from elsewhere depart from the data or the protocol of an imported run.
 
-        They are held against a run of the study's own, so this needs no shards.
+        They need only fit one run of the study's own, as the others may be stale or not yet made.
         """
-        peer = next(filter(run.is_scored_like, self.own_runs))
-        if self.read(f"{RUNS}/{peer.name}/{SCORES}") is None:
-            return f"{peer.name}, which they are checked against, has not been run"
-        ours = self.scores(peer.name)
-        if scores.protocol is None or ours.protocol is None:
-            return "scores of an old format do not record their protocol"
-        if scores.protocol != ours.protocol:
-            return (
-                f"they are of {_in_full(scores.protocol)}, and {peer.name} is of "
-                f"{_in_full(ours.protocol)}"
-            )
-        if scores.data_digest != ours.data_digest:
-            return f"they are of other data than {peer.name}"
-        return None
+        peers = [peer.name for peer in self.own_runs if run.is_scored_like(peer)]
+        if not (made := [name for name in peers if self.read(f"{RUNS}/{name}/{SCORES}")]):
+            return f"none of {some_of(peers)}, which they are checked against, has been run"
+        problems = [_departure(scores, self.scores(name), name) for name in made]
+        return problems[0] if all(problems) else None
 
     @cached_property
     def study(self) -> Study:
@@ -199,6 +191,16 @@ def open_results(folder: Path, params: Path | None) -> Results:
     if params is None and (root / ".dvc").is_dir() and folder.absolute().parent.name == "results":
         params = Workspace(root).studies().get(folder.name)
     return Results(folder, read_params(params), root if (root / ".dvc").is_dir() else None)
+
+
+def _departure(scores: Scores, ours: Scores, name: str) -> str | None:
+    if scores.protocol is None or ours.protocol is None:
+        return "scores of an old format do not record their protocol"
+    if scores.protocol != ours.protocol:
+        return (
+            f"they are of {_in_full(scores.protocol)}, and {name} is of {_in_full(ours.protocol)}"
+        )
+    return f"they are of other data than {name}" if scores.data_digest != ours.data_digest else None
 
 
 def _in_full(protocol: Protocol) -> str:

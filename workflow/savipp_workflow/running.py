@@ -84,7 +84,7 @@ class _StageRecorder(Recorder):
             return
         paths = {name: plan.location(name) for name in recorded.read if name != DATA_PATH}
         self._stamps |= {path: stamps(path) for path in paths.values()}  # reused work has read them
-        now = {name: digest for name, path in paths.items() if (digest := plan.digest_of(path))}
+        now = {name: digest for name in paths if (digest := plan.digest_here(name))}
         if not now.items() <= recorded.read.items():
             stale_work.set_aside(folder)
             if stage.bucket:

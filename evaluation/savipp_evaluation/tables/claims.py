@@ -18,6 +18,7 @@ _ANCHORED = (
     "_anchored"  # ends the names of rows that are small enough to need our anchors on blocks
 )
 _SURE = 2  # standard errors
+_ONE_SEED = ", on one seed"  # of a trained side, whose spread is then unknown
 
 
 class Claim(NamedTuple):
@@ -72,6 +73,8 @@ def claims_table(groups: Sequence[list[Run]]) -> Table:
         f"answer is unclear within {_SURE} standard errors. Noise may cost "
         f"{_NOISE_TOLERANCE['com']} of CoM and {_NOISE_TOLERANCE['box_miou']} of B. mIoU."
     ]
+    if any(cells["holds"].endswith(_ONE_SEED) for cells, _ in lines):
+        notes.append("An answer on one seed is only the margin's sign, which another may reverse.")
     notes += [f"This study has no runs to test these: {'; '.join(untested)}."] * bool(untested)
     swept = [name for _, runs in lines for name, value in runs[0].swept.items() if value]
     keys = "claim", "dataset", "metric", *dict.fromkeys(swept)
@@ -116,6 +119,7 @@ def _pairs(
 
 def _judged(claim: Claim, first: list[Run], second: list[Run]) -> Iterator[Line]:
     scored_by = _BLOCKS if first[0].scores.source == "movi" else _STREETS
+    has_one_seed = any(len(runs) == 1 and runs[0].scores.learning for runs in (first, second))
     for metric in (metric for metric in claim.metrics if metric in scored_by):
         one, other = (
             pd.Series([run.scores.headline[metric] for run in runs], dtype=float)
@@ -129,11 +133,14 @@ def _judged(claim: Claim, first: list[Run], second: list[Run]) -> Iterator[Line]
         errors = pd.Series([one.sem(), other.sem()])
         error = np.sqrt((errors**2).sum(min_count=1))
         lead = margin + (_NOISE_TOLERANCE[metric] if claim.noise_cm else 0)
+        answer = "unclear" if abs(lead) < _SURE * error else "yes" if lead > 0 else "no"
+        if answer != "unclear" and has_one_seed:
+            answer += _ONE_SEED
         cells = {
             "claim": claim.text,
             "dataset": first[0].dataset,
             "metric": metric,
-            "holds": "unclear" if abs(lead) < _SURE * error else "yes" if lead > 0 else "no",
+            "holds": answer,
             "margin": margin,
             "margin_se": error,
             "score": one.mean(),

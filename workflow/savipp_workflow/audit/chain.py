@@ -3,15 +3,19 @@
 import hashlib
 import json
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Literal
 
 from savipp_core.errors import SavippError, some_of
+from savipp_core.manifest import DATA_PATH
 from savipp_core.params import Record
+from savipp_evaluation.tables.causes import RECORDS
 from savipp_workflow import pipeline_file
 from savipp_workflow.audit import meaning
+from savipp_workflow.audit.gaps import Gap, gaps_of
 from savipp_workflow.audit.imported import Imported, imported_run
 from savipp_workflow.audit.lock import Locked, Pipeline
-from savipp_workflow.plan.places import RECORDS, RUNS
+from savipp_workflow.plan.places import RUNS
 from savipp_workflow.plan.stage import Stage
 from savipp_workflow.provenance import installed_version
 
@@ -21,7 +25,7 @@ class StageVerdict(Record, frozen=True):
     verdict: Literal["ok", "absent", "broken"]
     commit: str | None = None
     problems: tuple[str, ...] = ()
-    absent: tuple[str, ...] = ()  # files that are recorded but not here, as in a fresh clone
+    absent: tuple[str, ...] = ()  # its outputs, and the user's files that it read, if not here
 
 
 class Audit(Record, frozen=True):
@@ -29,6 +33,7 @@ class Audit(Record, frozen=True):
     passed: bool  # nothing is broken
     complete: bool  # and nothing is absent
     stages: tuple[StageVerdict, ...]
+    not_checked: tuple[Gap, ...]
     imported: tuple[Imported, ...]  # runs that have no stage
     libraries: tuple[str, ...]  # those that have changed since a stage ran, which breaks nothing
 
@@ -38,17 +43,16 @@ class Audit(Record, frozen=True):
             commit = f"  ({stage.commit})" if stage.commit else ""
             lines.append(f"{stage.verdict.upper():7} {stage.stage}{commit}")
             lines += [f"          {problem}" for problem in stage.problems]
-            if stage.absent:
-                lines.append(f"          not here: {some_of(stage.absent, 3)}")
         for each in self.imported:
             lines += [f"TRUSTED {each.run}", *(f"          {line}" for line in each.describe())]
         lines += [f"Note: {change}" for change in self.libraries]
+        lines += [gap.describe() for gap in self.not_checked]
         if not self.passed:
             ending = f"FAILED at {some_of(s.stage for s in self.stages if s.problems)}"
         elif self.complete:
             ending = "Passed: every stage matches its record"
         else:
-            ending = "Nothing was altered, but some files are absent: `dvc pull`, or `dvc repro`."
+            ending = "Passed, but for what was not checked: all that is here matches its record"
         return "\n".join([*lines, ending])
 
 
@@ -61,6 +65,7 @@ def audit_study(pipeline: Pipeline) -> Audit:
         passed="broken" not in kinds,
         complete=kinds == {"ok"},
         stages=tuple(verdicts),
+        not_checked=tuple(gaps_of(pipeline, [name for each in verdicts for name in each.absent])),
         imported=tuple(filter(None, imported)),
         libraries=tuple(_changed_libraries(pipeline)),
     )
@@ -77,11 +82,10 @@ def _plan_verdict(pipeline: Pipeline) -> StageVerdict:
 
 
 def _verdict(pipeline: Pipeline, stage: Stage) -> StageVerdict:
-    files = [*pipeline.inputs(stage), *pipeline.outputs(stage)]
-    absent = [path for path in files if not (pipeline.root / path).exists()]
+    absent = [path for path in pipeline.outputs(stage) if not pipeline.is_here(path)]
     provenance, plan = pipeline.plan.provenance(stage), pipeline.plan
     read = provenance.read if provenance else {}
-    absent += [name for name in read if plan.digest_of(plan.location(name)) is None]
+    absent += [name for name in read if plan.digest_here(name) is None]
     if locked := pipeline.locked.get(stage.name):
         problems = [
             *_other_identity(pipeline, stage, locked),
@@ -114,8 +118,13 @@ def _other_identity(pipeline: Pipeline, stage: Stage, locked: Locked) -> Iterato
             changes.append(f"code altered: {some_of(edited)}")
         if altered := [name for name in was.read if was.read[name] != now.read[name]]:
             changes.append(f"input altered: {some_of(altered)}")
+        if DATA_PATH in altered and stage.command == "prepare" and not stage.bucket:
+            changes.append(
+                f"if your copy only has more files, `--rerun {stage.name}` checks the rest"
+            )
     recorded = locked.keys.get(stage.fill(pipeline_file.identity_file(plan, stage)), {})
-    claimed = {*recorded.get("identity", [None]), was and was.identity}
+    # A clone has no record of a report that holds frames, until it pulls.
+    claimed = {*recorded.get("identity", [None]), *([was.identity] if was else [])}
     if not changes and claimed != {now.digest}:
         changes.append("its settings or code, or an earlier stage's, differ from those recorded")
     yield from changes
@@ -127,19 +136,15 @@ def _altered_files(pipeline: Pipeline, stage: Stage, locked: Locked) -> Iterator
         # This needs no files, so it holds in a clone too.
         if pipeline.made.get(path, recorded) != recorded:
             yield f"it read another {path} than the one that dvc.lock says was made"
-        parts = [
-            pipeline.root / part for part in pipeline.every_output if part.startswith(f"{path}/")
-        ]
         # The runs' folder may also hold runs that the study no longer has. Each is checked apart.
-        is_whole = all(each.exists() for each in (file, *parts)) and not path.endswith(f"/{RUNS}")
-        if is_whole and pipeline.hash_now(file) != recorded:
+        is_whole = all(map(pipeline.is_here, [path, *pipeline.parts_of(path)]))
+        if is_whole and not path.endswith(f"/{RUNS}") and pipeline.hash_now(file) != recorded:
             yield f"input altered: {path}"
     if stage.follows:
         path, key = stage.fill(stage.follows[0]), stage.follows[1]
-        if (file := pipeline.root / path).is_file():
-            value = json.dumps(locked.keys.get(path, {}).get(key))
-            if value not in file.read_text("utf-8", errors="replace"):
-                yield f"it followed another {key} than the one in {path}"
+        followed = locked.keys.get(path, {}).get(key)
+        if pipeline.is_here(path) and _value_in(pipeline.root / path, key) != followed:
+            yield f"it followed another {key} than the one in {path}"
     for path in pipeline.outputs(stage):
         recorded, file = locked.outputs.get(path), pipeline.root / path
         if file.exists() and pipeline.hash_now(file) != recorded:
@@ -147,6 +152,13 @@ def _altered_files(pipeline: Pipeline, stage: Stage, locked: Locked) -> Iterator
         copy = _copy_in_git(pipeline, path) if stage.command == "evaluate" else None
         if copy and hashlib.md5(copy).hexdigest() != recorded:
             yield f"{RECORDS} has another {path} than the one that dvc.lock says was made"
+
+
+def _value_in(file: Path, key: str) -> object:
+    try:
+        return json.loads(file.read_bytes())[key]
+    except (ValueError, LookupError, TypeError):
+        return None
 
 
 def _copy_in_git(pipeline: Pipeline, path: str) -> bytes | None:

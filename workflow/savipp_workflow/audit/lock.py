@@ -4,6 +4,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,8 +43,27 @@ class Pipeline:
         return [stage.fill(output.path) for output in outputs_of(stage)]
 
     @functools.cached_property
-    def every_output(self) -> list[str]:
-        return [path for stage in self.plan.stages for path in self.outputs(stage)]
+    def makers(self) -> dict[str, Stage]:
+        """Returns the stage that makes each output."""
+        return {path: stage for stage in self.plan.stages for path in self.outputs(stage)}
+
+    def parts_of(self, path: str) -> list[str]:
+        """Returns the outputs that make up a stage's input."""
+        return [part for part in self.makers if f"{part}/".startswith(f"{path}/")]
+
+    def is_here(self, path: str) -> bool:
+        return (self.root / path).exists()
+
+    def read(self, path: str) -> bytes | None:
+        """Returns an output's bytes, or git's copy of them, if either is here."""
+        if self.is_here(path):
+            return (self.root / path).read_bytes()
+        return self.results.recorded.get(path.removeprefix(f"{self.plan.places.results}/"))
+
+    @functools.cached_property
+    def has_remote(self) -> bool:
+        configs = (path.read_text("utf-8") for path in self.root.glob(".dvc/config*"))
+        return any(re.search(r"^\s*remote\s*=", text, re.M) for text in configs)
 
     def short(self, path: Path | str) -> str:
         return str(path).replace(f"{self.root}{os.sep}", "")

@@ -1,5 +1,6 @@
 """The checks that hashes cannot make. They hold even if someone has rewritten dvc.lock."""
 
+import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,13 +11,14 @@ from savipp_core.manifest import MANIFEST
 from savipp_core.params import Record, dotted
 from savipp_evaluation.scoring.scores import SCORES
 from savipp_evaluation.tables.build import build_tables
+from savipp_evaluation.tables.causes import RECORDS
 from savipp_evaluation.tables.compare import changed_cells
 from savipp_evaluation.tables.write import table_texts
 from savipp_model.runs import folder as run_folder
 from savipp_model.runs.identity import training_code
 from savipp_model.runs.job import TrainingJob
 from savipp_workflow.audit.lock import Pipeline
-from savipp_workflow.plan.places import RECORDS, RUNS
+from savipp_workflow.plan.places import RUNS
 from savipp_workflow.plan.stage import Stage
 from savipp_workflow.plan.sweeps import PlannedRun
 
@@ -44,9 +46,12 @@ def _record(pipeline: Pipeline, run: PlannedRun) -> run_folder.RunRecord | None:
     return run_folder.read_record(str(folder)) if run.training and is_here else None
 
 
-def _split(pipeline: Pipeline, run: PlannedRun, number: int) -> Dataset | None:
-    data = pipeline.plan.scored_on(run) if number == -1 else pipeline.plan.data_of(run)
-    return dataset_at(pipeline.root / data.split(number))
+def _shards_digest(pipeline: Pipeline, split: str) -> str | None:
+    """Returns the digest of a split that is here, or else the one that its stage recorded."""
+    if dataset := dataset_at(pipeline.root / split):
+        return dataset.manifest.digest
+    made = pipeline.plan.provenance(pipeline.makers[split])
+    return made.dataset.get("shards") if made else None
 
 
 def _shards(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
@@ -54,7 +59,7 @@ def _shards(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
     if dataset := dataset_at(folder):
         yield from dataset.damage()
         # The splits of one dataset lie side by side.
-        made = {pipeline.root / path for path in pipeline.every_output}
+        made = {pipeline.root / path for path in pipeline.makers}
         for sibling in sorted(made.intersection(folder.parent.iterdir()) - {folder}):
             other = dataset_at(sibling)
             if other and (shared := dataset.manifest.videos_among(other.manifest.content_hashes)):
@@ -62,25 +67,27 @@ def _shards(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
 
 
 def _weights(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
-    run = next(run for run in pipeline.plan.runs if run.training_name == stage.key)
+    plan = pipeline.plan
+    run = next(run for run in plan.runs if run.training_name == stage.key)
     folder, record = weights_folder(pipeline, run), _record(pipeline, run)
-    if not (record and run.training):
+    if not (record and (settings := run.training)):
         return
     run_folder.read_weights(str(folder), record)
-    if (dataset := _split(pipeline, run, 0)) and dataset.manifest.digest != record.data.digest:
-        yield f"{folder} was trained on other shards than those of {dataset.folder}"
-    own = [run.training.user_code] if run.training.user_code else []
-    if record.code != json_digest(
-        pipeline.plan.sources.digests_with(training_code(run.training), own)
-    ):
+    split = plan.data_of(run).split(0)
+    if _shards_digest(pipeline, split) not in (None, record.data.digest):
+        yield f"{folder} was trained on other shards than those of {split}"
+    code = plan.sources.digests_with(training_code(settings), run.user_code(pipeline.root))
+    if record.code != json_digest(code):
         yield f"{folder} was trained by other code"
-    if dataset:
-        planned = TrainingJob(run.training, dataset, str(folder)).record
-        # The fingerprint follows from the rest, and from the code of whichever savipp is installed.
-        for name in _differences(record, planned, {*run_folder.OUTCOMES, "code", "fingerprint"}):
-            yield f"{folder} has another {name} than the study gives it"
-    elif record.train != run.training.train:
-        yield f"{folder} was trained with other settings"
+    if dataset := dataset_at(pipeline.root / split):
+        planned = TrainingJob(settings, dataset, str(folder)).record
+    else:  # a family may fit its model to the data, so only the rest is known
+        known = {"name": settings.name, "preset": settings.preset, "train": settings.train}
+        fixed = {} if settings.family.fit else {"model": dataclasses.asdict(settings.model)}
+        planned = record.model_copy(update=known | fixed)
+    # The fingerprint follows from the rest, and from the code of whichever savipp is installed.
+    for name in _differences(record, planned, {*run_folder.OUTCOMES, "code", "fingerprint"}):
+        yield f"{folder} has another {name} than the study gives it"
 
 
 def _differences(found: Record, planned: Record, but: set[str]) -> list[str]:
@@ -93,9 +100,10 @@ def _scores(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
     if pipeline.results.read(f"{RUNS}/{run.name}/{SCORES}") is None:
         return
     scores, record = pipeline.results.scores(run.name), _record(pipeline, run)
-    dataset = _split(pipeline, run, -1)
-    if dataset and dataset.manifest.digest != scores.data_digest:
-        yield f"its scores are for other shards than those of {dataset.folder}"
+    split = pipeline.plan.scored_on(run).split(-1)
+    dataset = dataset_at(pipeline.root / split)
+    if _shards_digest(pipeline, split) not in (None, scores.data_digest):
+        yield f"its scores are for other shards than those of {split}"
     if record and scores.learning and record.weights_sha256 != scores.learning.weights_sha256:
         yield f"its scores are for other weights than those of {weights_folder(pipeline, run)}"
     if record and scores.learning and scores.learning.settings != record.settings():
@@ -121,9 +129,7 @@ def _tables(pipeline: Pipeline, stage: Stage) -> Iterator[str]:
         if not (path := results.folder / name).is_file():
             continue
         found = path.read_text("utf-8-sig", errors="replace")
-        if path.suffix == ".csv":
-            yield from (
-                f"{path} departs from the scores at {c}" for c in changed_cells(expected, found)
-            )
-        elif found != expected:
-            yield f"{path} departs from the scores"
+        if found != expected:
+            cells = list(changed_cells(expected, found)) if path.suffix == ".csv" else []
+            for where in [f" at {cell}" for cell in cells] or [""]:
+                yield f"{path} departs from the scores{where}"

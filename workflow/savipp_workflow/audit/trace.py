@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from savipp_core.errors import SavippError, some_of
-from savipp_core.manifest import input_path
+from savipp_core.manifest import InputFile, input_path
 from savipp_core.params import Record
 from savipp_evaluation.scoring.scores import SCORES
 from savipp_evaluation.tables.build import build_tables
 from savipp_evaluation.tables.study import Run
 from savipp_model.runs.folder import WEIGHTS
+from savipp_workflow.audit.gaps import Gap, gaps_of
 from savipp_workflow.audit.imported import Imported, imported_run
 from savipp_workflow.audit.lock import Pipeline
 from savipp_workflow.audit.meaning import dataset_at, weights_folder
@@ -39,6 +40,7 @@ class Trace(Record, frozen=True):
     cells: dict[str, str]
     runs: tuple[TracedRun, ...]
     datasets: dict[str, tuple[TracedSegment, ...] | None]  # None for one that is not here
+    not_checked: tuple[Gap, ...] = ()
     passed: bool = True
 
     def describe(self) -> str:
@@ -62,13 +64,12 @@ class Trace(Record, frozen=True):
             lines += [f"    {line}" for line in run.imported.describe()] if run.imported else []
         for folder, segments in self.datasets.items():
             if segments is None:
-                lines.append(f"  {folder} is not here: `dvc pull`, or `dvc repro`.")
                 continue
             lines.append(f"  {folder}: {len(segments)} segments (--json lists them all)")
             lines += [
                 f"    {s.name}: {s.shard}, from {some_of(s.sources, 2)}" for s in segments[:3]
             ]
-        return "\n".join(lines)
+        return "\n".join([*lines, *(gap.describe() for gap in self.not_checked)])
 
 
 def trace_cell(pipeline: Pipeline, address: str) -> Trace:
@@ -94,7 +95,8 @@ def trace_cell(pipeline: Pipeline, address: str) -> Trace:
     traced = tuple(_trace_run(pipeline, run, column.removesuffix("_se")) for run in runs)
     folders = {folder for run in traced for folder in (run.trained_on, run.scored_on) if folder}
     datasets = {folder: _segments(pipeline, pipeline.root / folder) for folder in sorted(folders)}
-    return Trace(table=name, cells=shown, runs=traced, datasets=datasets)
+    gaps = gaps_of(pipeline, [folder for folder, segments in datasets.items() if segments is None])
+    return Trace(table=name, cells=shown, runs=traced, datasets=datasets, not_checked=tuple(gaps))
 
 
 def _trace_run(pipeline: Pipeline, run: Run, metric: str) -> TracedRun:
@@ -121,17 +123,17 @@ def _trace_run(pipeline: Pipeline, run: Run, metric: str) -> TracedRun:
 def _segments(pipeline: Pipeline, folder: Path) -> tuple[TracedSegment, ...] | None:
     if not (dataset := dataset_at(folder)):
         return None
+
+    def source(file: InputFile) -> str:
+        path = pipeline.short(input_path(str(folder), file, pipeline.plan.places.params.data_path))
+        return f"{path}:{file.member}" if file.member else path
+
     return tuple(
         TracedSegment(
             name=video.name,
             shard=pipeline.short(video.location),
             sha256=video.entry.sha256,
-            sources={
-                ":".join(
-                    filter(None, [pipeline.short(input_path(str(folder), file)), file.member])
-                ): file.crc32c
-                for file in video.entry.inputs
-            },
+            sources={source(file): file.crc32c for file in video.entry.inputs},
         )
         for video in dataset
     )

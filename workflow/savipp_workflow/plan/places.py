@@ -7,7 +7,7 @@ from savipp_core.params import Params
 from savipp_workflow.plan.datasets import Data
 from savipp_workflow.workspace import StudyParams
 
-RUNS, IMPORTED, RECORDS = "runs", "imported", "records.json"
+RUNS, IMPORTED = "runs", "imported"
 HEADLINE, RECIPE = "headline.json", "recipe.json"  # what `dvc exp show` compares
 
 

@@ -11,12 +11,13 @@ from savipp_core.errors import SavippError, some_of
 from savipp_core.manifest import DATA_PATH
 from savipp_core.params import read_params
 from savipp_evaluation.scoring.scores import PAPER_MODELS
+from savipp_evaluation.tables.causes import RECORDS
 from savipp_model.runs.identity import code_using
 from savipp_workflow.plan.code import ENTRIES
 from savipp_workflow.plan.data_stages import DataStages
 from savipp_workflow.plan.datasets import datasets_of
 from savipp_workflow.plan.names import plain
-from savipp_workflow.plan.places import HEADLINE, IMPORTED, RECIPE, RECORDS, RUNS, Places
+from savipp_workflow.plan.places import HEADLINE, IMPORTED, RECIPE, RUNS, Places
 from savipp_workflow.plan.report_stage import featured_run, report_stage
 from savipp_workflow.plan.run_stages import evaluate_stage, train_stage
 from savipp_workflow.plan.stage import Identity, Output, Stage
@@ -32,7 +33,7 @@ class Plan:
     ) -> None:
         """Without `remember`, the code and the user's files are read again, as in an audit."""
         self.workspace, self.sources = workspace, Sources(workspace.packages(), remember)
-        self.digest_of = functools.cache(functools.partial(file_reads.digest_of, remember=remember))
+        self._remember, self.digest_here = remember, functools.cache(self._digest_here)
         self.name, self.params_file = workspace.study(study)
         relative = self.params_file.relative_to(workspace.root).as_posix()
         params = read_params(self.params_file)
@@ -75,7 +76,7 @@ class Plan:
         """
         recorded = self.provenance(stage) if stage.user_code or stage.reads else None
         read = {
-            name: self.digest_of(self.location(name)) or digest
+            name: self.digest_here(name) or digest
             for name, digest in (recorded.read if recorded else {}).items()
         }
         earlier = [self.identity(each).digest for each in stage.redone_with]
@@ -93,6 +94,16 @@ class Plan:
         return (
             name if storage.is_remote(name) else str(self.workspace.root / Path(name).expanduser())
         )
+
+    def _digest_here(self, name: str) -> str | None:
+        """Returns the digest of a file that a stage has read, or None if it is not here."""
+        path = self.location(name)
+        try:
+            return file_reads.digest_of(path, self._remember)
+        except OSError:
+            if self._remember or not storage.is_remote(path):
+                raise
+            return None  # a reviewer may have no access to the authors' bucket
 
     def data_of(self, run: PlannedRun) -> DataStages:
         name = run.data or (next(iter(self._datasets)) if len(self._datasets) == 1 else "")
