@@ -45,12 +45,12 @@ train: {{steps: 6, batch_size: 2, frames: 3, optimiser: adam, warmup_steps: 1}}
 evaluate: {{objects: 2, frames: 5, batch_size: 1}}
 rows:
   box_flow: {{name: "flow<b>", model: {{baseline: box_flow}}}}
+  peer: {{name: "peer's <u>", model: {{imported: true}}}}
   tiny:
-    name: "tiny<i>"
-{TINY_MODEL}
-"""
+{TINY_MODEL}"""
 STUDIES = {
     "seeds": f"""{TRACKING}
+    name: savipp_mini  # so that the paper's claims are judged
   free:
     train: {{steps: 0}}
 {TINY_MODEL.replace("readout: {hidden: 8}", "readout: null")}
@@ -59,13 +59,14 @@ data: {{source: waymo, path: raw}}
 prepare: {{size: 16x24}}
 sweeps:
   noise: {{rows: [tiny], noise_cm: [0, 40], seeds: [0, 1]}}
-  others: {{rows: [free, box_copy, box_flow]}}
+  others: {{rows: [free, box_copy, box_flow, peer]}}
 """,
     "real": f"""{TRACKING}
+    name: "tiny<i>"
 data: {{source: kitti, path: kitti, training: ['0000=0:7'], validation: ['0001=0:29']}}
 prepare: {{size: 16x56}}
 sweeps:
-  windows: {{rows: [tiny, box_copy, box_flow]}}
+  windows: {{rows: [tiny, box_copy, box_flow, peer]}}
   whole: {{rows: [box_copy, box_flow], protocol: [videos]}}
 """,
     "forecast": """
@@ -73,7 +74,7 @@ data: {source: waymo, path: raw}
 prepare: {size: 16x24}
 train: {steps: 3, batch_size: 1, frames: 5}
 evaluate: {horizons: [1, 3]}
-rows: {forecaster: {model: {preset: forecaster, width: 4}}}
+rows: {forecaster: {name: "tiny<i>", model: {preset: forecaster, width: 4}}}
 sweeps: {all: {rows: [forecaster, copy_last, flow_warp]}}
 """,
 }
@@ -100,6 +101,13 @@ class Study(NamedTuple):
         arguments += ["--direct_num_workers=1"] * (stage.command == "prepare")
         savipp_in(self.root, "--provenance", stage.fill(stage.provenance), *arguments)
 
+    def import_peer(self):
+        scoring = "box_copy", "out/study/shards/validation", "--objects=2", "--frames=5"
+        savipp_in(
+            self.root, "--provenance=peer/provenance.json", "evaluate", *scoring, "--out=peer"
+        )
+        savipp_in(self.root, "import", "peer", "peer")
+
 
 @pytest.fixture(scope="module", params=STUDIES)
 def study(request, streets, tmp_path_factory):
@@ -115,12 +123,14 @@ def study(request, streets, tmp_path_factory):
                 frame.context.name = name
             w.write(path, frames)
     (root / "params.yaml").write_text(COMMON + STUDIES[kind])
-    (root / ".gitignore").write_text("/*\n!params.yaml\n")
+    (root / ".gitignore").write_text("/*\n!params.yaml\n!results\n")
     (root / ".dvc").mkdir()
     run("git", "init", "--quiet", root)
     commit(root)
     study = Study(kind, root, Plan(Workspace(root)))
     for stage in study.plan.stages:
+        if stage.command == "tables" and kind != "forecast":
+            study.import_peer()
         if stage.command != "verify":
             study.run_stage(stage)
     return study
@@ -215,7 +225,62 @@ def test_the_table_has_the_studys_scores_and_marks_the_best(page, study):
         assert values.tolist() == pytest.approx(columns[heading].tolist(), abs=0.011)
         best = values == (values.min() if "↓" in heading else values.max())
         assert shown["marks"].str.contains("best").tolist() == (best & ~best.all()).tolist()
-    assert (page.locator("[data-table=videos]").count() == 1) == (study.kind == "real")
+
+
+def test_it_has_the_claims_the_whole_videos_and_the_figures_of_a_study_with_them(page, study):
+    for name, kind, columns in (
+        ("claims", "seeds", {"Holds": "holds", "Margin": "margin", "Against": "against"}),
+        ("videos", "real", {"HOTA ↑": "hota", "ID switches ↓": "id_switches"}),
+    ):
+        cells = cells_of(page, name)
+        assert cells.empty == (study.kind != kind)
+        for heading, column in {} if cells.empty else columns.items():
+            values = pd.read_csv(study.results / f"{name}.csv")[column]
+            shown = cells[cells["heading"] == heading]["text"].str.split().str[0]
+            expected = pytest.approx(values.tolist(), abs=0.011)
+            assert shown.astype(values.dtype).tolist() == expected
+    figures = {
+        "seeds": ["side by side", "up to 50 frames", "noise on the LiDAR"],
+        "real": ["side by side", "up to 50 frames"],
+        "forecast": ["how far ahead", "What each class was forecast as"],
+    }
+    captions = each(page, "#figures img", "e.alt")
+    assert all(words in said for words, said in zip(figures[study.kind], captions, strict=True))
+
+
+@pytest.mark.parametrize("study", ["seeds", "real"], indirect=True)
+def test_an_imported_row_is_marked_and_offers_only_what_it_has(page, study):
+    name = "peer's <u> (imported)"
+    row = page.locator("[data-table=tracking] tr:has(.imported)")
+    assert row.locator("b").inner_text() == name
+    assert "outside this study" in row.inner_text()
+    assert f"for {name}" in page.inner_text("#result")
+    assert "Imported scores come with no clips" in page.inner_text("#clips")
+    assert "peer" not in page.inner_text("#player") + page.inner_text("#training")
+    assert "only the data and the protocol" in page.inner_text("#provenance")
+    row.locator("button").first.click()
+    page.click("#cell summary")
+    facts = dict(each(page, "#cell dt", "[e.textContent, e.nextElementSibling.textContent]"))
+    assert facts["Scored by"].startswith("savipp") and "evaluate box_copy" in facts["Scored by"]
+    assert f"numpy {np.__version__}" in facts["Packages"]
+    assert facts["protocol.frames"] == "5"
+    assert (study.results / facts["File"]).read_bytes() == (
+        study.root / "peer/scores.json"
+    ).read_bytes()
+    assert not any(fact.lower().startswith("train") for fact in facts)
+    assert page.locator("#cell .chart").count() == 0
+    assert "imported" in savipp_in(study.root, *shlex.split(page.inner_text("#command"))[1:])
+
+
+@pytest.mark.parametrize("study", ["seeds", "real"], indirect=True)
+def test_the_first_pictures_are_of_a_frame_that_still_has_objects(page):
+    page.evaluate("history.replaceState(null, '')")
+    page.reload()
+    caption = page.inner_text("#opening figure:last-of-type")
+    assert caption == f"{page.inner_text('#position')}: the truth"
+    shown = page.locator("#truth rect").count()
+    page.locator("#time").fill("0")
+    assert 2 * shown >= page.locator("#truth rect").count() > 0
 
 
 def test_all_is_explained_and_nothing_is_empty_or_promised(page, study):
@@ -334,15 +399,15 @@ def test_after_back_the_menus_name_what_is_shown(page, tmp_path):
 
 @pytest.mark.parametrize("study", ["seeds", "real"], indirect=True)
 def test_each_rows_worst_object_is_outlined_named_and_explained(page, study):
-    runs = [each for each in study.plan.runs if each.in_windows and not each.variant.seed]
+    runs = [r for r in study.plan.runs if r.in_windows and not (r.imported or r.variant.seed)]
     assert page.locator("#left option").count() == len(runs)  # the unconditional one too
     for planned in runs:
         objects = pd.read_csv(study.root / f"out/study/runs/{planned.name}/objects.csv")
         metric, heading = ("com", "CoM") if planned.row == "free" else ("mask_iou", "Mask IoU")
         worst = objects.sort_values(metric, ascending=metric != "com", kind="stable").iloc[0]
         name = planned.params.row(planned.row).name or planned.row
-        name += " (40 cm of LiDAR noise in training)" * bool(planned.variant.noise_cm)
-        page.select_option("#left select", name + ", seed 0" * ("noise_cm" in str(planned.swept)))
+        noise = "40 cm of LiDAR noise in training, " * bool(planned.variant.noise_cm)
+        page.select_option("#left select", name + f" ({noise}seed 0)" * (name == "savipp_mini"))
         page.click("#play")
         page.locator("[data-side=left] button").first.click()
         assert page.inner_text("#play") == "Play"
@@ -368,7 +433,7 @@ def test_depth_is_drawn_with_a_scale_for_each_trained_row(page):
     depths = set()
     for row in (rows := page.locator("#left option").all_inner_texts()):
         page.select_option("#left select", row)
-        is_trained = row.startswith(("tiny", "free"))
+        is_trained = row.startswith(("tiny", "savipp_mini", "free"))
         assert page.is_visible("#left .layer") == is_trained
         assert page.is_visible("#left .missing") != is_trained
         depths |= {page.get_attribute("#left .layer", "src")} if is_trained else set()
@@ -405,6 +470,10 @@ def test_names_stay_text(page):
     titles = page.locator("#clip option").all_inner_texts()
     assert all(any(name in title for title in titles) for name in NAMES)
     assert "flow<b>" in page.inner_text("[data-table=tracking]")
+
+
+@pytest.mark.parametrize("study", ["forecast"], indirect=True)
+def test_names_stay_text_in_a_chart(page):
     page.locator("#training .runs input").first.check()
     page.select_option("#training select", "loss")
     lines_of(page, "#training figure:first-of-type .chart")
@@ -414,12 +483,18 @@ def test_names_stay_text(page):
     expect(page.locator("#training .hovertext")).to_contain_text("tiny<i>")
 
 
-@pytest.mark.parametrize("study", ["seeds"], indirect=True)
-def test_a_page_that_is_written_again_has_the_same_bytes(study, tmp_path):
-    moved = study._replace(root=shutil.copytree(study.root, tmp_path / "moved"))
-    for name in ("report.html", "report.provenance.json"):
-        (moved.results / name).unlink()
-    moved.run_stage(study.plan.stage("report"))
-    assert (moved.results / "report.html").read_bytes() == (
-        study.results / "report.html"
-    ).read_bytes()
+def test_only_simulated_frames_can_reach_git(study):
+    listed = run("git", "ls-files", "--others", "--exclude-standard", "results", cwd=study.root)
+    pictures = re.findall(r"results/study/(?!details|runs)(.*\.(?:html|png|gif|pdf))", listed)
+    assert bool(pictures) == (study.kind == "forecast"), pictures
+
+
+def test_a_page_and_figures_that_are_written_again_have_the_same_bytes(study, tmp_path):
+    moved = study._replace(root=shutil.copytree(study.root, tmp_path / "moved", symlinks=True))
+    stage = study.plan.stage("report")
+    paths = [stage.fill(output.path) for output in stage.outputs]
+    for path in (*paths, stage.fill(stage.provenance)):
+        (moved.root / path).unlink()
+    moved.run_stage(stage)
+    for path in paths:
+        assert (moved.root / path).read_bytes() == (study.root / path).read_bytes(), path

@@ -20,6 +20,7 @@ async function drawChart(chart, lines, { xaxis, yaxis, shapes = [] }) {
     yaxis: { ...axis, ...yaxis },
     shapes,
     margin: { l: 8, r: 12, t: 8, b: 8 },
+    minreducedheight: 30, // or a low chart has no room for its labels
     font: { family: getComputedStyle(chart).fontFamily, size: 12, color: "#55606e" },
     paper_bgcolor: "transparent",
     plot_bgcolor: "transparent",

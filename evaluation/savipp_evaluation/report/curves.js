@@ -44,7 +44,8 @@ function showCurves(panel, shown) {
       }));
       const values = traces.flatMap(({ y }) => y);
       const least = values.reduce((a, b) => Math.min(a, b), Infinity);
-      const isSteep = least > 0 && values.some((value) => value > 20 * least);
+      const isScore = /^validation_(?!.*loss)/.test(metric);
+      const isSteep = !isScore && least > 0 && values.some((value) => value > 20 * least);
       drawChart(chart, traces, {
         xaxis: { title: { text: "Training step" } },
         yaxis: { title: { text: asText(title) }, type: isSteep ? "log" : "linear", dtick: isSteep ? 1 : null },

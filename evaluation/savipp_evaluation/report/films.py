@@ -38,7 +38,6 @@ def player_clip(clip: Showcase) -> dict[str, Any]:
     size = _of_width((height, width), min(width, _WIDTH))
     return {
         "title": f"{clip.rank or 'Has a worst object'}: {clip.video}, from frame {clip.start}",
-        "rank": clip.rank,
         "place": f"{clip.video}, from frame {clip.start}",
         "frames": [photograph(resize(frame, size)) for frame in clip.frames],
         "truth": _pane(clip.truth, size),

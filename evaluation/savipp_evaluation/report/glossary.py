@@ -181,7 +181,7 @@ def extent(scores: Scores) -> str:
     elif videos := scores.videos:
         amount = f"{counted(videos.frames, 'frame')} in {counted(videos.videos, 'whole video')}"
     elif forecast := scores.forecast:
-        amount = f"maps of {len(forecast.classes)} classes"
+        amount = f"maps with {sum(map(any, forecast.confusion[max(forecast.confusion)]))} classes"
         amount += f", from {counted(protocol.context or 0, 'past map')}" if protocol else ""
     if not protocol:
         return amount
@@ -208,8 +208,8 @@ def differences(run: Run) -> list[str]:
     return [*said, *filter(None, swept)]
 
 
-def label(run: Run) -> str:
-    said = ", ".join(differences(run))
+def label(run: Run, with_seed: bool = False) -> str:
+    said = ", ".join(differences(run) + [f"seed {run.scores.variant.seed}"] * with_seed)
     return f"{run.scores.model} ({said})" if said else run.scores.model
 
 
@@ -225,6 +225,8 @@ def baseline_of(run: Run, params: Params) -> str:
 
 def describe(run: Run, params: Params) -> str:
     """Says what a run's tracker or forecaster is, and what it learned from."""
+    if run.imported:
+        return "It was scored outside this study, on the same data and by the same protocol."
     if (learning := run.scores.learning) is None:
         if (name := baseline_of(run, params)) in _BASELINES:
             return f"{_BASELINES[name]} It learns nothing."

@@ -76,10 +76,8 @@ def write_report(
         written[picture] = stills.encoded(frames, picture, featured.model.fps)
     if figures_in and player and files.featured.scores.tracking:
         assert protocol.frames and protocol.objects
-        median, windows = (
-            median_of(player.ranked),
-            Windows(dataset, protocol.frames, protocol.objects),
-        )
+        median = median_of(player.ranked)
+        windows = Windows(dataset, protocol.frames, protocol.objects)
         usual = windows.clip(dataset.names.index(median.video), median.start)
         drawn = paper_figures(_trackers(files, compared), usual, long_videos or dataset)
         outputs.check_replaceable([] if replace else [figures_in / n for n in drawn], is_our_figure)
@@ -109,23 +107,22 @@ def _page(
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     templates.filters["quoted"] = shlex.quote
-    runs, median = files.study.runs, median_of(player.ranked) if player else None
+    runs = files.study.runs
     # The confusions are shown as a figure alone.
     shown = [_table(table) for table in tables if table.name in glossary.TABLES]
     headlines = [table for table in shown if table["name"] in HEADLINES]
     if any(t["name"] == "segmentation" and len(t["view"].groups) == 1 for t in shown):
-        figures = {
-            name: png for name, png in figures.items() if name != "segmentation"
-        }  # its table says it
-    opening = stills.opening(median) if median else {}
+        # On one dataset, its bars only repeat the table.
+        figures = {name: png for name, png in figures.items() if name != "segmentation"}
+    opening = stills.opening(median_of(player.ranked)) if player else {}
     page = templates.get_template("page.html").render(
         study=files.study,
         glossary=glossary,
         machine=run_cards.machine,
+        packages=run_cards.packages,
         featured=files.featured,
         dataset=dataset,
         result=summary.result([table["view"] for table in headlines], files.featured),
-        median=median,
         opening={caption: films.photograph(image) for caption, image in opening.items()},
         headlines=headlines,
         tables=shown,

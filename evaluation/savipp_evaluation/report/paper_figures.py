@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import UInt8
 from matplotlib.figure import Figure
 
-from savipp_core import pictures
+from savipp_core import boxes, pictures
 from savipp_core.dataset import Dataset
 from savipp_evaluation.report.showcase import depth_layer
 from savipp_evaluation.scoring.clips import Window, Windows
@@ -20,7 +20,7 @@ from savipp_model.interface import Tracker, Tracks
 
 Strip = UInt8[np.ndarray, "time height width 3"]
 
-_COLUMNS = 6
+_COLUMNS, _WIDE_COLUMNS = 6, 4
 _LONGEST = 50  # frames
 _LARGEST_MASK = 1300 / (128 * 192)  # of the frame; as in the paper, for unconditional models
 _CELL_INCHES = 1.6
@@ -72,12 +72,18 @@ def _figure(clip: Window, trackers: Mapping[str, Tracker], title: str) -> Figure
     strips = {"Video": clip.frames}
     if clip.depth.any():
         strips["LiDAR" if not clip.depth.all() else "True depth"] = _depth(clip.depth)
+    is_marked = boxes.is_present(clip.boxes).any(axis=1)
     for name, tracker in trackers.items():
         (tracks,), label = tracker.track_batch([clip.given]), textwrap.fill(name, _LABEL_LETTERS)
         if tracks.depth is not None:
             strips[f"{label}\ndepth"] = _depth(tracks.depth)
         strips[f"{label}\nmasks"] = _masks(clip.frames, tracks, tracker.conditional)
-    times = {round(time) for time in np.linspace(0, len(clip.frames) - 1, _COLUMNS)}
+        is_marked |= tracks.masks.any(axis=(1, 2))
+    height, width = clip.frames.shape[1:3]
+    columns = _WIDE_COLUMNS if width > 2 * height else _COLUMNS
+    # Once all of the objects have left, the frames would show nothing.
+    last = np.flatnonzero(is_marked).max(initial=0) or len(clip.frames) - 1
+    times = {round(time) for time in np.linspace(0, last, columns)}
     return _grid(strips, sorted(times), title)
 
 

@@ -1,20 +1,16 @@
 // The player. Its controls and pictures are all drawn from `state`, so they cannot disagree.
 
-const { fps, colours, rows, rival, clips } = dataIn("#player-data");
+const { fps, colours, rows, start, clips } = dataIn("#player-data");
 const sides = findAll(".pane:has(select)");
 const mistakes = clips
   .flatMap((clip, number) => clip.mistakes.map((mistake) => ({ ...mistake, clip: number })))
   .sort((a, b) => a.place - b.place);
 const views = [...new Set(clips.flatMap((clip) => [...clip.rows, clip.truth]).flatMap((pane) => Object.keys(pane.layers)))];
 const isForecast = views.includes("Forecast");
-const firstClip = Math.max(clips.findIndex(({ rank }) => rank === "Median"), 0);
 const lastFrame = clips[0].frames.length - 1;
 const choices = [rows, clips.map(({ title }) => title), mistakes.length].join();
 // The browser's history keeps the state, for Back. A page that was written anew starts afresh.
-const state =
-  history.state?.choices === choices
-    ? history.state
-    : { choices, clip: firstClip, left: 0, right: rival, view: views[0], boxes: true, frame: lastFrame, mistake: null };
+const state = history.state?.choices === choices ? history.state : { ...start, choices, view: views[0], boxes: true, mistake: null };
 let timer = null;
 
 function update(change) {

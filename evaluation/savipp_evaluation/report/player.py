@@ -10,7 +10,7 @@ from savipp_core.dataset import Dataset
 from savipp_evaluation.report.films import player_clip
 from savipp_evaluation.report.forecast_clips import forecast_clips, forecast_runs
 from savipp_evaluation.report.run_files import RunFiles
-from savipp_evaluation.report.showcase import DEPTH_LEVELS, Showcase, depth_colours
+from savipp_evaluation.report.showcase import DEPTH_LEVELS, Showcase, depth_colours, median_of
 from savipp_evaluation.report.tracking_clips import tracking_clips, tracking_runs
 from savipp_evaluation.scoring.scores import Protocol
 from savipp_evaluation.tables.study import Run
@@ -47,11 +47,17 @@ def player_of(
         ranked += [clip._replace(rows=clip.rows[:1], mistakes=())] if clip.rank else []
     if not ranked:
         return None
+    median = median_of(ranked)
     data = {
         "fps": protocol.fps,
         "colours": pictures.PALETTE[1:32].tolist(),
         "rows": [files.name(run) for run in runs],
-        "rival": _strongest_other(runs),
+        "start": {
+            "clip": [clip.rank for clip in ranked].index(median.rank),
+            "frame": median.telling_frame,
+            "left": 0,
+            "right": _strongest_other(runs),
+        },
         "clips": clips,
     }
     shown = {run.folder for run in runs}

@@ -1,5 +1,6 @@
 """What the page tells of a run, when a cell is opened."""
 
+import shlex
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -35,27 +36,25 @@ def run_card(run: Run, files: RunFiles, dataset: Dataset, stages: Mapping[str, A
     source = f"{scores.variant.data}, of " * bool(scores.variant.data)
     source += glossary.origin(scores.origin)
     if scores.data_digest == dataset.manifest.digest:
-        source = describe_dataset(dataset)
+        split = Path(dataset.folder).resolve().name
+        source = f"{split}, {_videos(dataset.names, dataset.manifest.origin)}"
     facts |= {"Scored on": source, "Amount scored": glossary.extent(scores)}
     for verb, stage in (("Trained", trained), ("Scored", scored)):
         if stage:
             facts[f"{verb} at commit"] = ", on ".join(
                 filter(None, [stage.revision, machine(stage)])
             )
-    facts["File"] = f"runs/{run.folder.name}/scores.json"
+    if run.imported and scored:
+        facts |= {"Scored by": shlex.join(scored.command), "Packages": packages(scored)}
+    facts["File"] = f"{'imported' if run.imported else 'runs'}/{run.folder.name}/scores.json"
     digests = {"Scored data": scores.data_digest}
     if learning:
         digests |= {"Training data": learning.training_digest, "Weights": learning.weights_sha256}
     protocol = scores.protocol.model_dump(exclude_none=True) if scores.protocol else {}
-    evaluation = scored.settings if scored else {f"protocol.{k}": v for k, v in protocol.items()}
+    evaluation = (scored and scored.settings) or {f"protocol.{k}": v for k, v in protocol.items()}
     settings = (learning.settings if learning else {}) | evaluation
+    facts = {name: value for name, value in facts.items() if value}
     return RunCard(run.folder.name, glossary.describe(run, files.params), facts, digests, settings)
-
-
-def describe_dataset(dataset: Dataset) -> str:
-    return (
-        f"{Path(dataset.folder).resolve().name}, {_videos(dataset.names, dataset.manifest.origin)}"
-    )
 
 
 def machine(stage: Any) -> str:
@@ -63,6 +62,10 @@ def machine(stage: Any) -> str:
         return ""
     chips = ", ".join(dict.fromkeys(hardware.accelerators)) or hardware.cpu
     return f"{chips}, {glossary.counted(hardware.cores, 'core')}"
+
+
+def packages(stage: Any) -> str:
+    return ", ".join(map(" ".join, stage.packages.items()))
 
 
 def _videos(names: Sequence[str], origin: str) -> str:

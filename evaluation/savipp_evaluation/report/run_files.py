@@ -44,14 +44,15 @@ class RunFiles:
         self._trackers: dict[Path, Tracker] = {}
 
     def comparable(self, first: Sequence[str]) -> list[Run]:
-        """Returns a seed of each line that was scored like the featured run.
+        """Returns a seed of each of the study's own lines that was scored like the featured run.
 
         That one comes first, and then the runs that are named in `first`.
         """
         named = [run for name in first for run in self.study.runs if run.folder.name == name]
         scores, lines = self.featured.scores, dict[tuple, Run]()
         for run in (self.featured, *named, *self.study.runs):
-            if run.scores.data_digest == scores.data_digest and same_protocol(run.scores, scores):
+            is_alike = run.scores.data_digest == scores.data_digest
+            if is_alike and same_protocol(run.scores, scores) and not run.imported:
                 unseeded = run.scores.variant.model_copy(update={"seed": 0})
                 lines.setdefault((unseeded, *run.swept.values()), run)
         return list(lines.values())
@@ -121,7 +122,7 @@ class RunFiles:
         seeds = {
             e.scores.variant.seed for e in self.study.runs if e.scores.model == run.scores.model
         }
-        return glossary.label(run) + f", seed {run.scores.variant.seed}" * (len(seeds) > 1)
+        return glossary.label(run, with_seed=len(seeds) > 1)
 
     @cached_property
     def _trainings(self) -> dict[str, list[Training]]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Integer, UInt8
 
-from savipp_core import pictures
+from savipp_core import boxes, pictures
 from savipp_core.images import Image
 
 MODELS_RUN = 6  # at most, for what is not kept with their scores: depth, and forecasts
@@ -55,6 +55,14 @@ class Showcase(NamedTuple):
     truth: Pane
     rows: Sequence[Pane]  # the featured run's is the first
     mistakes: Sequence[Mistake] = ()
+
+    @property
+    def telling_frame(self) -> int:
+        """Returns the last frame that still has half of the objects, since they drive away."""
+        if self.truth.boxes is None:
+            return len(self.frames) - 1
+        counts = boxes.is_present(self.truth.boxes).sum(axis=1)
+        return max(int(np.flatnonzero(2 * counts >= counts[0])[-1]), 1)
 
 
 def mask_layer(masks: Integer[np.ndarray, "time height width"]) -> Layer:

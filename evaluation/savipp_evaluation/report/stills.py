@@ -46,11 +46,11 @@ def strips(clips: Sequence[Showcase], horizons: Sequence[int]) -> Image:
 
 def opening(clip: Showcase) -> dict[str, Image]:
     """Returns the pictures at the top of the page, by caption."""
-    last, pane = len(clip.frames) - 1, clip.rows[0]
+    last, pane = clip.telling_frame, clip.rows[0]
     if clip.truth.boxes is None:
         return {
             "The last map that it saw": _drawn(clip, 0),
-            f"Its forecast, {last} ahead": _drawn(clip, last, pane.layers["Forecast"]),
+            f"Its forecast, {last} frames on": _drawn(clip, last, pane.layers["Forecast"]),
             "What really came": _drawn(clip, last),
             "Its errors, in white": _drawn(clip, last, pane.layers["Errors"]),
         }
@@ -58,7 +58,7 @@ def opening(clip: Showcase) -> dict[str, Image]:
     return {
         "Frame 0: objects to follow": _boxed(_drawn(clip, 0), clip.truth.boxes[0]),
         **{
-            f"Frame {time}: its masks": _drawn(clip, time, pane.layers["Masks"])
+            f"Frame {time}: predicted masks": _drawn(clip, time, pane.layers["Masks"])
             for time in ((last + 1) // 2, last)
         },
         f"Frame {last}: the truth": _boxed(truth, clip.truth.boxes[last]),

@@ -42,27 +42,33 @@ def _comparison(group: Group, featured: Row, metric: str) -> str:
     def name(row: Row) -> str:
         return glossary.label(row.runs[0])
 
-    def learns(row: Row) -> bool:
-        return row.runs[0].scores.learning is not None
-
     best, *tied = group.best(metric)
     others = [row for row in group.rows if metric in row.cells and row is not best]
-    verdict = f" ties for best with {name(tied[0])}" if tied else " does best" * bool(others)
+    term = glossary.column(metric).term
+    term += f" ({group.title})" * bool(featured.runs[0].scores.videos and group.title)
     ahead = (
         f"forecasts, {metric.removeprefix(glossary.AHEAD)} frames on, overlap the true maps by {{}}"
     )
     words = _IN_WORDS.get(metric, ahead).format(score(best))
-    opening = f"{name(best)}{verdict}: its" if verdict else f"{name(best)}'s"
-    where = f"; {group.title}" if featured.runs[0].scores.videos and group.title else ""
-    sentence = f"{opening} {words} ({glossary.column(metric).term}{where})"
-    # A trained model is set against the best that is not, and the other way round.
-    rivals = [row for row in others if learns(row) != learns(best)]
-    shown = [best]
-    if rivals or others:
-        shown.append(rival := Group("", rivals or others).best(metric)[0])
-        kind = "trained model" if learns(rival) else "baseline"
-        role = f"the best {kind}" if rivals else "the next best"
-        sentence += f", against {score(rival)} for {role}, {name(rival)}"
-    if not any(row is featured for row in shown):
-        sentence += f". {name(featured)}, which this page features, scores {score(featured)}"
-    return f"{sentence}."
+    if not others:
+        return f"{name(best)}'s {words}, as measured by {term}."
+    verdict = f"ties with {name(tied[0])} for" if tied else "has"
+    # The winner is set against the best of each other kind.
+    kinds = dict.fromkeys(_kind(row) for row in others if _kind(row) != _kind(best))
+    rivals = {kind: [row for row in others if _kind(row) == kind] for kind in kinds}
+    shown = {
+        role: Group("", rows).best(metric)[0]
+        for role, rows in (rivals or {"the next best, ": others}).items()
+    }
+    against = ", and ".join(f"{score(row)} for {role}{name(row)}" for role, row in shown.items())
+    sentence = f"{name(best)} {verdict} the best {term}: its {words}, against {against}."
+    if not any(row is featured for row in (best, *shown.values())):
+        sentence += f" {name(featured)}, which this page features, scores {score(featured)}."
+    return sentence
+
+
+def _kind(row: Row) -> str:
+    """Returns the words that introduce the best of its kind. An imported one's name says it."""
+    if row.runs[0].imported:
+        return ""
+    return f"the best {'trained model' if row.runs[0].scores.learning else 'baseline'}, "

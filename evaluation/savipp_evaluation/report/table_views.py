@@ -155,6 +155,8 @@ def _notes(table: Table, columns: dict[str, Column], groups: Sequence[Group]) ->
             "LiDAR is the laser sensor whose depth the models learn from. The noise is added to "
             "its distances in training only: every run is scored on the same clean clips."
         )
+    if any(each.variant.class_order != "original" for each in scores):
+        yield "A reordering gives the classes other numbers, which should make no difference."
     if any(each.variant.protocol == "backwards" for each in scores):
         yield "When a video is played backwards, each object that left it now has to enter."
     if any(each.seen_in_training for each in scores):
