@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from savipp_core.params import Params
 from savipp_evaluation.scoring.scores import Scores
-from savipp_evaluation.tables.render import HEADINGS
+from savipp_evaluation.tables.render import HEADINGS, ORIGINS
 from savipp_evaluation.tables.study import Run
 from savipp_evaluation.tables.table import LOWER_IS_BETTER
 
@@ -98,7 +98,6 @@ FIGURES = {
     "confusion": "What each class was forecast as, furthest ahead. The diagonal is right.",
 }
 
-_ORIGINS = {"simulated": "simulated scenes", "waymo": "the Waymo Open Dataset", "movi": "MOVi"}
 _BASELINES = {
     "box_copy": "Leaves each first box where it is.",
     "box_flow": "Moves and scales each box with the optical flow inside it.",
@@ -165,8 +164,8 @@ def counted(number: float, noun: str) -> str:
 
 
 def origin(name: str) -> str:
-    own = {"kitti": "KITTI", "frames": "the given videos", "labelmaps": "the given class maps"}
-    return (_ORIGINS | own).get(name, name)
+    """Returns the words that follow "videos of"."""
+    return (ORIGINS | {"frames": "this study's own"}).get(name, name)
 
 
 def extent(scores: Scores) -> str:

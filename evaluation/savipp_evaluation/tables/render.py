@@ -26,7 +26,7 @@ HEADINGS = {
     "j_and_f": "J&F",
 }
 UNITS = "Scores are in per cent, on"
-_ORIGINS = {
+ORIGINS = {
     "simulated": "simulated scenes",
     "waymo": "the Waymo Open Dataset",
     "kitti": "KITTI",
@@ -60,7 +60,7 @@ def cells(table: Table) -> list[list[str]]:
 
 def caption(table: Table) -> str:
     scores = [run.scores for run in table.runs]
-    origins = " and ".join(sorted({_ORIGINS.get(each.origin, each.origin) for each in scores}))
+    origins = " and ".join(sorted({ORIGINS.get(each.origin, each.origin) for each in scores}))
     sentences = [
         f"{table.title}. {UNITS} {origins}.",
         *([table.note] if table.note else _protocols(table)),
