@@ -99,8 +99,8 @@ class ShardWriter:
         if frame.points is not None:
             arrays |= arrays.pop("points")._asdict()
         jpeg = arrays.pop("jpeg", None)
-        for array in arrays.values():
-            self.frames_crc32c = google_crc32c.extend(self.frames_crc32c, array.tobytes())
+        for array in map(np.ascontiguousarray, arrays.values()):
+            self.frames_crc32c = google_crc32c.extend(self.frames_crc32c, array)
         if jpeg is not None:
             del arrays["image"]
             arrays["jpeg"] = np.frombuffer(jpeg, np.uint8)

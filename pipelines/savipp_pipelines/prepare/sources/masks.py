@@ -37,7 +37,8 @@ class FrameMasks(NamedTuple):
         if self.ignored is not None and self.ignored.any():
             ignored = resize(self.ignored * np.uint8(255), size) > 127
             ignored = ignored if mask is None else ignored & (mask == 0)
-        return StoredFrame(resize(image, size), points, mask=mask, ignored=ignored)
+        pixels = image if image.shape[:2] == size else resize(image, size)
+        return StoredFrame(pixels, points, mask=mask, ignored=ignored)
 
 
 class _Runs(NamedTuple):
