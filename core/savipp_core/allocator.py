@@ -5,16 +5,25 @@ import ctypes
 import gc
 import platform
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8
+_LARGE_PICTURE_BYTES = 8 << 20
 
 
 def keep_freed_memory() -> None:
     """glibc hands large blocks back at once, and faulting them in again can take a third of a
     training step."""
+    _set({_M_TRIM_THRESHOLD: -1, _M_MMAP_MAX: 0, _M_ARENA_MAX: 1})
+
+
+def return_large_pictures() -> None:
+    """Hands back the largest blocks after all, since 4K frames leave holes that stay in memory."""
+    _set({_M_MMAP_THRESHOLD: _LARGE_PICTURE_BYTES, _M_MMAP_MAX: 1 << 16})
+
+
+def _set(options: dict[int, int]) -> None:
     if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        for option, value in ((_M_TRIM_THRESHOLD, -1), (_M_MMAP_MAX, 0), (_M_ARENA_MAX, 1)):
-            mallopt(option, value)
+        for option, value in options.items():
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def collect_less_often() -> None:

@@ -229,11 +229,13 @@ def predict(
     ] = None,
 ) -> None:
     """Track objects through your own video."""
+    from savipp_core.allocator import return_large_pictures
     from savipp_core.params import read_params
     from savipp_evaluation.scoring.methods import identity_of, open_method
     from savipp_model.predict import track
     from savipp_model.runs.backend import keep_compiled_programs
 
+    return_large_pictures()
     keep_compiled_programs()
     method = open_method(subject, read_params(None))
     if callable(method):

@@ -86,6 +86,7 @@ class Follower(Generic[Frame]):
             yield (tracked := self._tracked(frame, tracks, ids))
             if frame.updates_state:
                 state, ids = next_state, dict(tracked.ids)
+            del tracked  # or its picture would stay through the next step
 
     def _numbered(self, frame: Frame, ids: Mapping[int, int]) -> dict[int, int]:
         """Returns the new objects, each by a free number. One that is known keeps its own."""

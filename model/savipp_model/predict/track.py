@@ -129,6 +129,7 @@ def track_video(
                     starts[track] = {"id": track, "class": given.classes[track], **place}
             tracked += 1
             bar.update(frame)
+            del followed, scheduled  # or their picture would stay through the next step
         record = json.dumps({**identity, "objects": list(starts.values())}, indent=1)
         (folder / PREDICTION).write_text(record + "\n")
     return tracked

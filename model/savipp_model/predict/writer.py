@@ -25,9 +25,9 @@ class PictureWriter(ExitStack):
         # In a mask of one byte, 255 would be taken for void.
         self._mask_type = np.uint8 if max(values.values(), default=0) < 255 else np.uint16
         self._video = self.enter_context(av.open(str(folder / "overlay.mp4"), "w"))
-        # With its macroblock tree, x264 writes other bytes each time on some CPUs.
-        # B-frames would keep a dozen pictures waiting, which is 200 MB at 4K.
-        options = {"preset": "veryfast", "mbtree": "0", "bf": "0"}
+        # At 4K, pictures that wait for later ones take 200 MB, and half-pixel motion 70 more.
+        # This also turns off the macroblock tree, which writes other bytes each time on some CPUs.
+        options = {"preset": "veryfast", "tune": "zerolatency", "x264-params": "subme=0"}
         rate = Fraction(fps).limit_denominator(1001)
         self._stream = self._video.add_stream("libx264", rate, options)
         # H.264 needs even sides.

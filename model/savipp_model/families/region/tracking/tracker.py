@@ -138,7 +138,7 @@ class RegionTracker(Tracker):
             if slot.life.unseen_for <= self._rules.coast_periods:
                 corners[number - 1] = slot.box / np.tile(slot.frame[2:], 2)
             metres[number], vectors[number] = np.exp(prediction.log_metres), prediction.vector
-        depth = metres.take(masks) if self._knows_depth else None
+        depth = metres[masks] if self._knows_depth else None  # `take` would copy the masks
         return FrameTracks(masks, frozenset(slots), corners, depth, vectors, confidence)
 
 
