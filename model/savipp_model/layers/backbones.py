@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import jax.numpy as jnp
 from flax import nnx
 
-from savipp_model.layers.blocks import Builder, GroupNorm, to_patches
+from savipp_model.layers.blocks import Builder, to_patches
 from savipp_model.layers.config import BackboneConfig
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class Backbone(nnx.Module):
         self.kind = config.kind
         if config.kind == "resnet":
             self.root_conv = make.conv(3, config.widths[0], 3, config.root_stride, use_bias=False)
-            self.root_norm = GroupNorm(config.widths[0], make)
+            self.root_norm = make.group_norm(config.widths[0])
         patches = partial(_patch_stage, overlap=config.overlap)
         stage: Any = {"resnet": _resnet_stage, "cnn": _cnn_stage, "patches": patches}[config.kind]
         inputs = (config.widths[0] if config.kind == "resnet" else 3, *config.widths[:-1])
@@ -46,13 +46,13 @@ class Backbone(nnx.Module):
 class ResidualBlock(nnx.Module):
     def __init__(self, inputs: int, width: int, stride: int, make: Builder) -> None:
         self.conv1 = make.conv(inputs, width, 3, stride, use_bias=False)
-        self.norm1 = GroupNorm(width, make)
+        self.norm1 = make.group_norm(width)
         self.conv2 = make.conv(width, width, 3, use_bias=False)
-        self.norm2 = GroupNorm(width, make, scale=0)
+        self.norm2 = make.group_norm(width, scale=0)
         self.projects = stride > 1 or inputs != width
         if self.projects:
             self.skip_conv = make.conv(inputs, width, 1, stride, use_bias=False)
-            self.skip_norm = GroupNorm(width, make)
+            self.skip_norm = make.group_norm(width)
 
     def __call__(self, x: Maps) -> Features:
         y = self.norm2(self.conv2(nnx.relu(self.norm1(self.conv1(x)))))
@@ -84,8 +84,7 @@ class PatchLayer(nnx.Module):
             )
         else:
             patches = to_patches(x, self.stride)
-        features = nnx.relu(self.dense(patches.reshape(-1, patches.shape[-1])))
-        return features.reshape(*patches.shape[:-1], -1)
+        return nnx.relu(self.dense(patches))
 
 
 class LightBlock(nnx.Module):

@@ -1,4 +1,4 @@
-"""The building blocks. All norms have the specification's ε of 1e-6."""
+"""The building blocks, and the builder that makes layers with their first weights."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from flax import nnx
 
 from savipp_model.layers.config import TransformerConfig
 from savipp_model.layers.convolution import convolve, convolve_halving
+from savipp_model.layers.norms import GroupNorm, LayerNorm
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
 _DEVIATION_WITHIN_TWO = 0.87962566  # of a unit normal cut at two deviations
-_GROUPS = 32
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,16 @@ class _SameSize:
 
 def _halving(x: Array, kernel: Array, *_: Any, **__: Any) -> Array:
     return convolve_halving(x, kernel)
+
+
+def _dense_product(
+    x: Float[Array, "*batch inputs"], kernel: Float[Array, "inputs outputs"], *_: Any, **__: Any
+) -> Float[Array, "*batch outputs"]:
+    """Returns `x @ kernel`, and takes the further arguments that Flax's layer passes.
+
+    With more axes than two, XLA would transpose the whole gradient to find the kernel's.
+    """
+    return (x.reshape(-1, len(kernel)) @ kernel).reshape(*x.shape[:-1], kernel.shape[1])
 
 
 @dataclass(frozen=True)
@@ -84,8 +94,8 @@ class Builder:
 
     def dense(self, inputs: int, outputs: int, gain: float = 1, **options: Any) -> nnx.Linear:
         """Returns a dense layer, whose initial weights are `gain` times the usual ones."""
-        scaled: dict[str, Any] = {"kernel_init": partial(self.lecun_normal, gain=gain)}
-        return nnx.Linear(inputs, outputs, **self.options | scaled | options)
+        options = {"kernel_init": partial(self.lecun_normal, gain=gain)} | options
+        return nnx.Linear(inputs, outputs, dot_general=_dense_product, **self.options | options)
 
     def conv(
         self, inputs: int, outputs: int, size: int, stride: int = 1, **options: Any
@@ -97,28 +107,11 @@ class Builder:
             options["conv_general_dilated"] = _halving
         return nnx.Conv(inputs, outputs, (size, size), stride, **self.options | options)
 
-    def layer_norm(self, width: int) -> nnx.LayerNorm:
-        return nnx.LayerNorm(width, dtype=self.dtype, rngs=self.rngs)
+    def layer_norm(self, width: int) -> LayerNorm:
+        return LayerNorm(width, self.dtype)
 
-
-class GroupNorm(nnx.Module):
-    """Flax's with 32 groups, but summed over pixels first, which is far quicker on a CPU."""
-
-    def __init__(self, width: int, make: Builder, scale: float = 1) -> None:
-        self.dtype = make.dtype
-        self.scale = nnx.Param(jnp.full(width, scale, jnp.float32))
-        self.bias = nnx.Param(jnp.zeros(width))
-
-    def __call__(self, x: Float[Array, "n h w channels"]) -> Float[Array, "n h w channels"]:
-        def group_mean(values: Array) -> Float[Array, "n 1 1 channels"]:
-            groups = values.mean(axis=(1, 2)).reshape(len(x), 1, 1, _GROUPS, -1)
-            return groups.mean(axis=-1).repeat(groups.shape[-1], axis=-1)
-
-        x = x.astype(jnp.float32)
-        mean = group_mean(x)
-        variance = jnp.maximum(group_mean(x * x) - mean * mean, 0)
-        factor = jax.lax.rsqrt(variance + 1e-6) * self.scale[...]
-        return ((x - mean) * factor + self.bias[...]).astype(self.dtype)
+    def group_norm(self, width: int, scale: float = 1) -> GroupNorm:
+        return GroupNorm(width, self.dtype, scale)
 
 
 class Mlp(nnx.Module):

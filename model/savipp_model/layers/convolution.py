@@ -1,4 +1,4 @@
-"""Convolutions whose gradients are quick on a CPU too."""
+"""Convolutions that are quick on a CPU too, with their gradients."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
+
+from savipp_model.layers import winograd
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 Padding = tuple[tuple[int, int], tuple[int, int]]
 _PIXELS_A_BAND = 2500  # few enough to stay in the processor's cache
 _FEWEST_CHANNELS = 48  # below this, XLA's own gradient measures as quick
+_FEWEST_FOR_WINOGRAD = 128  # below this, its transforms cost as much as it saves
 
 
 def stock_convolve(x: Maps, kernel: Kernel, padding: Padding | str, stride: int = 1) -> Convolved:
@@ -49,25 +52,41 @@ def _over_phases(x: Maps, kernel: Kernel) -> Convolved:
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
 def convolve(x: Maps, kernel: Kernel, padding: Padding) -> Convolved:
-    """The padding must keep the size of the maps."""
-    return stock_convolve(x, kernel, padding)
+    """Convolves at stride 1. The padding must keep the size of the maps."""
+    stock = functools.partial(stock_convolve, padding=padding)
+    if not _suits_winograd(x, kernel, padding):
+        return stock(x, kernel)
+    return jax.lax.platform_dependent(x, kernel, cpu=winograd.convolve, default=stock)
+
+
+def _suits_winograd(x: Maps, kernel: Kernel, padding: Padding) -> bool:
+    return (
+        padding == ((1, 1), (1, 1))
+        and min(kernel.shape[2:]) >= _FEWEST_FOR_WINOGRAD
+        and x.shape[1] % winograd.TILE == x.shape[2] % winograd.TILE == 0
+        and x.dtype == jnp.float32  # its transforms magnify rounding errors
+    )
 
 
 def _forward(x: Maps, kernel: Kernel, padding: Padding) -> tuple[Convolved, tuple[Maps, Kernel]]:
-    return stock_convolve(x, kernel, padding), (x, kernel)
+    return convolve(x, kernel, padding), (x, kernel)
 
 
 def _backward(
     padding: Padding, saved: tuple[Maps, Kernel], gradient: Convolved
 ) -> tuple[Maps, Kernel]:
     x, kernel = saved
-    (for_maps,) = jax.linear_transpose(lambda x: stock_convolve(x, kernel, padding), x)(gradient)
     stock = jax.linear_transpose(lambda kernel: stock_convolve(x, kernel, padding), kernel)
+    if _suits_winograd(x, kernel, padding):
+        for_maps = convolve(gradient, kernel[::-1, ::-1].swapaxes(2, 3), padding)
+        on_cpu = functools.partial(winograd.kernel_gradient, x, gradient)
+    else:
+        transposed = jax.linear_transpose(lambda x: stock_convolve(x, kernel, padding), x)
+        (for_maps,) = transposed(gradient)
+        on_cpu = functools.partial(_kernel_gradient, x, gradient, padding)
     if x.shape[-1] < _FEWEST_CHANNELS:
         return for_maps, stock(gradient)[0]
-    return for_maps, jax.lax.platform_dependent(
-        cpu=lambda: _kernel_gradient(x, gradient, padding), default=lambda: stock(gradient)[0]
-    )
+    return for_maps, jax.lax.platform_dependent(cpu=on_cpu, default=lambda: stock(gradient)[0])
 
 
 convolve.defvjp(_forward, _backward)
@@ -85,12 +104,13 @@ def _kernel_gradient(x: Maps, gradient: Convolved, padding: Padding) -> Kernel:
         r for r in range(1, height + 1) if height % r == 0 and count * r * width <= _PIXELS_A_BAND
     ]
     rows = max(fitting, default=1)
-    padded = jnp.pad(x, ((0, 0), *padding, (0, 0)))
+    x = jnp.pad(x, ((0, 0), padding[0], (0, 0), (0, 0)))
+    gradient = jnp.pad(gradient, ((0, 0), (0, 0), padding[1][::-1], (0, 0)))
 
     def add_band(band: Any, total: Array) -> Array:
-        down = [jax.lax.dynamic_slice_in_dim(padded, band * rows + a, rows, 1) for a in range(tall)]
+        down = [jax.lax.dynamic_slice_in_dim(x, band * rows + a, rows, 1) for a in range(tall)]
         part = jax.lax.dynamic_slice_in_dim(gradient, band * rows, rows, 1)
-        across = [jnp.pad(part, ((0, 0), (0, 0), (b, wide - 1 - b), (0, 0))) for b in range(wide)]
+        across = [part[:, :, b : b + width] for b in reversed(range(wide))]
         left, right = (
             jnp.concatenate(m, -1).reshape(-1, len(m) * m[0].shape[-1]) for m in (down, across)
         )
