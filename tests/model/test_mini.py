@@ -8,7 +8,7 @@ from savipp import load_model, open_dataset
 from savipp_core.params import Params
 from savipp_evaluation.scoring.evaluate import evaluate
 from savipp_model.data.lidar_top import lidar_top
-from savipp_model.families.savi import bilinear_decoder
+from savipp_model.families.savi.bilinear_decoder import _mixture, _product
 from savipp_model.families.savi.positions import box_features, position_features
 from savipp_model.families.slot_tracker import _depth_at
 from savipp_model.runs.settings import load_settings
@@ -73,17 +73,26 @@ def test_a_boxs_fourier_features_are_the_mean_of_its_positions():
 
 
 @pytest.mark.parametrize(
-    ("name", "plain", "shapes"),
+    ("ours", "plain", "shapes"),
     [
-        ("_mixture", lambda a, b: (jax.nn.softmax(a, 0) * b).sum(0), [(3, 4, 5)] * 2),
-        ("_product", lambda a, b: a @ b.T, [(3, 4, 5), (6, 5)]),
+        (
+            lambda a, b: _mixture(a, [b[:2], b[2:]]),
+            lambda a, b: (jax.nn.softmax(a, 0) * b).sum(0),
+            [(3, 4, 5)] * 2,
+        ),
+        (
+            lambda a, b: _product(a, np.eye(6, 2), b),
+            lambda a, b: a @ jax.numpy.hstack([np.eye(6, 2), b]).T,
+            [(3, 4, 5), (6, 3)],
+        ),
     ],
+    ids=["mixture", "product"],
 )
-def test_the_decoders_own_gradients_are_jaxs(name, plain, shapes):
+def test_the_decoders_own_gradients_are_jaxs(ours, plain, shapes):
     given = [np.random.default_rng(n).standard_normal(s, np.float32) for n, s in enumerate(shapes)]
     found, expected = (
         jax.value_and_grad(lambda a, b, f=f: jax.numpy.sin(f(a, b)).sum(), (0, 1))(*given)
-        for f in (getattr(bilinear_decoder, name), plain)
+        for f in (ours, plain)
     )
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), found, expected)
 

@@ -7,11 +7,13 @@ of the two. A whole frame then costs one matrix product, and no layer runs for e
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 
 from savipp_model.families.savi.config import DecoderConfig, SaviConfig
@@ -59,71 +61,82 @@ class BilinearDecoder(nnx.Module):
         noise: Float[Array, "frames slots"] | None = None,
     ) -> Decoded:
         positions = position_features(*size, self.frequencies, top).reshape(math.prod(size), -1)
-        for_masks = jnp.hstack([positions, nnx.relu(self.mask_position(positions))])
-        plane = [jnp.ones((len(positions), 1)), positions[:, :2]]
-        for_targets = jnp.hstack([*plane, nnx.relu(self.target_position(positions))])
+        with_constant = jnp.hstack([jnp.ones((len(positions), 1)), positions])
+        for_masks = nnx.relu(self.mask_position(positions))
+        for_targets = with_constant[:, :_PLANE], nnx.relu(self.target_position(positions))
         # With the slots first, a sum over them adds whole arrays, which is quick.
         hidden = nnx.relu(self.hidden(slots.vectors.swapaxes(0, 1)))
-        logits, predictions = _product(self.alpha(hidden), for_masks), {}
-        if noise is not None:
-            logits += noise.T[..., None]
+        coefficients, predictions = self.alpha(hidden), {}
+        if noise is None:
+            logits = _product(coefficients, positions, for_masks)
+        else:  # as one more term of the product, it costs no pass over the maps
+            logits = _product(jnp.dstack([noise.T, coefficients]), with_constant, for_masks)
         for target in self.config.targets:
             channels = jnp.split(self.heads[target](hidden), CHANNELS[target], axis=-1)
-            mixed = [_mixture(logits, self._drawn(each, for_targets)) for each in channels]
+            mixed = [_mixture(logits, self._drawn(each, *for_targets)) for each in channels]
             predictions[target] = jnp.stack(mixed, axis=-1).reshape(-1, *size, len(mixed))
         return Decoded(logits.swapaxes(0, 1).reshape(*slots.vectors.shape[:2], *size), predictions)
 
     def _drawn(
         self,
         coefficients: Float[Array, "slots frames features"],
-        features: Float[Array, "pixels features"],
-    ) -> Maps:
+        plane: Float[Array, "pixels 3"],
+        learned: Float[Array, "pixels learned"],
+    ) -> list[Float[Array, "group frames pixels"]]:
+        """Returns the slots' maps in groups, which are never copied into one array."""
         if not self.background_slots:
-            return _product(coefficients, features)
+            return [_product(coefficients, plane, learned)]
         planar, free = jnp.split(coefficients, [len(coefficients) - self.background_slots])
-        planes = planar[..., :_PLANE] @ features[:, :_PLANE].T
-        return jnp.concatenate([planes, _product(free, features)])
+        return [planar[..., :_PLANE] @ plane.T, _product(free, plane, learned)]
 
 
 @jax.custom_vjp
 def _product(
-    coefficients: Float[Array, "slots frames features"], features: Float[Array, "pixels features"]
+    coefficients: Float[Array, "slots frames features"],
+    fixed: Float[Array, "pixels fixed"],
+    learned: Float[Array, "pixels learned"],
 ) -> Maps:
-    """Returns a matrix product, whose gradient transposes the coefficients and not the maps."""
-    return coefficients @ features.T
+    """Returns the product of the coefficients and each pixel's fixed and learned features.
+
+    Its gradient leaves out the fixed ones, and transposes the coefficients and not the maps.
+    """
+    return coefficients @ jnp.hstack([fixed, learned]).T
 
 
-def _product_gradient(saved: tuple[Array, Array], gradient: Maps) -> tuple[Array, Array]:
-    coefficients, features = saved
-    rows = jax.lax.optimization_barrier(coefficients.reshape(-1, features.shape[1]).T)
-    for_features = jax.lax.optimization_barrier(rows @ gradient.reshape(-1, len(features)))
-    return gradient @ features, for_features.T
+def _product_gradient(saved: tuple[Array, ...], gradient: Maps) -> tuple[Array, None, Array]:
+    coefficients, fixed, learned = saved
+    rows = coefficients[..., fixed.shape[1] :].reshape(-1, learned.shape[1])
+    columns = jax.lax.optimization_barrier(rows.T)
+    for_learned = jax.lax.optimization_barrier(columns @ gradient.reshape(-1, len(learned)))
+    return gradient @ jnp.hstack([fixed, learned]), None, for_learned.T
 
 
 _product.defvjp(lambda *given: (_product(*given), given), _product_gradient)
 
 
 @jax.custom_vjp
-def _mixture(logits: Maps, values: Maps) -> Float[Array, "frames pixels"]:
-    """Returns the sum of the values, weighted by the softmax of the logits over the slots.
+def _mixture(logits: Maps, groups: list[Array]) -> Float[Array, "frames pixels"]:
+    """Returns the sum of the groups' maps, weighted by the softmax of the logits over the slots.
 
     Slot by slot, and with its gradient written out, it takes a third of the time on a CPU.
     """
-    return _mixture_forward(logits, values)[0]
+    return _mixture_forward(logits, groups)[0]
 
 
-def _mixture_forward(logits: Maps, values: Maps) -> tuple[Array, tuple[Array, ...]]:
-    largest = functools.reduce(jnp.maximum, logits)
-    weights = jnp.exp(logits - largest)
+def _mixture_forward(logits: Maps, groups: list[Array]) -> tuple[Array, tuple]:
+    weights = jnp.exp(logits - logits.max(axis=0))
     total = functools.reduce(jnp.add, weights)
-    mixed = functools.reduce(jnp.add, weights * values) / total
-    return mixed, (weights, total, values, mixed)
+    terms = map(jnp.multiply, weights, itertools.chain(*groups))
+    mixed = functools.reduce(jnp.add, terms) / total
+    return mixed, (weights, total, groups, mixed)
 
 
-def _mixture_gradient(saved: tuple[Array, ...], gradient: Array) -> tuple[Maps, Maps]:
-    weights, total, values, mixed = saved
-    for_values = weights * (gradient / total)
-    return for_values * (values - mixed), for_values
+def _mixture_gradient(saved: tuple, gradient: Array) -> tuple[Maps, list[Array]]:
+    weights, total, groups, mixed = saved
+    starts = np.cumsum([len(group) for group in groups[:-1]], dtype=int)
+    for_groups = [part * (gradient / total) for part in jnp.split(weights, starts)]
+    for_logits = [part * (values - mixed) for part, values in zip(for_groups, groups, strict=True)]
+    return jnp.concatenate(for_logits), for_groups
 
 
 _mixture.defvjp(_mixture_forward, _mixture_gradient)
