@@ -6,6 +6,7 @@ Small models learn to track several times sooner with Muon in Adam's place.
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -26,19 +27,40 @@ def global_norm(gradients: dict[str, Array]) -> Float[Array, ""]:
     return jnp.linalg.norm(jax.lax.optimization_barrier(ravel_pytree(gradients)[0]))
 
 
-def _matrix_axes(weights: dict[str, Any]) -> dict[str, optax.contrib.MuonDimensionNumbers | None]:
-    """Returns each weight as a matrix, for Muon. Vectors and thin matrices are left to Adam."""
+def _as_matrix(name: str, weight: Array) -> Array | None:
+    """Returns the weight as a matrix, for Muon. Vectors and thin matrices are left to Adam."""
+    splits_heads = weight.ndim == 3 and "/out/" not in name
+    inputs = math.prod(weight.shape[: 1 if splits_heads else -1])
+    matrix = weight.reshape(inputs, -1)
+    return matrix if min(matrix.shape) >= _THINNEST_MATRIX else None
 
-    def axes(name: str, shape: tuple[int, ...]) -> optax.contrib.MuonDimensionNumbers | None:
-        splits_heads = len(shape) == 3 and "/out/" not in name
-        inputs = 1 if splits_heads else len(shape) - 1
-        if min(math.prod(shape[:inputs]), math.prod(shape[inputs:])) < _THINNEST_MATRIX:
-            return None
-        every = tuple(range(len(shape)))
-        return optax.contrib.MuonDimensionNumbers(every[:inputs], every[inputs:])
 
-    # Optax passes the weights that it gives to Adam as empty placeholders.
-    return {name: axes(name, getattr(weight, "shape", ())) for name, weight in weights.items()}
+def _stack(weights: dict[str, Array]) -> dict[str, Array]:
+    """Returns a stack of the matrices of each shape, and the other weights as one vector."""
+    stacks, rest = defaultdict(list), []
+    for name, weight in sorted(weights.items()):
+        if (matrix := _as_matrix(name, weight)) is None:
+            rest.append(weight)
+        else:
+            wide = matrix.T if len(matrix) > matrix.shape[1] else matrix
+            stacks["{}x{}".format(*wide.shape)].append(wide)
+    matrices = {shape: jnp.stack(each) for shape, each in stacks.items()}
+    return matrices | {"rest": ravel_pytree(rest)[0]}
+
+
+def _on_stacks(inner: optax.GradientTransformation) -> optax.GradientTransformation:
+    """Runs an optimiser on stacked weights, which takes fewer and larger products."""
+
+    def update(gradients: Any, state: Any, weights: Any) -> tuple[Any, Any]:
+        stacks, unstack = jax.vjp(_stack, gradients)  # a rearrangement's transpose is its inverse
+        updates, state = inner.update(stacks, state, _stack(weights))
+        return unstack(updates)[0], state
+
+    return optax.GradientTransformation(lambda weights: inner.init(_stack(weights)), update)
+
+
+def _matrix_axes(stacks: dict[str, Any]) -> dict[str, optax.contrib.MuonDimensionNumbers | None]:
+    return dict.fromkeys(stacks, optax.contrib.MuonDimensionNumbers(1, 2)) | {"rest": None}
 
 
 @dataclass(frozen=True)
@@ -68,7 +90,7 @@ class Recipe:
 
     def optimiser(self) -> optax.GradientTransformation:
         if self.method == "muon":
-            update = optax.contrib.muon(
+            muon = optax.contrib.muon(
                 self.schedule(),
                 beta=0.9,
                 weight_decay=self.weight_decay,
@@ -76,6 +98,7 @@ class Recipe:
                 muon_weight_dimension_numbers=_matrix_axes,
                 consistent_rms=0.2,  # about the size of Adam's updates
             )
+            update = _on_stacks(muon)
         elif self.weight_decay:
             update = optax.flatten(optax.adamw(self.schedule(), weight_decay=self.weight_decay))
         else:  # on one flat vector, it is a few kernels to compile rather than a few a weight
