@@ -147,6 +147,11 @@ class Clip(NamedTuple):
     name: str = "your video"
     starts: Integer[np.ndarray, " objects"] | None = None  # each box's frame, if not the first
 
+    @property
+    def first_boxes(self) -> dict[int, Float[np.ndarray, "4"]]:
+        """Gives the boxes that are in use, by their objects' numbers."""
+        return {k: box for k, box in enumerate(self.boxes, 1) if (box[2:] > box[:2]).all()}
+
 
 class FrameTracks(NamedTuple):
     """One frame's objects, at that frame's size. Object k has mask value k and box k - 1."""
@@ -186,6 +191,7 @@ class Tracker:
     )
     takes_starts = False  # whether `track` follows objects that start after a clip's first frame
     capacity: int | None = None  # the most objects that `step` follows at once
+    allows_threads = True  # whether several videos may be tracked at the same time
 
     def start(self, objects: int = 0) -> Any:
         """Returns the state before the first frame. Results have room for at least `objects`."""
@@ -206,8 +212,7 @@ class Tracker:
         raise NotImplementedError
 
     def track(self, clip: Clip) -> Iterator[FrameTracks]:
-        boxes = {k: box for k, box in enumerate(clip.boxes, 1) if (box[2:] > box[:2]).all()}
-        state = self.start(len(clip.boxes))
+        state, boxes = self.start(len(clip.boxes)), clip.first_boxes
         for frame in clip.frames:
             tracks, state = self.step(state, frame, boxes, 1)
             boxes = {}

@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+import threading
 
 import cv2
 import numpy as np
@@ -9,23 +10,66 @@ import pytest
 
 from savipp import open_dataset
 from savipp_core import boxes as core_boxes
+from savipp_core.errors import SavippError
+from savipp_core.params import Params
 from savipp_evaluation.scoring import baselines, forecasting
+from savipp_evaluation.scoring.baselines import BoxCopy
 from savipp_evaluation.scoring.clips import Window, Windows
+from savipp_evaluation.scoring.evaluate import Destination, evaluate
 from savipp_evaluation.scoring.metrics import track_mask_iou
+from savipp_evaluation.scoring.params import EvaluateParams
+from savipp_evaluation.scoring.tracking import score_tracker
+from savipp_evaluation.scoring.whole_videos import score_videos
 from tests import commands
 from tests import waymo_files as w
 from tests.commands import savipp
 from tests.shared_data import need
 
 
-@pytest.mark.parametrize("workers", [0, 2])
-def test_each_window_is_seen_exactly_once(streets, workers):
-    """Grain drops a remainder in each worker, if they batch apart."""
-    windows = Windows(open_dataset(streets / "validation"), 2, 3)
+@pytest.mark.parametrize("protocol", ["windows", "videos"])
+def test_threads_write_the_same_bytes_as_one(streets, tiny_run, tmp_path, protocol):
+    dataset, written = open_dataset(streets / "validation"), []
+    for workers in (1, 3):
+        out = Destination(tmp_path / str(workers))
+        flags = {"protocol": protocol, "frames": 3, "batch_size": 3, "workers": workers}
+        scores = evaluate(str(tiny_run), dataset, Params(), destination=out, **flags).scores
+        written.append({path.name: path.read_bytes() for path in out.folder.iterdir()})
+    assert len(written[0]) == 3
+    assert written[0] == written[1]
+    assert scores.videos.frames == 30 if protocol == "videos" else scores.tracking.windows == 9
+
+
+def test_each_window_is_tracked_exactly_once_and_a_short_batch_too(streets):
+    class Counting(BoxCopy):
+        def track_batch(self, clips):
+            batches.append([clip.name for clip in clips])
+            return super().track_batch(clips)
+
+    windows, batches, kept = Windows(open_dataset(streets / "validation"), 2, 3), [], {}
     windows.starts = windows.starts[:10]
-    batches = list(windows.batches(4, workers))
-    assert [len(batch) for batch in batches] == [4, 4, 2]
-    assert len({(clip.video, clip.start) for batch in batches for clip in batch}) == 10
+    score_tracker(Counting(), windows, EvaluateParams(workers=2), kept.__setitem__)
+    assert sorted(map(len, batches)) == [2, 4, 4]
+    assert len({name for batch in batches for name in batch}) == 10
+    assert list(kept) == list(range(10))
+
+
+def test_an_error_in_one_video_stops_the_others(streets):
+    class Failing(BoxCopy):
+        def step(self, state, frame, boxes, elapsed):
+            if np.array_equal(frame, first):
+                raise SavippError("lost")
+            assert has_failed.wait(60)
+            steps.append(elapsed)
+            return super().step(state, frame, boxes, elapsed)
+
+    dataset, before = open_dataset(streets / "validation"), set(threading.enumerate())
+    first, steps, has_failed = dataset[0].frames[0], [], threading.Event()
+    with pytest.raises(SavippError, match="lost"):
+        score_videos(Failing(), dataset, EvaluateParams(protocol="videos", workers=3), print)
+    has_failed.set()
+    for thread in set(threading.enumerate()) - before:
+        thread.join()
+    assert len(steps) <= 2  # of the 20 frames in the two others
 
 
 def test_box_copy_on_paper_with_a_name_that_stays_text(tmp_path):

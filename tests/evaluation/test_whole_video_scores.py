@@ -15,6 +15,7 @@ from pycocotools import mask as coco
 from savipp import open_dataset
 from savipp_evaluation.scoring import predictions
 from savipp_evaluation.scoring.baselines import BoxCopy
+from savipp_evaluation.scoring.params import EvaluateParams
 from savipp_evaluation.scoring.track_metrics import Overlaps, count_video
 from savipp_evaluation.scoring.whole_videos import score_videos
 from tests.commands import savipp
@@ -154,7 +155,7 @@ def test_memory_does_not_grow_with_a_videos_length(tmp_path, monkeypatch):
         dataset = open_dataset(prepared(tmp_path / str(length), length, labels))
         assert dataset[0].track_ids  # which reads the index
         tracemalloc.start()
-        score_videos(BoxCopy(), dataset, False, lambda *_: None)
+        score_videos(BoxCopy(), dataset, EvaluateParams(protocol="videos"), lambda *_: None)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] - peaks[0] < 90 * 200  # bytes a frame, where its overlaps alone take 1,000

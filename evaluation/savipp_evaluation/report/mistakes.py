@@ -8,10 +8,10 @@ import pandas as pd
 from jaxtyping import Bool, Float
 
 from savipp_core import boxes
+from savipp_core.spreadsheet import as_text
 from savipp_evaluation.report.showcase import Mistake
 from savipp_evaluation.scoring import metrics
 from savipp_evaluation.scoring.clips import Window
-from savipp_evaluation.scoring.spreadsheet import as_text
 from savipp_model.interface import Tracks
 
 Region = Bool[np.ndarray, "time height width"]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError
+from savipp_core.spreadsheet import as_text
 from savipp_evaluation.report.mistakes import explain
 from savipp_evaluation.report.run_files import RunFiles
 from savipp_evaluation.report.showcase import (
@@ -23,7 +24,6 @@ from savipp_evaluation.report.summary import MOST_TELLING
 from savipp_evaluation.scoring import predictions
 from savipp_evaluation.scoring.clips import Window, Windows
 from savipp_evaluation.scoring.scores import Protocol
-from savipp_evaluation.scoring.spreadsheet import as_text
 from savipp_evaluation.tables.render import HEADINGS
 from savipp_evaluation.tables.study import Run
 from savipp_model.interface import Tracks

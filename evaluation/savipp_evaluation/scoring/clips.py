@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import grain
 import numpy as np
 from jaxtyping import Bool, Float32, UInt8, UInt16
 
@@ -11,7 +10,6 @@ from savipp_core import shard
 from savipp_core.dataset import Dataset
 from savipp_core.errors import SavippError
 from savipp_evaluation.scoring.instances import object_masks
-from savipp_model.data.loader import iterate
 from savipp_model.data.windows import choose_tracks, pad_tracks
 from savipp_model.interface import Clip
 
@@ -110,7 +108,3 @@ class Windows:
             ignored=None if masks is None else shard.stack_ignored(stored, video.size),
             labelled=index.labelled[window],
         )
-
-    def batches(self, size: int, workers: int) -> Iterator[list[Window]]:
-        with iterate(grain.MapDataset.source(self).batch(size, batch_fn=list), workers) as batches:
-            yield from batches

@@ -11,6 +11,7 @@ from savipp_core.dataset import Dataset
 from savipp_core.errors import Message, SavippError, some_of
 from savipp_core.hashing import file_digest
 from savipp_core.params import Params, record_text
+from savipp_core.playback import is_near_rate
 from savipp_evaluation.scoring import predictions
 from savipp_evaluation.scoring.clips import Windows, usual_objects
 from savipp_evaluation.scoring.forecasting import score_forecaster
@@ -34,8 +35,6 @@ from savipp_evaluation.scoring.tracking import score_tracker
 from savipp_evaluation.scoring.whole_videos import score_videos
 from savipp_model.interface import Tracker
 from savipp_model.runs.trained import TrainedModel
-
-_NEAR_RATE = 1.25  # 24 fps cannot give 5, and gives 4, 4.8 or 6
 
 
 class Evaluation(NamedTuple):
@@ -189,7 +188,7 @@ def _check_fit(model: TrainedModel, dataset: Dataset, settings: EvaluateParams) 
         raise SavippError(
             f"{_mismatch(model, dataset)} Prepare it with the model's --size and --fps."
         )
-    if max(fps / model.fps, model.fps / fps) > _NEAR_RATE and not settings.any_rate:
+    if not (is_near_rate(fps, model.fps) or settings.any_rate):
         raise SavippError(
             f"{_mismatch(model, dataset)} Prepare it near the model's --fps, or pass --any-rate."
         )
@@ -255,7 +254,7 @@ def _score(
         forecast = score_forecaster(method, dataset, settings)
         return Evaluation(planned.model_copy(update={"forecast": forecast}), None)
     if settings.protocol != "windows":
-        videos, objects = score_videos(method, dataset, settings.protocol == "backwards", keep)
+        videos, objects = score_videos(method, dataset, settings, keep)
         return Evaluation(planned.model_copy(update={"videos": videos}), objects)
     assert planned.protocol and planned.protocol.objects
     windows = Windows(dataset, settings.frames, planned.protocol.objects)

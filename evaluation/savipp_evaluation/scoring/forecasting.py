@@ -14,6 +14,7 @@ from savipp_core.registry import Registry
 from savipp_core.shard import ClassMaps
 from savipp_evaluation.scoring.params import EvaluateParams
 from savipp_evaluation.scoring.scores import ForecastScores
+from savipp_evaluation.scoring.threads import in_threads
 from savipp_model.data.flow import GREY_STEP, optical_flow
 from savipp_model.data.windows import window_starts
 
@@ -63,9 +64,12 @@ def score_forecaster(
     least, most = min(params.horizons), max(params.horizons)
 
     def forecasts() -> Iterator[tuple[ClassMaps, ClassMaps]]:
+        each = moments(dataset, params.context, least, most)
         with progress("Evaluating", len(dataset)) as bar:
-            for done, _, past, future in moments(dataset, params.context, least, most):
-                yield forecast(past, most), future
+            for said, (done, *_, future) in in_threads(
+                lambda moment: (forecast(moment[2], most), moment), each, params.workers
+            ):
+                yield said, future
                 bar.update(done)
 
     confusions = score_moments(forecasts(), len(names), params.horizons)

@@ -1,7 +1,8 @@
 """Scoring a tracker on every window of a dataset."""
 
+import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,29 +14,40 @@ from savipp_evaluation.scoring.clips import Window, Windows
 from savipp_evaluation.scoring.params import EvaluateParams
 from savipp_evaluation.scoring.predictions import Keep
 from savipp_evaluation.scoring.scores import METRICS, OBJECT_COLUMNS, TrackingScores
+from savipp_evaluation.scoring.threads import in_threads
 from savipp_model.interface import Tracker, Tracks
+
+
+class _ScoredWindow(NamedTuple):
+    prediction: Tracks
+    objects: list[dict[str, Any]]
+    masked_frames: int = 0
+    agreement: float | None = None  # FG-ARI, which is NaN with no foreground
+    has_pair: bool = False  # FG-ARI is about telling objects apart, and says nothing of one alone
 
 
 def score_tracker(
     tracker: Tracker, windows: Windows, params: EvaluateParams, keep: Keep
 ) -> tuple[TrackingScores, pd.DataFrame]:
     """Returns the summary, and the scores of each object in each window, in per cent."""
+
+    def score_batch(start: int) -> list[_ScoredWindow]:
+        clips = [windows[n] for n in range(len(windows))[start : start + params.batch_size]]
+        pairs = zip(clips, tracker.track_batch([clip.given for clip in clips]), strict=True)
+        return [_score_window(*pair, tracker.conditional) for pair in pairs]
+
     objects: list[dict[str, Any]] = []
-    agreements, masked_frames, done = [], 0, 0
-    has_pair = False  # FG-ARI is about telling objects apart, and says nothing of a single one
+    agreements, masked_frames, has_pair = [], 0, False
+    starts = range(0, len(windows), params.batch_size)
+    batches = in_threads(score_batch, starts, params.workers if tracker.allows_threads else 1)
     with progress("Evaluating", len(windows)) as bar:
-        for clips in windows.batches(params.batch_size, params.workers):
-            for clip, prediction in zip(
-                clips, tracker.track_batch([c.given for c in clips]), strict=True
-            ):
-                keep(done, prediction)
-                objects += score_objects(clip, prediction, tracker.conditional)
-                if clip.masks is not None and (scored := clip.masked[1:]).any():
-                    masked_frames += int(scored.sum())
-                    true, predicted = clip.masks[1:][scored], prediction.masks[1:][scored]
-                    agreements.append(100 * metrics.foreground_ari(true, predicted))
-                    has_pair = has_pair or len(np.unique(true[true > 0])) > 1
-                bar.update(done := done + 1)
+        for number, scored in enumerate(itertools.chain.from_iterable(batches)):
+            keep(number, scored.prediction)
+            objects += scored.objects
+            agreements += [scored.agreement] if scored.masked_frames else []
+            masked_frames += scored.masked_frames
+            has_pair |= scored.has_pair
+            bar.update(number + 1)
     table = pd.DataFrame(objects, columns=OBJECT_COLUMNS).astype(dict.fromkeys(METRICS, float))
     ari = pd.Series(agreements, dtype=float)
     by_video = table.groupby("video")[list(METRICS)]
@@ -51,6 +63,16 @@ def score_tracker(
         counts_by_video={m: by_video.count()[m].tolist() for m in METRICS},
     )
     return summary, table
+
+
+def _score_window(clip: Window, prediction: Tracks, conditional: bool) -> _ScoredWindow:
+    kept = Tracks(prediction.masks, prediction.boxes)
+    objects = list(score_objects(clip, prediction, conditional))
+    if clip.masks is None or not (scored := clip.masked[1:]).any():
+        return _ScoredWindow(kept, objects)
+    true, predicted = clip.masks[1:][scored], prediction.masks[1:][scored]
+    agreement = 100 * metrics.foreground_ari(true, predicted)
+    return _ScoredWindow(kept, objects, len(true), agreement, len(np.unique(true[true > 0])) > 1)
 
 
 def score_objects(clip: Window, prediction: Tracks, conditional: bool) -> Iterator[dict[str, Any]]:

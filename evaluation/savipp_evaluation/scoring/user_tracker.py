@@ -18,6 +18,7 @@ _CLEARLY_NEARER = 10  # times; a tracker may well redraw the boxes that it was g
 
 class UserTracker(Tracker):
     online = False
+    allows_threads = False  # the function may keep a state, or fill an accelerator
 
     def __init__(self, code: UserCode) -> None:
         self.code, self.digests = code, code.digests()

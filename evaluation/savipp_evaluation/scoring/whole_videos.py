@@ -4,8 +4,11 @@ import functools
 import itertools
 import pickle
 import tempfile
+import threading
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack
 from typing import IO, Any
 
 import numpy as np
@@ -13,19 +16,21 @@ import pandas as pd
 from jaxtyping import Int32
 
 from savipp_core import boxes, shard
+from savipp_core.annotations.records import IDS_A_CLASS
 from savipp_core.dataset import Dataset, Video
 from savipp_core.errors import SavippError
 from savipp_core.progress import progress
-from savipp_evaluation.scoring import overlaps, track_metrics
-from savipp_evaluation.scoring.predictions import Keep
+from savipp_evaluation.scoring import overlaps, predictions, track_metrics
+from savipp_evaluation.scoring.params import EvaluateParams
 from savipp_evaluation.scoring.scores import OBJECT_COLUMNS, VideoScores
+from savipp_evaluation.scoring.threads import in_threads
 from savipp_evaluation.scoring.track_metrics import Overlaps, TrackCounts
 from savipp_model.interface import Tracker, Tracks
 from savipp_model.predict.entrances import GivenFrame, Tracked, follow_entrances
 
 
 def score_videos(
-    tracker: Tracker, dataset: Dataset, backwards: bool, keep: Keep
+    tracker: Tracker, dataset: Dataset, params: EvaluateParams, keep: predictions.Keep
 ) -> tuple[VideoScores, pd.DataFrame]:
     """Returns the summary, and each object's mean IoU with its own track, in per cent."""
     on_masks = all(
@@ -33,19 +38,34 @@ def score_videos(
     )
     counts: dict[str, list[TrackCounts]] = defaultdict(list)
     objects: list[dict[str, Any]] = []
-    done = 0
-    with progress("Evaluating", dataset.manifest.total("frames")) as bar:
-        for video in dataset:
-            with tempfile.TemporaryFile() as spool:  # so that memory stays the same on any length
-                scorer = _Scorer(video, on_masks, tracker.conditional, spool)
-                frames = _given_frames(video, backwards)
-                for tracked in follow_entrances(tracker, frames, video.name):
-                    scorer.add(tracked)
-                    keep(done, Tracks(tracked.masks[None]))
-                    bar.update(done := done + 1)
-                for name, counted in scorer.counts():
-                    counts[name].append(counted)
-                objects += scorer.objects()
+    done, tracked_so_far, has_ended = 0, itertools.count(1), threading.Event()
+
+    def score(video: Video) -> tuple[IO[bytes], dict[str, TrackCounts], list[dict[str, Any]]]:
+        """What it keeps of each frame is on the disk, so memory stays the same at any length."""
+        masks = tempfile.TemporaryFile()  # noqa: SIM115 (the caller closes it)
+        with tempfile.TemporaryFile() as spool, predictions.keeping_in(masks) as keep_own:
+            scorer = _Scorer(video, on_masks, tracker.conditional, spool)
+            frames = _given_frames(video, params.protocol == "backwards")
+            for number, tracked in enumerate(follow_entrances(tracker, frames, video.name)):
+                if has_ended.is_set():  # by an error in another video, or by the user
+                    raise CancelledError
+                scorer.add(tracked)
+                keep_own(number, Tracks(tracked.masks[None]))
+                bar.update(next(tracked_so_far))
+            return masks, dict(scorer.counts()), list(scorer.objects())
+
+    with progress("Evaluating", dataset.manifest.total("frames")) as bar, ExitStack() as stack:
+        stack.callback(has_ended.set)
+        scored = in_threads(score, dataset, params.workers if tracker.allows_threads else 1)
+        for video, (masks, own_counts, own_objects) in zip(dataset, scored, strict=True):
+            masks.seek(0)
+            with masks, predictions.reading(masks) as read:
+                for number in range(len(video)):
+                    keep(done + number, read(number))
+            for name, counted in own_counts.items():
+                counts[name].append(counted)
+            objects += own_objects
+            done += len(video)
     totals = {name: track_metrics.total(counts[name]) for name in sorted(counts)}
     if not (totals := {name: total for name, total in totals.items() if total.objects}):
         raise SavippError(f"{dataset.folder} has no labelled object to score against")
@@ -99,8 +119,8 @@ def _tracks_of(
     owners[ids], owners[0] = range(1, count + 1), 0
     classes = np.full(count + len(owners), "", object)
     for track in np.flatnonzero(ids):
-        first = count + max(ids[track] // 1000 * 1000, 1)
-        classes[track + 1] = classes[first : first + 1000] = index.classes[track]
+        first = count + max(ids[track] // IDS_A_CLASS * IDS_A_CLASS, 1)
+        classes[track + 1] = classes[first : first + IDS_A_CLASS] = index.classes[track]
     return owners, classes
 
 
@@ -111,9 +131,8 @@ class _Scorer:
         self._video, self._on_masks, self._conditional = video, on_masks, conditional
         self._spool, self._length = spool, 0
         self._owners, self._classes = _tracks_of(video.index, on_masks)
-        self._own_fit: dict[
-            int, list[float]
-        ] = {}  # the first frame, the frames, and the sum of IoU
+        # For each track: its first frame, the number of its frames, and the sum of their IoU.
+        self._own_fit: dict[int, list[float]] = {}
 
     def add(self, tracked: Tracked) -> None:
         time, stored, index = tracked.frame.time, tracked.frame.stored, self._video.index

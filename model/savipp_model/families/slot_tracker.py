@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import operator
+import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -47,7 +48,7 @@ class SlotTracker(Tracker):
         self.online = self._architecture.without_weights().streams
         self._size, self._free_slots = config.input_size(network.size), free_slots
         self._knows_depth = network.knows_depth
-        self._batch_size = 0  # smaller batches are filled up to it, to save compiling
+        self._one_batch = threading.Lock()  # a batch may fill the memory, and uses every core
 
     def start(self, objects: int = 0) -> _SlotState:
         return _SlotState(objects)
@@ -83,19 +84,18 @@ class SlotTracker(Tracker):
         architecture, objects = self._architecture, len(clips[0].boxes)
         if self.conditional and objects >= architecture.config.slots:  # no weight is one slot's
             architecture = Architecture(dataclasses.replace(architecture.config, slots=objects + 1))
-        self._batch_size = max(self._batch_size, len(clips))
-        filled = np.minimum(np.arange(self._batch_size), len(clips) - 1)
         frames = [list(clip.frames) for clip in clips]
-        video = np.array([[resize(frame, self._size) for frame in each] for each in frames])[filled]
+        video = np.array([[resize(frame, self._size) for frame in each] for each in frames])
         spare = (0, 0), (0, max(architecture.config.slots - 1 - objects, 0)), (0, 0)
-        corners = np.pad(np.array([clip.boxes for clip in clips], np.float32)[filled], spare)
+        corners = np.pad(np.array([clip.boxes for clip in clips], np.float32), spare)
         state, time = start(architecture, self._weights, corners, self._size), video.shape[1]
         # Equal chunks waste nothing on padding.
         length = max(n for n in range(1, _CHUNK + 1) if time % n == 0) if self.online else time
         tracks: list[list[FrameTracks]] = [[] for _ in clips]
         for chunk in np.split(video, time // length, axis=1):
-            *said, state = advance(architecture, self._weights, chunk, state)
-            said = jax.device_get(said)
+            with self._one_batch:
+                *said, state = advance(architecture, self._weights, chunk, state)
+                said = jax.device_get(said)
             for number, step in np.ndindex(len(clips), length):
                 given = np.flatnonzero(box_math.is_present(corners[number])) + 1
                 one, confidence = jax.tree.map(operator.itemgetter((number, step)), said)
