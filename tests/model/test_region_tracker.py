@@ -10,7 +10,7 @@ from savipp_model.data.params import ClipParams
 from savipp_model.families.region.network.arrays import CropPrediction, Memory
 from savipp_model.families.region.network.decoder import NEVER
 from savipp_model.families.region.settings import MotionConfig, TrackingConfig
-from savipp_model.families.region.tracking import tracker
+from savipp_model.families.region.tracking import search, tracker
 from savipp_model.families.region.tracking.motion import STILL, Motion
 from savipp_model.families.registry import PRESETS
 from savipp_model.interface import Clip, TrainedNetwork
@@ -20,7 +20,7 @@ SIZE = (64, 128)
 RED, GREEN = 0, 1
 
 
-def by_colour(_, __, view, good_views, latest_view, is_first):
+def by_colour(view, good_views, latest_view, is_first):
     channel = view.pixels[16, 16].argmax() if is_first else good_views[0].keys.item()
     found = (view.pixels[..., int(channel)] > 150) & view.in_frame
     box = boxes.extents(found.astype(int), [1])[0] if found.any() else view.prior
@@ -56,7 +56,8 @@ def scene(lefts, hidden=()):
 
 
 def tracker_with(monkeypatch, **rules):
-    monkeypatch.setattr(tracker, "_predict", by_colour)
+    monkeypatch.setattr(search, "_predict", lambda *given: [by_colour(*q) for q in given[-1]])
+    monkeypatch.setattr(search, "RegionEncoder", lambda *_, **__: list)
     config = replace(PRESETS["savipp_lite"].model, tracking=TrackingConfig(**rules))
     return tracker.RegionTracker(TrainedNetwork(Architecture(config), {}, SIZE, ClipParams()))
 

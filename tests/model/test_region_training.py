@@ -13,8 +13,10 @@ from savipp import load_model, open_dataset
 from savipp_core import shard
 from savipp_core.params import Params, read_params
 from savipp_evaluation.scoring.evaluate import evaluate
-from savipp_model.data.loader import training_batches
+from savipp_model.data.loader import collated_batches, iterate, training_batches
+from savipp_model.families.region.training.episodes import Episodes
 from savipp_model.families.region.training.sequences import SequencePool
+from savipp_model.interface import Clip, Tracks
 from savipp_model.layers.architecture import Architecture
 from savipp_model.runs.pretrained import FOLDER_VARIABLE
 from savipp_model.runs.settings import RuntimeParams, load_settings
@@ -65,6 +67,31 @@ def test_it_resumes_to_the_same_bytes(command, finished, tmp_path):
     assert "Resuming from step 4" in savipp(*command, out)
     for name in ("weights.safetensors", "run.json"):
         assert (out / name).read_bytes() == (finished / name).read_bytes()
+
+
+def test_workers_crop_the_episodes_and_change_no_batch(streets, params, monkeypatch):
+    usual, pool = batches(streets, params)
+    pool._pool.clear()
+    pool._schedule._sent.clear()
+    with iterate(collated_batches(pool)[:6], workers=1) as loader:
+        collated = list(loader)
+        monkeypatch.delattr(Episodes, "draw")  # in this process alone
+        assert are_equal(list(map(pool.complete, collated)), usual)
+
+
+@pytest.mark.parametrize("backend", ["cpu", "gpu"])
+def test_clips_in_a_batch_are_tracked_as_each_is_alone(finished, streets, monkeypatch, backend):
+    """An accelerator's batches are padded."""
+    tracker, videos = load_model(finished).tracker(), open_dataset(streets / "validation")
+    first = np.array([[0.2, k / 10, 0.8, k / 10 + 0.3] for k in range(7)])
+    clips = [Clip(v.frames[:3], first * (np.arange(7) > n)[:, None]) for n, v in enumerate(videos)]
+    alone = [Tracks.of(tracker.track(clip)) for clip in clips]
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)
+    for together, expected in zip(tracker.track_batch(clips), alone, strict=True):
+        np.testing.assert_allclose(together.boxes, expected.boxes, atol=1e-3)
+        np.testing.assert_allclose(together.slots, expected.slots, atol=1e-2)
+        assert np.mean(together.masks != expected.masks) < 0.005
+    assert len({tracks.slots.tobytes() for tracks in alone}) == 3
 
 
 def test_two_devices_with_accumulation_agree_with_one(command, finished, tmp_path):

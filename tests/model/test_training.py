@@ -16,7 +16,7 @@ from savipp_core.errors import SavippError
 from savipp_core.params import read_params
 from savipp_evaluation.scoring.evaluate import evaluate
 from savipp_model.data.clips import Clips
-from savipp_model.data.loader import examples_at, training_batches
+from savipp_model.data.loader import collated_batches, examples_at
 from savipp_model.layers import losses
 from savipp_model.runs.settings import load_settings
 from savipp_model.training import loop
@@ -155,9 +155,9 @@ def test_a_non_finite_loss_names_the_step_and_clip_and_keeps_the_checkpoint(
             batch.video[5] *= np.nan if step == 4 else 1
             return batch
 
-        return training_batches(*arguments).map_with_index(spoil)
+        return collated_batches(*arguments).map_with_index(spoil)
 
-    monkeypatch.setattr(loop, "training_batches", poisoned)
+    monkeypatch.setattr(loop, "collated_batches", poisoned)
     settings = load_settings(read_params(tiny[1]), "tiny")
     clip = examples_at(
         Clips(open_dataset(streets / "training"), settings.model, settings.train), 4

@@ -1,9 +1,9 @@
 """Batches from Grain. The batch at a step depends on the seed and the step, and on nothing else."""
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Any, Protocol
+from typing import Any
 
 import grain
 
@@ -11,19 +11,26 @@ from savipp_model.data.params import ClipParams
 from savipp_model.data.stacking import stack
 
 
-class Examples(Protocol):
+class Examples:
     """A model's training examples."""
 
     params: ClipParams
-    allows_workers: bool
+    collate: Callable[[Sequence[Any]], Any] = staticmethod(stack)  # makes a batch, in a worker
 
     def examples(self) -> grain.MapDataset:
-        """Returns examples without end, and with no batch axis."""
+        """Returns examples without end, and with no batch axis. Workers may make them."""
+        raise NotImplementedError
 
-    def describe(self, number: int) -> str: ...
+    def complete(self, batch: Any) -> Any:
+        """Does what only the training process can do to a batch, such as running an encoder."""
+        return batch
+
+    def describe(self, number: int) -> str:
+        raise NotImplementedError
 
     def first_reads(self, count: int) -> float:
         """Says how many of the first `count` examples are made anew, and not from what is kept."""
+        raise NotImplementedError
 
 
 def examples_at(source: Examples, step: int) -> list[str]:
@@ -31,10 +38,15 @@ def examples_at(source: Examples, step: int) -> list[str]:
     return [source.describe(number) for number in range(step * size, (step + 1) * size)]
 
 
-def training_batches(source: Examples, host: int = 0, hosts: int = 1) -> grain.MapDataset:
+def collated_batches(source: Examples, host: int = 0, hosts: int = 1) -> grain.MapDataset:
     """Returns this host's part of each batch. The parts, in order of host, make the whole batch."""
     size = source.params.batch_size // hosts
-    return source.examples().batch(size, drop_remainder=True, batch_fn=stack)[host::hosts]
+    return source.examples().batch(size, drop_remainder=True, batch_fn=source.collate)[host::hosts]
+
+
+def training_batches(source: Examples, host: int = 0, hosts: int = 1) -> grain.MapDataset:
+    """Returns those batches completed, for a caller that uses no workers."""
+    return collated_batches(source, host, hosts).map(source.complete)
 
 
 @contextmanager

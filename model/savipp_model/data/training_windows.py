@@ -11,6 +11,7 @@ from savipp_core.dataset import Dataset, Video
 from savipp_core.errors import Message, SavippError, some_of
 from savipp_core.progress import say
 from savipp_core.shard import StoredFrame
+from savipp_model.data.loader import Examples
 from savipp_model.data.params import ClipParams
 from savipp_model.data.sensor import Sensor
 from savipp_model.data.targets import missing_targets
@@ -20,10 +21,8 @@ from savipp_model.interface import ModelConfig
 IN_MEMORY_PIXELS = 50_000_000  # a dataset this small is read once
 
 
-class TrainingWindows:
+class TrainingWindows(Examples):
     """Every usable window of a dataset. A subclass's `draw` makes an example of one."""
-
-    allows_workers = True
 
     def __init__(self, dataset: Dataset, model: ModelConfig, params: ClipParams) -> None:
         self.dataset, self.model, self.params = dataset, model, params

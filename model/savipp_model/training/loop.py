@@ -14,7 +14,7 @@ import numpy as np
 from savipp_core.errors import Message, SavippError, some_of
 from savipp_core.images import Image
 from savipp_core.progress import progress, say
-from savipp_model.data.loader import Examples, examples_at, iterate, training_batches
+from savipp_model.data.loader import Examples, collated_batches, examples_at, iterate
 from savipp_model.interface import Batch
 from savipp_model.layers.architecture import Weights
 from savipp_model.runs.settings import RuntimeParams
@@ -52,7 +52,7 @@ class Loop:
 
     @cached_property
     def batches(self) -> grain.MapDataset:
-        return training_batches(self.examples, self.devices.host, self.devices.hosts)
+        return collated_batches(self.examples, self.devices.host, self.devices.hosts)
 
     @property
     def validation_interval(self) -> int:
@@ -65,11 +65,10 @@ class Loop:
     def steps(self, state: State, batches: grain.MapDataset) -> Iterator[State]:
         """Yields the state after each of these batches."""
         devices, start, steps = self.devices, int(state.step), self.trainer.recipe.steps
-        workers = loader_workers(self.runtime) if self.examples.allows_workers else 0
         unread: deque[tuple[int, Report]] = deque()
         with (
-            iterate(batches, workers) as loader,
-            prefetched(map(devices.put, loader)) as on_devices,
+            iterate(batches, loader_workers(self.runtime)) as loader,
+            prefetched(map(devices.put, map(self.examples.complete, loader))) as on_devices,
             progress("Training", steps, start) as bar,
         ):
             for step, batch in enumerate(self._until_stopped(on_devices), start + 1):

@@ -64,7 +64,7 @@ def _measure(loop: Loop, state: State, started: float) -> Timing:
     closing_s = _seconds(loop.checkpoints.close)
     between_s = validation_s / loop.validation_interval + saving_s / loop.runtime.checkpoint_every
 
-    batch = loop.devices.put(loop.batches[length])
+    batch = loop.devices.put(loop.examples.complete(loop.batches[length]))
     traced = loop.train_step.trace(state, batch, loop.frozen)
     memory = traced.lower().compile().memory_analysis()
 

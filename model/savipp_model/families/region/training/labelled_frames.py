@@ -1,6 +1,5 @@
 """A dataset's objects, with their frames, their boxes and the returns that lie on them."""
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -33,13 +32,14 @@ class LabelledFrames:
         self.uses_depth = "depth" in clips.targets
         self._scale = np.tile(self.dataset.size, 2).astype(float)
         self.whole = self._scale * (0, 0, 1, 1)
-        self._frame_returns = functools.lru_cache(_FRAMES_KEPT)(self._read_returns)
+        self._returns: dict[tuple[int, int], FrameReturns | None] = {}
         found, weights = [], []
         for video in dict.fromkeys(video for video, _ in clips.windows):
-            large = box_math.area(self.dataset[video].boxes) > self.sampling.least_area
-            times, tracks = np.nonzero(large)
+            times, tracks, corners = self.dataset[video].index.box_list
+            is_large = box_math.area(corners) > self.sampling.least_area
+            times, tracks = times[is_large], tracks[is_large]
             found.append(np.stack([np.full_like(times, video), times, tracks], axis=1))
-            weights.append(large.sum(axis=0)[tracks] ** -0.5)  # or long tracks would be all
+            weights.append(np.bincount(tracks)[tracks] ** -0.5)  # or long tracks would be all
         self._instances, self._running = np.concatenate(found), np.concatenate(weights).cumsum()
         if not len(self._instances):
             raise SavippError(
@@ -56,18 +56,21 @@ class LabelledFrames:
     ) -> tuple[Int64[np.ndarray, " seen"], Int64[np.ndarray, " unseen"]]:
         """Returns the nearby frames that have the object, and those just outside its track."""
         index = self.dataset[instance.video].index
-        near = (
-            np.abs(index.ticks - index.ticks[instance.time]) <= self.sampling.reach
-        ) & index.labelled
-        area = box_math.area(index.boxes[:, instance.track])
+        start = max(instance.time - self.sampling.reach, 0)
+        stop = instance.time + self.sampling.reach + 1
+        ticks, (tracks, corners) = index.ticks[start:stop], index.boxes_in(start, stop)
+        near = np.abs(ticks - index.ticks[instance.time]) <= self.sampling.reach
+        near &= index.labelled[start:stop]
+        area = box_math.area(corners[:, np.searchsorted(tracks, instance.track)])
         # A small object's track may end only because it has grown too small to label.
-        large = index.ticks[near & (area > self.sampling.least_area)]
-        beside = np.isin(index.ticks, large[:, None] + np.array([-2, -1, 1, 2]))
+        large = ticks[near & (area > self.sampling.least_area)]
+        beside = np.isin(ticks, large[:, None] + np.array([-2, -1, 1, 2]))
         seen, unseen = near & (area > self.sampling.least_seen_area), near & beside & (area == 0)
-        return np.flatnonzero(seen), np.flatnonzero(unseen)
+        return start + np.flatnonzero(seen), start + np.flatnonzero(unseen)
 
     def boxes(self, video: int, time: int) -> Float[np.ndarray, "tracks 4"]:
-        return self.dataset[video].boxes[time] * self._scale
+        index = self.dataset[video].index
+        return index.boxes_in(time, time + 1, every_track=True).boxes[0] * self._scale
 
     def others(self, video: int, time: int, but: int | None) -> list[Box]:
         """Returns the boxes that are large enough to have a slot."""
@@ -83,7 +86,11 @@ class LabelledFrames:
         return image
 
     def returns(self, video: int, time: int, track: int) -> ObjectReturns | None:
-        returns = self._frame_returns(video, time) if self.uses_depth else None
+        if self.uses_depth and (video, time) not in self._returns:
+            if len(self._returns) == _FRAMES_KEPT:
+                del self._returns[next(iter(self._returns))]  # the oldest
+            self._returns[video, time] = self._read_returns(video, time)
+        returns = self._returns.get((video, time))
         return returns.of(track) if returns else None
 
     def _read_returns(self, video: int, time: int) -> FrameReturns | None:

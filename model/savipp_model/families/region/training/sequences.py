@@ -5,96 +5,133 @@ is used several times. The pool is then replaced, which keeps memory the same on
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import grain
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int64, UInt8
+from jaxtyping import Int64
 
 from savipp_core.dataset import Dataset
 from savipp_core.errors import Message
+from savipp_model.data.loader import Examples
 from savipp_model.data.params import ClipParams
+from savipp_model.data.stacking import stack
 from savipp_model.data.training_windows import TrainingWindows
 from savipp_model.families.region.network.arrays import TrainingSequence
+from savipp_model.families.region.network.encoding import RegionEncoder
 from savipp_model.families.region.training.episodes import Episodes
 from savipp_model.families.region.training.labelled_frames import Instance, LabelledFrames
-from savipp_model.layers.architecture import Architecture, Weights, true_float32
+from savipp_model.layers.architecture import Architecture, Weights
 
 _EPISODE, _ORDER, _SEQUENCE = range(3)  # random streams
 
 
-class SequencePool:
-    """An example depends on the seed and its number, and on nothing else."""
+class _Request(NamedTuple):
+    """What a loader's worker sends for one example."""
 
-    allows_workers = False  # each would hold a pool, and an encoder, of its own
+    example: int
+    episode: int
+    cropped: TrainingSequence | None  # the episode, if this is its first use
+
+
+class _Schedule:
+    """Says which episode each example is of, and crops it. Each worker has a copy."""
+
+    def __init__(self, frames: LabelledFrames) -> None:
+        self.params, self._episodes = frames.clips.params, Episodes(frames)
+        self._sent: dict[int, int] = {}  # episodes, by their place in the pool
+
+    def request(self, example: int, _: object = None) -> _Request:
+        episode, size = self.episode_of(example), self.params.episodes
+        if example // size % self.params.reuse or self._sent.get(episode % size) == episode:
+            return _Request(example, episode, None)
+        self._sent[episode % size] = episode
+        return _Request(example, episode, self.crop(episode))
+
+    def episode_of(self, example: int) -> int:
+        size = self.params.episodes
+        epoch, place = divmod(example, size)
+        return epoch // self.params.reuse * size + int(_order(self.params.seed, epoch, size)[place])
+
+    def instance(self, episode: int) -> tuple[Instance, np.random.Generator]:
+        random = np.random.default_rng([self.params.seed, _EPISODE, episode])
+        return self._episodes.frames.choose(random), random
+
+    def crop(self, episode: int) -> TrainingSequence:
+        return self._episodes.draw(*self.instance(episode))
+
+
+class SequencePool(Examples):
+    """An example depends on the seed and its number, and on nothing else."""
 
     def __init__(
         self, dataset: Dataset, architecture: Architecture, params: ClipParams, frozen: Weights
     ) -> None:
         config = architecture.config
-        self.params, self._frames = (
-            params,
-            LabelledFrames(TrainingWindows(dataset, config, params), config),
-        )
-        self._episodes = Episodes(self._frames)
-        self._encode: Callable[..., jax.Array] | None = None
+        self.params, self._dataset, self._sampling = params, dataset, config.sampling
+        self._schedule = _Schedule(LabelledFrames(TrainingWindows(dataset, config, params), config))
         encoder = {name for name in architecture.weight_shapes() if name.startswith("encoder/")}
-        if encoder <= frozen.keys():
-            weights = jax.device_put(config.encoder.for_inference(frozen))
-            self._encode = functools.partial(_encode, architecture, weights)
+        self._encoder = None
+        if encoder <= frozen.keys():  # one size of batch rounds alike, wherever a run is resumed
+            self._encoder = RegionEncoder(architecture, frozen, on_a_cpu=(4,))
         self._pool: dict[int, tuple[int, TrainingSequence]] = {}  # with their numbers
-        self._order = functools.lru_cache(1)(self._shuffled)
 
     def examples(self) -> grain.MapDataset:
-        return grain.MapDataset.range(1).repeat().map_with_index(lambda n, _: self._example(n))
+        return grain.MapDataset.range(1).repeat().map_with_index(self._schedule.request)
+
+    collate = staticmethod(list)
+
+    def complete(self, batch: Sequence[_Request]) -> TrainingSequence:
+        """An episode whose first use was before a restart, or on another host, is cropped here."""
+        size, episodes, new = self.params.episodes, {}, {}
+        for _, number, cropped in batch:
+            kept_number, kept = self._pool.get(number % size, (None, None))
+            if kept_number == number:
+                episodes[number] = kept
+            elif number not in new:
+                new[number] = cropped or self._schedule.crop(number)
+        for number, episode in zip(new, self._encoded(list(new.values())), strict=True):
+            episodes[number], self._pool[number % size] = episode, (number, episode)
+        return stack([self._example(each.example, episodes[each.episode]) for each in batch])
 
     def describe(self, number: int) -> Message:
-        (position, time, track), _ = self._instance(self._episode_of(number))
-        video = self._frames.dataset[position]
+        (position, time, track), _ = self._schedule.instance(self._schedule.episode_of(number))
+        video = self._dataset[position]
         return f"track {video.track_ids[track]} of {video.name} around frame {time}"
 
     def first_reads(self, count: int) -> float:
         pools, rest = divmod(count, self.params.episodes * self.params.reuse)
         return pools * self.params.episodes + min(rest, self.params.episodes)
 
-    def _example(self, number: int) -> TrainingSequence:
+    def _example(self, number: int, episode: TrainingSequence) -> TrainingSequence:
         random = np.random.default_rng([self.params.seed, _SEQUENCE, number])
-        episode = self._episode(self._episode_of(number))
-        steps = _sequence(self.params.frames, self._episodes.sampling.views, random)
+        steps = _sequence(self.params.frames, self._sampling.views, random)
         views, labels = jax.tree.map(lambda part: part[steps], episode)
         size = np.tile(views.prior[:, 2:] - views.prior[:, :2], 2)
-        prior = (
-            views.prior
-            + size
-            * random.standard_normal(size.shape, np.float32)
-            * self._episodes.sampling.fresh_error
-        )
+        error = size * random.standard_normal(size.shape, np.float32) * self._sampling.fresh_error
+        prior = views.prior + error
         prior[0] = labels.box[0]
         return TrainingSequence(views._replace(prior=prior), labels)
 
-    def _episode_of(self, example: int) -> int:
-        size = self.params.episodes
-        epoch, place = divmod(example, size)
-        return epoch // self.params.reuse * size + int(self._order(epoch)[place])
+    def _encoded(self, episodes: list[TrainingSequence]) -> list[TrainingSequence]:
+        episodes = jax.tree.map(np.array, episodes)  # a worker's arrays are in shared memory
+        if not (self._encoder and episodes):
+            return episodes
+        images = [image for episode in episodes for image in episode.views.image]
+        tokens = np.split(
+            np.array(jax.device_get(self._encoder(images)), np.float16), len(episodes)
+        )
+        return [
+            TrainingSequence(views._replace(image=None, tokens=own), labels)
+            for (views, labels), own in zip(episodes, tokens, strict=True)
+        ]
 
-    def _shuffled(self, epoch: int) -> Int64[np.ndarray, " episodes"]:
-        random = np.random.default_rng([self.params.seed, _ORDER, epoch])
-        return random.permutation(self.params.episodes)
 
-    def _instance(self, episode: int) -> tuple[Instance, np.random.Generator]:
-        random = np.random.default_rng([self.params.seed, _EPISODE, episode])
-        return self._frames.choose(random), random
-
-    def _episode(self, number: int) -> TrainingSequence:
-        place = number % self.params.episodes
-        if place not in self._pool or self._pool[place][0] != number:
-            views, labels = self._episodes.draw(*self._instance(number))
-            if self._encode:
-                views = views._replace(image=None, tokens=np.asarray(self._encode(views.image)))
-            self._pool[place] = number, TrainingSequence(views, labels)
-        return self._pool[place][1]
+@functools.lru_cache(2)
+def _order(seed: int, epoch: int, episodes: int) -> Int64[np.ndarray, " episodes"]:
+    return np.random.default_rng([seed, _ORDER, epoch]).permutation(episodes)
 
 
 def _sequence(views: int, length: int, random: np.random.Generator) -> list[int]:
@@ -104,13 +141,3 @@ def _sequence(views: int, length: int, random: np.random.Generator) -> list[int]
     later = [*range(first + 1, views), *range(first - 1, -1, -1)] or [first]
     chosen = random.choice(len(later), length - 1, replace=len(later) < length - 1)
     return [first, *(later[place] for place in sorted(chosen))]
-
-
-@functools.partial(jax.jit, static_argnums=0)
-@true_float32()
-def _encode(
-    architecture: Architecture, frozen: Weights, images: UInt8[Array, "n large large 3"]
-) -> Float[Array, "n cells cells channels"]:
-    # The weights outside the encoder are not read.
-    unread = {name: jnp.zeros_like(x) for name, x in architecture.weight_shapes().items()}
-    return architecture.with_weights(unread | frozen).encode(images).astype(jnp.float16)
