@@ -7,7 +7,8 @@ from typing import TypeVar
 
 from savipp_core.machine import usable_cores
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _MOST_THREADS = 16  # more would hold more clips, and only wait for the interpreter
 _AHEAD = 4  # items for each thread, so that a slow one seldom holds up the others

@@ -1,7 +1,7 @@
 """Batches from Grain. The batch at a step depends on the seed and the step, and on nothing else."""
 
 import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -15,11 +15,15 @@ class Examples:
     """A model's training examples."""
 
     params: ClipParams
-    collate: Callable[[Sequence[Any]], Any] = staticmethod(stack)  # makes a batch, in a worker
 
     def examples(self) -> grain.MapDataset:
         """Returns examples without end, and with no batch axis. Workers may make them."""
         raise NotImplementedError
+
+    @staticmethod
+    def collate(examples: Sequence[Any]) -> Any:
+        """Makes a batch. It is static so that a worker is not sent all that this object holds."""
+        return stack(examples)
 
     def complete(self, batch: Any) -> Any:
         """Does what only the training process can do to a batch, such as running an encoder."""

@@ -12,9 +12,9 @@ from scipy.special import expit
 
 from savipp_core import boxes
 from savipp_core.images import Image
+from savipp_model.families.region.batches import RegionEncoder, in_batches, with_only
 from savipp_model.families.region.cropping import Box, clipped, from_region, sides
 from savipp_model.families.region.network.arrays import CropPrediction, Memory, View
-from savipp_model.families.region.network.encoding import RegionEncoder, in_batches, with_only
 from savipp_model.families.region.network.model import joined, no_memory
 from savipp_model.families.region.tracking.slot import Guess, Observation, Slot
 from savipp_model.families.region.views import view_of

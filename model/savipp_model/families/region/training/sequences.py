@@ -19,8 +19,8 @@ from savipp_model.data.loader import Examples
 from savipp_model.data.params import ClipParams
 from savipp_model.data.stacking import stack
 from savipp_model.data.training_windows import TrainingWindows
+from savipp_model.families.region.batches import RegionEncoder
 from savipp_model.families.region.network.arrays import TrainingSequence
-from savipp_model.families.region.network.encoding import RegionEncoder
 from savipp_model.families.region.training.episodes import Episodes
 from savipp_model.families.region.training.labelled_frames import Instance, LabelledFrames
 from savipp_model.layers.architecture import Architecture, Weights
@@ -81,15 +81,16 @@ class SequencePool(Examples):
     def examples(self) -> grain.MapDataset:
         return grain.MapDataset.range(1).repeat().map_with_index(self._schedule.request)
 
-    collate = staticmethod(list)
+    @staticmethod
+    def collate(examples: Sequence[_Request]) -> Sequence[_Request]:
+        return examples
 
     def complete(self, batch: Sequence[_Request]) -> TrainingSequence:
         """An episode whose first use was before a restart, or on another host, is cropped here."""
         size, episodes, new = self.params.episodes, {}, {}
         for _, number, cropped in batch:
-            kept_number, kept = self._pool.get(number % size, (None, None))
-            if kept_number == number:
-                episodes[number] = kept
+            if (kept := self._pool.get(number % size)) and kept[0] == number:
+                episodes[number] = kept[1]
             elif number not in new:
                 new[number] = cropped or self._schedule.crop(number)
         for number, episode in zip(new, self._encoded(list(new.values())), strict=True):

@@ -11,7 +11,8 @@ from jaxtyping import Array, Float, UInt8
 
 from savipp_model.layers.architecture import Architecture, Weights, true_float32
 
-Given, Result = TypeVar("Given"), TypeVar("Result")
+Given = TypeVar("Given")
+Result = TypeVar("Result")
 
 _ON_AN_ACCELERATOR = (16,)  # views; it takes about as long for one
 
