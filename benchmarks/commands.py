@@ -71,6 +71,18 @@ def prepare_pictures(source: str, folder: Path, *flags: str) -> Work:
     return prepare(source, folder, lambda _: floors.decode_pictures(paths), *flags)
 
 
+def prepare_jpegs(size: tuple[int, int]) -> Callable[[int], Work]:
+    return lambda n: prepare_pictures("frames", inputs.jpegs(*size, n), "--source-fps=5")
+
+
+def prepare_traffic(source: str, flag: str) -> Callable[[int], Work]:
+    def work(frames: int) -> Work:
+        folder = inputs.traffic(frames)
+        return prepare(source, folder, lambda _: floors.hash_files(folder), flag)
+
+    return work
+
+
 def prepare_movi(videos: int) -> Work:
     folder = inputs.simulated("moving", videos) / "validation"
     return prepare("movi", folder, lambda _: floors.hash_files(folder))
@@ -85,10 +97,22 @@ def on_streets(*before: object, after: Sequence[object] = ()) -> Callable[[int],
     return work
 
 
-def train(steps: int) -> Work:
-    data = inputs.streets(20) / "training"
-    command = "savipp", "train", data, "--out=out", f"--steps={steps}"
-    return Work(command, lambda _: floors.multiply(steps))
+def train(model: str) -> Callable[[int], Work]:
+    def work(steps: int) -> Work:
+        data = inputs.streets(20) / "training"
+        command = "savipp", "train", data, f"--model={model}", "--out=out", f"--steps={steps}"
+        return Work(command, lambda _: floors.multiply(steps))
+
+    return work
+
+
+def evaluate_video(subject: Callable[[], object]) -> Callable[[int], Work]:
+    def work(frames: int) -> Work:
+        data = inputs.whole_video(frames)
+        command = "savipp", "evaluate", subject(), data, "--protocol=videos"
+        return Work(command, lambda _: floors.hash_files(data))
+
+    return work
 
 
 def track(size: tuple[int, int], call: str) -> Callable[[int], Work]:
@@ -117,6 +141,13 @@ def predict(size: tuple[int, int]) -> Callable[[int], Work]:
     return work
 
 
+def predict_every_box(frames: int) -> Work:
+    folder = inputs.traffic(frames)
+    given = folder / "frames/0000", "--boxes", folder / "instances_txt/0000.txt", "--fps=5"
+    command = "savipp", "predict", "box_flow", *given, "--format=mots", "--format=coco"
+    return Work(command, lambda _: floors.hash_files(folder))
+
+
 def forecast(horizon: int) -> Work:
     maps = inputs.class_maps(*FULL_MAP, 4)
 
@@ -128,8 +159,14 @@ def forecast(horizon: int) -> Work:
 
 
 def tables(runs: int) -> Work:
-    folder = inputs.many_scores(runs)
+    folder = inputs.many_scores(runs, 20)
     return Work(("savipp", "tables", folder), lambda _: floors.hash_files(folder / "runs"))
+
+
+def compare(runs: int) -> Work:
+    folder = inputs.two_revisions(runs)
+    command = "savipp", "tables", ".", "--compare=HEAD"
+    return Work(command, lambda _: floors.hash_files(folder / "runs"), folder)
 
 
 def write_report(videos: int) -> Work:
@@ -153,12 +190,10 @@ CASES = {
     "simulate": Case(8, "scenes", HASHING, simulate),
     "prepare waymo": Case(20, "frames", "inflating and JPEG", prepare_waymo),
     "prepare kitti": Case(40, "frames", "decoding the kept PNGs", prepare_kitti),
-    "prepare frames": Case(
-        40,
-        "frames",
-        DECODING,
-        lambda n: prepare_pictures("frames", inputs.jpegs(n), "--source-fps=5"),
-    ),
+    "prepare kitti maps": Case(100, "frames", HASHING, prepare_traffic("kitti", "--classes=mots")),
+    "prepare frames": Case(40, "frames", DECODING, prepare_jpegs((480, 854))),
+    "prepare frames HD": Case(10, "frames", DECODING, prepare_jpegs((1080, 1920))),
+    "prepare labels": Case(100, "frames", HASHING, prepare_traffic("frames", "--source-fps=5")),
     "prepare labelmaps": Case(
         10,
         "maps",
@@ -170,20 +205,26 @@ CASES = {
     "check": Case(2, "videos", HASHING, on_streets("savipp", "check")),
     "verify": Case(2, "videos", HASHING, on_streets("savipp", "verify")),
     "open_dataset": Case(2, "videos", HASHING, on_streets("python", "-c", _READ)),
-    "train": Case(10, "steps", "1 GFLOP a step", train),
+    "train": Case(10, "steps", "1 GFLOP a step", train("savipp_lite")),
+    "train savipp_mini": Case(10, "steps", "1 GFLOP a step", train("savipp_mini")),
     "evaluate": Case(2, "videos", HASHING, on_streets("savipp", "evaluate", inputs.tracker)),
     "evaluate box_flow": Case(2, "videos", HASHING, on_streets("savipp", "evaluate", "box_flow")),
+    "evaluate video": Case(20, "frames", HASHING, evaluate_video(inputs.tracker)),
+    "score video": Case(100, "frames", HASHING, evaluate_video(lambda: "box_copy")),
     "track": Case(12, "frames", DECODING, track((360, 640), "model.track(frames, boxes)")),
     "stream": Case(12, "frames", DECODING, track((360, 640), "all(model.stream(frames, boxes))")),
     "predict": Case(12, "frames", "codecs and the model", predict((360, 640))),
     "predict 4K": Case(3, "frames", "codecs and the model", predict(FOUR_K)),
+    "predict every box": Case(100, "frames", HASHING, predict_every_box),
     "forecast": Case(1, "maps of 1024x2048", "codecs", forecast),
     "tables": Case(50, "runs", HASHING, tables),
+    "tables compare": Case(50, "runs", HASHING, compare),
     "report": Case(2, "videos", HASHING, write_report),
     "init": Case(
         1, "(no input)", HASHING, lambda _: Work(("savipp", "init", "."), floors.hash_files)
     ),
     "sync": Case(4, "runs", HASHING, in_study("savipp", "sync")),
+    "import": Case(4, "runs", HASHING, in_study("savipp", "import", "out/peer", "peer")),
     "audit": Case(4, "runs", HASHING, in_study("savipp", "audit")),
     "launch": Case(4, "finished runs", HASHING, in_study("savipp", "launch")),
     "dvc repro": Case(4, "finished runs", HASHING, in_study("dvc", "repro")),

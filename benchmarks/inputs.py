@@ -13,6 +13,7 @@ import PIL.Image
 from common import run
 from jaxtyping import UInt8
 
+from savipp_core.annotations.records import encode_mask
 from savipp_core.cache import cache_folder
 
 HOME = cache_folder() / "benchmarks"
@@ -71,9 +72,35 @@ def video(folder: Path, height: int, width: int, frames: int) -> None:
 
 
 @kept
-def jpegs(folder: Path, frames: int) -> None:
+def jpegs(folder: Path, height: int, width: int, frames: int) -> None:
     for time in range(frames):
-        PIL.Image.fromarray(picture((480, 854), time)).save(folder / f"{time:05d}.jpg", quality=90)
+        image = PIL.Image.fromarray(picture((height, width), time))
+        image.save(folder / f"{time:05d}.jpg", quality=90)
+
+
+@kept
+def traffic(folder: Path, frames: int) -> None:
+    """One video with MOTS's masks. An object enters in every fourth frame, and stays for twelve."""
+    (height, width), lines = (size := (96, 320)), []
+    for name in ("frames/0000", "instances_txt"):
+        (folder / name).mkdir(parents=True)
+    for time in range(frames):
+        image = np.roll(_backdrop(size), time, axis=1)
+        for track in range(max(time // 4 - 2, 0), time // 4 + 1):
+            top, left = 4 + track % 3 * 30, track * 37 % 200 + (time - 4 * track) * 6
+            inside = np.zeros(size, bool)
+            inside[top : top + 26, left : left + 44] = True
+            image[inside] = image[inside] // 3 + np.uint8(150) * (np.arange(3) == track % 3)
+            lines.append(
+                f"{time} {1001 + track} 1 {height} {width} {encode_mask(inside)['counts']}"
+            )
+        PIL.Image.fromarray(image).save(folder / f"frames/0000/{time:06d}.jpg", quality=90)
+    (folder / "instances_txt/0000.txt").write_text("\n".join(lines))
+
+
+@kept
+def whole_video(folder: Path, frames: int) -> None:
+    run("savipp", "prepare", "frames", traffic(frames), "--source-fps=5", "--out", folder)
 
 
 @kept
@@ -138,8 +165,8 @@ def scored(folder: Path, count: int) -> None:
 
 
 @kept
-def many_scores(folder: Path, runs: int) -> None:
-    scores = json.loads((scored(20) / "runs/box_copy/scores.json").read_text())
+def many_scores(folder: Path, runs: int, videos: int) -> None:
+    scores = json.loads((scored(videos) / "runs/box_copy/scores.json").read_text())
     for seed in range(runs):
         variant = {"row": "box_copy", "seed": seed // 2, "noise_cm": 40 * (seed % 2)}
         (folder / "runs" / str(seed)).mkdir(parents=True)
@@ -147,9 +174,23 @@ def many_scores(folder: Path, runs: int) -> None:
 
 
 @kept
+def two_revisions(folder: Path, runs: int) -> None:
+    """Every run's scores have changed since the last commit."""
+    run("git", "init", folder)
+    for videos in (2, 20):
+        shutil.copytree(many_scores(runs, videos) / "runs", folder / "runs", dirs_exist_ok=True)
+        run("savipp", "tables", folder, "--replace")
+        if videos == 2:
+            run("git", "add", ".", cwd=folder)
+            author = "-c", "user.name=savipp", "-c", "user.email=savipp@example.com"
+            run("git", *author, "commit", "--message=Score two videos", cwd=folder)
+
+
+@kept
 def finished_study(folder: Path, runs: int) -> None:
     """Baselines are the quickest stages to run, and cost DVC as much to check as any."""
-    rows = {f"copy{number}": {"model": {"baseline": "box_copy"}} for number in range(runs)}
+    rows: dict = {f"copy{number}": {"model": {"baseline": "box_copy"}} for number in range(runs)}
+    rows |= {"peer": {"model": {"imported": True}}}
     params = {
         "study": {"name": "timed"},
         "simulate": {"training_scenes": 1, "validation_scenes": 1},
@@ -160,4 +201,8 @@ def finished_study(folder: Path, runs: int) -> None:
     run("savipp", "init", folder, "--study=smoke")
     (folder / "params.yaml").write_text(json.dumps(params))
     run("savipp", "sync", cwd=folder)
+    run("dvc", "repro", "baseline@copy0", cwd=folder)
+    scoring = "evaluate", "box_flow", "out/timed/shards/validation", "--out=out/peer"
+    run("savipp", "--provenance=out/peer/provenance.json", *scoring, cwd=folder)
+    run("savipp", "import", "out/peer", "peer", cwd=folder)
     run("savipp", "launch", cwd=folder)
