@@ -97,7 +97,7 @@ class Sources:
                 used[module.name][name] = [*digests, *libraries]
                 waiting += [f"{module.name}.{each}" for each in module.attached.get(name, ())]
                 if "__file__" in mentions:
-                    used[module.name][name] += self._beside[module.path.parent]
+                    used[module.name][name] += self._beside[self._files[module.name].parent]
                 waiting += names.difference(libraries)
                 waiting += [f"{each}.{_ON_IMPORT}" for each in self._loaded(module.name, loaded)]
         return used
@@ -149,7 +149,8 @@ class Sources:
                 yield from self._definitions_of(imported)
         else:  # the module itself is passed around, or makes its names as it runs
             yield from ((module, name) for name in module.definitions)
-            for imported in module.imports if module.path.parent.name == "savipp" else ():
+            is_public = self._files[module.name].parent.name == "savipp"
+            for imported in module.imports if is_public else ():
                 yield from self._definitions_of(f"{module.name}.{imported}")
 
     def _is_ours(self, full_name: str) -> bool:
@@ -169,15 +170,12 @@ def whole_module(name: str, path: Path) -> tuple[str, set[str]]:
 
 
 class _Module:
-    def __init__(self, name: str, path: Path, text: bytes) -> None:
-        self.name, self.path = name, path
+    def __init__(self, name: str, is_package: bool, text: bytes) -> None:
+        self.name, self._is_package = name, is_package
         self.imports: dict[str, set[str]] = defaultdict(set)
         self.definitions: dict[str, list[ast.stmt]] = defaultdict(list)
         self.attached: dict[str, list[str]] = defaultdict(list)  # as by `@function.defjvp`
-        try:
-            self.tree = tree = ast.parse(text)
-        except SyntaxError as error:
-            raise SavippError(f"{path}, line {error.lineno}: {error.msg}") from None
+        self.tree = tree = ast.parse(text)
         for node in ast.walk(tree):
             for alias, target in self._imports_in(node):
                 self.imports[alias].add(target)
@@ -213,14 +211,21 @@ class _Module:
                 package = alias.name.partition(".")[0]
                 yield alias.asname or package, alias.name if alias.asname else package
         elif isinstance(node, ast.ImportFrom):
-            own = self.name.split(".") + ["__init__"] * (self.path.stem == "__init__")
+            own = self.name.split(".") + ["__init__"] * self._is_package
             origin = [*own[: -node.level], node.module] if node.level else [node.module]
             for alias in node.names:
                 yield alias.asname or alias.name, ".".join(filter(None, [*origin, alias.name]))
 
 
-# Stages share most of their code, and each is looked at more than once.
-_parsed = functools.cache(_Module)
+# Stages, and copies of the code, share most of their modules.
+_cached_module = functools.cache(_Module)
+
+
+def _parsed(name: str, path: Path, text: bytes) -> _Module:
+    try:
+        return _cached_module(name, path.stem == "__init__", text)
+    except SyntaxError as error:
+        raise SavippError(f"{path}, line {error.lineno}: {error.msg}") from None
 
 
 @functools.cache

@@ -46,8 +46,10 @@ def decode_picture(data: bytes, origin: str) -> Image:
                 picture = PIL.Image.fromarray(_in_8_bits(np.asarray(picture)))
             return np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
     except (OSError, SyntaxError, SavippError, PIL.Image.DecompressionBombError) as error:
-        reason = "its format is unknown" if isinstance(error, PIL.UnidentifiedImageError) else error
-        raise SavippError(f"{origin} is not a readable image: {reason}") from None
+        is_unknown = isinstance(error, PIL.UnidentifiedImageError)
+        raise SavippError(
+            f"{origin} is not a readable image: {'its format is unknown' if is_unknown else error}"
+        ) from None
 
 
 def is_bare_jpeg(data: bytes) -> bool:

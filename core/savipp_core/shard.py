@@ -154,7 +154,7 @@ def read_frames(path: Path, positions: Sequence[int]) -> list[StoredFrame]:
     for arrays in _read(path, positions):
         points = Points(*map(arrays.pop, Points._fields)) if "metres" in arrays else None
         if "jpeg" in arrays:
-            arrays["image"] = decode_picture(arrays.pop("jpeg").tobytes(), f"A frame of {path}")
+            arrays["image"] = decode_picture(arrays.pop("jpeg").tobytes(), f"{path}'s frame")
         frames.append(StoredFrame(points=points, jpeg=None, **arrays))
     return frames
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from savipp import open_dataset
+from savipp_core import storage
 from tests.commands import run, savipp, snapshot
 from tests.shared_data import TINY_DINO_FOLDER, TINY_DINO_MODEL, TINY_DINO_RECIPE, need
 from tests.workflow.workspaces import audit, blocks, commit, edit, savipp_in, stages_run
@@ -149,6 +150,18 @@ def test_with_the_data_and_no_remote_a_baseline_is_run_again_on_other_hardware(c
     assert "results/kitti/runs/box_copy/scores.json" in result["identical"]
 
 
+def test_data_in_a_bucket_that_refuses_the_reviewer_is_not_checked(clone, monkeypatch):
+    def refusing(path, allowed=storage.file_system):
+        if storage.is_remote(path):
+            raise OSError(f"Forbidden: {path}")
+        return allowed(path)
+
+    edit(clone / "params.yaml", "data/kitti ", "gs://theirs/kitti ")
+    monkeypatch.setattr(storage, "file_system", refusing)
+    assert audit(clone)["not_checked"][0]["files"] == ["data.path"]
+    assert "Forbidden" in savipp_in(clone, "sync", fails=True)
+
+
 def test_a_record_of_other_shards_is_caught_with_no_shard_here(clone, folder):
     digest = open_dataset(folder / "out/kitti/shards/validation").manifest.digest
     edit(clone / "results/kitti/records.json", f'"shards":"{digest}', '"shards":"other')
@@ -166,3 +179,7 @@ def test_a_studys_dataset_has_the_same_bytes_wherever_its_data_lies(streets, tmp
         made.append(snapshot(out))
     assert made[0] == made[1]
     assert b"data.path/validation/junk.tfrecord" in made[0]["manifest.json"]
+    assert "Pass its params file" in savipp("verify", out, fails=True)
+    assert "1 frames agree" in savipp(
+        "verify", out, "--params", params, "--segments=1", "--frames=1"
+    )
