@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from savipp_evaluation.report import glossary
-from savipp_evaluation.report.table_views import Group, Row, TableView
+from savipp_evaluation.report.table_views import Group, TableRow, TableView
 from savipp_evaluation.scoring.scores import Scores
 from savipp_evaluation.tables.study import Run
 
@@ -35,11 +35,11 @@ def _metric(scores: Scores) -> str:
     return next(known, "com")
 
 
-def _comparison(group: Group, featured: Row, metric: str) -> str:
-    def score(row: Row) -> str:
+def _comparison(group: Group, featured: TableRow, metric: str) -> str:
+    def score(row: TableRow) -> str:
         return f"{row.cells[metric].value:.1f}\N{NO-BREAK SPACE}%"
 
-    def name(row: Row) -> str:
+    def name(row: TableRow) -> str:
         return glossary.label(row.runs[0])
 
     best, *tied = group.best(metric)
@@ -67,7 +67,7 @@ def _comparison(group: Group, featured: Row, metric: str) -> str:
     return sentence
 
 
-def _kind(row: Row) -> str:
+def _kind(row: TableRow) -> str:
     """Returns the words that introduce the best of its kind. An imported one's name says it."""
     if row.runs[0].imported:
         return ""

@@ -27,7 +27,7 @@ class Cell(NamedTuple):
         return f"{self.value:.2f}" if isinstance(self.value, float) else str(self.value)
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     name: str
     tags: list[str]
     runs: list[Run]
@@ -38,9 +38,9 @@ class Group(NamedTuple):
     """Holds rows whose scores can be compared."""
 
     title: str
-    rows: list[Row]
+    rows: list[TableRow]
 
-    def best(self, name: str) -> list[Row]:
+    def best(self, name: str) -> list[TableRow]:
         """Returns the rows that have a column's best score, to the decimals that are shown."""
         scored = [row for row in self.rows if name in row.cells]
         if not (scored and (better := glossary.column(name).better)):
@@ -49,7 +49,7 @@ class Group(NamedTuple):
         best = choose((row.cells[name] for row in scored), key=lambda cell: cell.value)
         return [row for row in scored if row.cells[name].text == best.text]
 
-    def marks(self, row: Row, name: str) -> bool:
+    def marks(self, row: TableRow, name: str) -> bool:
         """Says whether a cell is the best, and beats any other."""
         best = self.best(name)
         return any(row is each for each in best) and len(best) < sum(
@@ -71,7 +71,7 @@ class TableView(NamedTuple):
 
 
 def view_of(table: Table) -> TableView:
-    grouped: dict[tuple[str, ...], dict[tuple, Row]] = defaultdict(dict)
+    grouped: dict[tuple[str, ...], dict[tuple, TableRow]] = defaultdict(dict)
     for cells, runs in table.lines:
         rows, row = grouped[_group_of(table, cells, runs[0])], _row(table, cells, runs)
         # A forecast has a line for each horizon, and those become the columns of one row.
@@ -114,7 +114,7 @@ def _column_of(name: str, cells: dict[str, Any]) -> str:
     return f"{AHEAD}{cells['horizon']}" if name == "miou" and "horizon" in cells else name
 
 
-def _row(table: Table, cells: dict[str, Any], runs: list[Run]) -> Row:
+def _row(table: Table, cells: dict[str, Any], runs: list[Run]) -> TableRow:
     line = ",".join(str(cells[key]) for key in table.keys)
     worse = unimproved((cells, runs)) if table.name in HEADLINES else []
     shown = {
@@ -129,10 +129,10 @@ def _row(table: Table, cells: dict[str, Any], runs: list[Run]) -> Row:
     }
     if table.name == "claims":
         swept = [f"{key} = {cells[key]}" for key in table.keys if "." in key and cells[key]]
-        return Row(cells["claim"], [_metric(cells), *swept], runs, shown)
+        return TableRow(cells["claim"], [_metric(cells), *swept], runs, shown)
     seeds = [glossary.counted(cells.get("seeds", len(runs)), "seed")]
     tags = glossary.differences(runs[0]) + seeds * bool(runs[0].scores.learning)
-    return Row(cells["model"], tags, runs, shown)
+    return TableRow(cells["model"], tags, runs, shown)
 
 
 def _notes(table: Table, columns: dict[str, Column], groups: Sequence[Group]) -> Iterator[str]:
