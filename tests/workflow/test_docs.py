@@ -8,11 +8,13 @@ import shutil
 import sys
 
 import numpy as np
+import pandas as pd
 import PIL.Image
 import pytest
 from ruamel.yaml import YAML
 
 from tests.commands import run, savipp
+from tests.conftest import TINY
 from tests.shared_data import ROOT, need
 from tests.videos import write_mp4
 from tests.workflow.workspaces import blocks, commit
@@ -34,8 +36,11 @@ PAGES = [
 ]
 RUN_STUDIES = ["../README", "paper", "forecasting", "studies"]
 IN_A_CLOUD = ["dataflow", "tpu"]
-FROM_A_WHEEL = ["tutorial", "extending"]  # in test_installed.py
+FROM_A_WHEEL = ["extending", "report"]  # in test_installed.py
 SETTING_UP = re.compile(r"^(make|source|xdg-open)\b.*\n", re.M)  # CI starts with these
+ON_THE_DEMO, ON_WAYMO = re.split(
+    r"(?=mkdir -p data)", SETTING_UP.sub("", "".join(blocks("tutorial", "sh")))
+)
 
 
 def cut_down(path, trains):
@@ -108,7 +113,7 @@ def workspace(streets, tmp_path_factory):
 
 def test_every_page_with_commands_is_run():
     with_commands = {path.stem for path in ROOT.glob("docs/*.md") if blocks(path.stem, "sh")}
-    assert with_commands == {*PAGES[1:], *IN_A_CLOUD, *FROM_A_WHEEL}
+    assert with_commands == {*PAGES[1:], "tutorial", *IN_A_CLOUD, *FROM_A_WHEEL}
 
 
 @pytest.mark.parametrize(
@@ -127,3 +132,35 @@ def test_its_commands_run(workspace, page):
         run("bash", "-eo", "pipefail", "-c", shortened, cwd=workspace, PAGER="cat")
     for program in blocks(page, "python"):
         run(sys.executable, "-c", program, cwd=workspace)
+
+
+@pytest.mark.long
+def test_the_tutorial_adds_a_run_to_the_demo(workspace):
+    params = YAML(typ="safe").load(path := workspace / "params.yaml")
+    params["sweeps"] |= YAML(typ="safe").load(blocks("tutorial", "yaml")[0])["sweeps"]
+    YAML().dump(params, path)
+    run("bash", "-ec", ON_THE_DEMO, cwd=workspace)
+    assert 100 in set(pd.read_csv(workspace / "results/demo/tracking.csv").noise_cm)
+
+
+@pytest.mark.long
+def test_the_tutorial_takes_waymo_files_to_an_audited_table(streets, tmp_path):
+    """The files are simulated, and the model is a tiny one on the CPU."""
+
+    def small(text):
+        return text.replace("128x192", "16x24")
+
+    savipp("init", folder := tmp_path / "workspace")
+    commit(folder)
+    path = folder / "studies/waymo/params.yaml"
+    params, sweeps, tiny = (
+        YAML(typ="safe").load(small(text))
+        for text in (path.read_text(), blocks("tutorial", "yaml")[1], TINY)
+    )
+    params["rows"]["savipp"] = tiny.pop("rows")["tiny"]
+    params["launch"]["train"]["gpus"] = 0
+    YAML().dump(params | sweeps | tiny, path)
+    script = small(ON_WAYMO).replace("/mnt/waymo", str(streets / "raw"))
+    assert "Passed: every stage matches" in run("bash", "-ec", script, cwd=folder)
+    table = pd.read_csv(folder / "results/waymo/tracking.csv")
+    assert set(table.model) == {"savipp", "box_copy", "box_flow"}

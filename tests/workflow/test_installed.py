@@ -14,6 +14,9 @@ from tests.shared_data import ROOT, need
 from tests.workflow.workspaces import blocks, edit
 
 TOOLKIT = "waymo-open-dataset-tf-2-12-0==1.6.7"
+ON_DAVIS, ON_NUSCENES = re.split(
+    r"(?=savipp prepare nuscenes)", "".join(blocks("extending", "sh")), maxsplit=1
+)
 
 
 def install(folder, requirement):
@@ -59,11 +62,12 @@ def for_models(wheel, tmp_path_factory):
     return install(tmp_path_factory.mktemp("venv"), f"savipp[model] @ {wheel}")
 
 
-def test_the_tutorial(for_models, tmp_path):
-    """As it is written, but for the length of training."""
+def test_the_examples_of_videos_and_a_tracker(for_models, tmp_path):
+    """As docs/extending.md has them, but for the length of training."""
     (tmp_path / "videos").symlink_to(need("davis"))
-    (tmp_path / "my_tracker.py").write_text(*blocks("tutorial", "python"))
-    script = without_pip("".join(blocks("tutorial", "sh")))
+    (tmp_path / "my_tracker.py").write_text(*blocks("extending", "python"))
+    assert blocks("report", "sh")[-1] in ON_DAVIS
+    script = without_pip(ON_DAVIS)
     script = script.replace("--out ours ", "--out ours --steps 2 --set train.episodes=8 ")
     run("bash", "-ec", script, cwd=tmp_path, PATH=for_models)
     table = pd.read_csv(tmp_path / "comparison/tracking.csv", index_col="model")
@@ -81,7 +85,7 @@ def test_the_examples_of_a_model_and_a_source(for_models, tmp_path):
     write_nuscenes(tmp_path / "nuscenes")
     for name in ("own_model.py", "nuscenes_source.py"):
         shutil.copy(ROOT / "examples" / name, tmp_path)
-    script = "".join(blocks("extending", "sh")).replace("--steps 3000", "--steps 2 --batch-size 2")
+    script = ON_NUSCENES.replace("--steps 3000", "--steps 2 --batch-size 2")
     shell(script)
     shell(
         "mkdir one && cp nuscenes/samples/*61-1.jpg one && savipp predict mine one --box 9,9,60,40"

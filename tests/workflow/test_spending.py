@@ -58,7 +58,7 @@ def cost():
 
 
 def test_the_docs_start_from_the_first_study():
-    assert FIRST in "".join(blocks("paper", "yaml"))
+    assert FIRST in "".join(blocks("tutorial", "yaml"))
 
 
 def test_the_estimate_follows_the_job(study):
