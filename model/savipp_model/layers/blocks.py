@@ -94,8 +94,11 @@ class Builder:
 
     def dense(self, inputs: int, outputs: int, gain: float = 1, **options: Any) -> nnx.Linear:
         """Returns a dense layer, whose initial weights are `gain` times the usual ones."""
-        options = {"kernel_init": partial(self.lecun_normal, gain=gain)} | options
-        return nnx.Linear(inputs, outputs, dot_general=_dense_product, **self.options | options)
+        usual = {
+            "kernel_init": partial(self.lecun_normal, gain=gain),
+            "dot_general": _dense_product,
+        }
+        return nnx.Linear(inputs, outputs, **self.options | usual | options)
 
     def conv(
         self, inputs: int, outputs: int, size: int, stride: int = 1, **options: Any
