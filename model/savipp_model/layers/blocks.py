@@ -94,7 +94,7 @@ class Builder:
 
     def dense(self, inputs: int, outputs: int, gain: float = 1, **options: Any) -> nnx.Linear:
         """Returns a dense layer, whose initial weights are `gain` times the usual ones."""
-        usual = {
+        usual: dict[str, Any] = {
             "kernel_init": partial(self.lecun_normal, gain=gain),
             "dot_general": _dense_product,
         }
