@@ -45,7 +45,10 @@ def tracker_of(subject: str) -> object:
 
 
 def score(subject: str, data: str, count: int | None, frames: int) -> tuple[Cost, int, int]:
-    """Returns the cost, the frames and the objects of so many windows, spread evenly, or of all."""
+    """Returns the cost, the frames and the objects of all windows, or of a few.
+
+    Those few are spread evenly by their number of objects, so one alone is the median.
+    """
     from savipp import open_dataset
     from savipp_evaluation.scoring.clips import Windows
     from savipp_evaluation.scoring.params import EvaluateParams
@@ -53,8 +56,8 @@ def score(subject: str, data: str, count: int | None, frames: int) -> tuple[Cost
 
     windows = Windows(open_dataset(data), FRAMES, OBJECTS)
     if count:
-        every = len(windows) / count
-        windows.starts = [windows.starts[int((n + 0.5) * every)] for n in range(count)]
+        ranked = sorted(windows.starts, key=lambda start: len(windows.clip(*start).track_ids))
+        windows.starts = [ranked[int((n + 0.5) * len(ranked) / count)] for n in range(count)]
     windows.length, tracker, scored = frames, tracker_of(subject), []
     cost = measure(
         lambda: scored.extend(score_tracker(tracker, windows, EvaluateParams(), lambda *_: None))
@@ -115,7 +118,7 @@ def main() -> None:
     parser.add_argument("run")
     parser.add_argument("data")
     parser.add_argument("--sam", action="store_true", help="compare with SAM, and not two cores")
-    parser.add_argument("--windows", type=int, default=2, help="on which SAM is compared")
+    parser.add_argument("--windows", type=int, default=1, help="on which SAM is compared")
     given = parser.parse_args()
     if given.sam:
         beside_sam(given.run, given.data, given.windows)

@@ -47,8 +47,13 @@ class Architecture:
         return nnx.merge(*self._skeleton)
 
     def with_weights(self, weights: Mapping[str, Array]) -> Any:
+        return self.with_only({name: weights[name] for name in self.weight_shapes()})
+
+    def with_only(self, weights: Mapping[str, Array]) -> Any:
+        """Returns the model for a program that reads only these of its weights."""
         graph, state = self._skeleton
-        filled = jax.tree.map_with_path(lambda path, _: jnp.asarray(weights[_name(path)]), state)
+        arrays = {name: jnp.asarray(weight) for name, weight in weights.items()}
+        filled = jax.tree.map_with_path(lambda path, shape: arrays.get(_name(path), shape), state)
         return nnx.merge(graph, filled)
 
     @cached_property

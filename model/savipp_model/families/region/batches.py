@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -57,10 +57,4 @@ class RegionEncoder:
 def _encode(
     architecture: Architecture, weights: Weights, images: Sequence[UInt8[Array, "large large 3"]]
 ) -> list[Float[Array, "cells cells channels"]]:
-    return list(with_only(architecture, weights).encode(jnp.stack(images)))
-
-
-def with_only(architecture: Architecture, weights: Weights) -> Any:
-    """Returns the network for a program that reads only these of its weights."""
-    unread = {name: jnp.zeros_like(x) for name, x in architecture.weight_shapes().items()}
-    return architecture.with_weights(unread | weights)
+    return list(architecture.with_only(weights).encode(jnp.stack(images)))

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from savipp_core import boxes
 from savipp_core.images import Image
-from savipp_model.families.region.batches import RegionEncoder, in_batches, with_only
+from savipp_model.families.region.batches import RegionEncoder, in_batches
 from savipp_model.families.region.cropping import Box, clipped, from_region, sides
 from savipp_model.families.region.network.arrays import CropPrediction, Memory, View
 from savipp_model.families.region.network.model import joined, no_memory
@@ -119,7 +119,7 @@ class Searcher:
 def _predict(
     architecture: Architecture, weights: Weights, questions: Sequence[Question]
 ) -> list[tuple[CropPrediction, Memory]]:
-    network = with_only(architecture, weights)
+    network = architecture.with_only(weights)
 
     def answer(question: Question) -> tuple[CropPrediction, Memory]:
         view = jax.tree.map(lambda part: part[None], question.view)
