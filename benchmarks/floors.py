@@ -14,6 +14,7 @@ import PIL.Image
 import simplejpeg
 
 from savipp_core import pictures
+from savipp_model.predict.writer import X264_OPTIONS
 from savipp_pipelines.formats import tfrecord, waymo_pb2
 
 _FRONT, _TOP, _MATRIX_BYTES = 1, 1, 3 << 20
@@ -58,7 +59,7 @@ def decode_waymo(segment: Path) -> None:
 def transcode(video: Path) -> None:
     """To RGB and back to H.264, as the overlay is."""
     with av.open(str(video)) as source, av.open(io.BytesIO(), "w", "mp4") as target:
-        stream = target.add_stream("libx264", 5, {"preset": "veryfast"})
+        stream = target.add_stream("libx264", 5, dict(X264_OPTIONS))
         stream.height, stream.width = source.streams.video[0].height, source.streams.video[0].width
         for frame in source.decode(video=0):
             image = frame.to_ndarray(format="rgb24")

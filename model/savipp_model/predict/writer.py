@@ -15,6 +15,13 @@ from savipp_core.images import Image, Size
 from savipp_model.predict.detections import Detection
 
 DEPTH_STEPS_A_METRE = 256  # as in KITTI's depth maps
+# At 4K, pictures that wait for later ones take 200 MB, and half-pixel motion and rate control 100
+# more. These also turn off the macroblock tree, which writes other bytes each time on some CPUs.
+X264_OPTIONS = {
+    "preset": "veryfast",
+    "tune": "zerolatency",
+    "x264-params": "subme=0:weightp=0:scenecut=0:qp=25",
+}
 
 
 class PictureWriter(ExitStack):
@@ -25,11 +32,8 @@ class PictureWriter(ExitStack):
         # In a mask of one byte, 255 would be taken for void.
         self._mask_type = np.uint8 if max(values.values(), default=0) < 255 else np.uint16
         self._video = self.enter_context(av.open(str(folder / "overlay.mp4"), "w"))
-        # At 4K, pictures that wait for later ones take 200 MB, and half-pixel motion 70 more.
-        # This also turns off the macroblock tree, which writes other bytes each time on some CPUs.
-        options = {"preset": "veryfast", "tune": "zerolatency", "x264-params": "subme=0"}
         rate = Fraction(fps).limit_denominator(1001)
-        self._stream = self._video.add_stream("libx264", rate, options)
+        self._stream = self._video.add_stream("libx264", rate, dict(X264_OPTIONS))
         # H.264 needs even sides.
         self._stream.height, self._stream.width = (side + side % 2 for side in size)
         self.callback(lambda: self._video.mux(self._stream.encode(None)))
