@@ -5,7 +5,6 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 
@@ -15,7 +14,7 @@ Keep = Callable[[int, Tracks], None]  # takes a window's number
 
 
 @contextmanager
-def keeping_in(path: Path | IO[bytes]) -> Iterator[Keep]:
+def keeping_in(path: Path) -> Iterator[Keep]:
     """Yields an .npz file, written a window at a time, with no time of day in it."""
     with zipfile.ZipFile(path, "w") as archive:
 
@@ -31,7 +30,7 @@ def keeping_in(path: Path | IO[bytes]) -> Iterator[Keep]:
 
 
 @contextmanager
-def reading(path: Path | IO[bytes]) -> Iterator[Callable[[int], Tracks]]:
+def reading(path: Path) -> Iterator[Callable[[int], Tracks]]:
     with np.load(path) as archive:
         yield lambda window: Tracks(archive[f"{window}/masks"], archive.get(f"{window}/boxes"))
 

@@ -1,6 +1,7 @@
 """Scoring a tracker on whole videos, with every object from the first frame that has its box."""
 
 import functools
+import gzip
 import itertools
 import pickle
 import tempfile
@@ -43,14 +44,14 @@ def score_videos(
     def score(video: Video) -> tuple[IO[bytes], dict[str, TrackCounts], list[dict[str, Any]]]:
         """What it keeps of each frame is on the disk, so memory stays the same at any length."""
         masks = tempfile.TemporaryFile()  # noqa: SIM115 (the caller closes it)
-        with tempfile.TemporaryFile() as spool, predictions.keeping_in(masks) as keep_own:
+        with tempfile.TemporaryFile() as spool, gzip.open(masks, "wb", 1) as packed:
             scorer = _Scorer(video, on_masks, tracker.conditional, spool)
             frames = _given_frames(video, params.protocol == "backwards")
-            for number, tracked in enumerate(follow_entrances(tracker, frames, video.name)):
+            for tracked in follow_entrances(tracker, frames, video.name):
                 if has_ended.is_set():  # by an error in another video, or by the user
                     raise CancelledError
                 scorer.add(tracked)
-                keep_own(number, Tracks(tracked.masks[None]))
+                pickle.dump(tracked.masks.astype(np.min_scalar_type(tracked.masks.max())), packed)
                 bar.update(next(tracked_so_far))
             return masks, dict(scorer.counts()), list(scorer.objects())
 
@@ -59,9 +60,9 @@ def score_videos(
         scored = in_threads(score, dataset, params.workers if tracker.allows_threads else 1)
         for video, (masks, own_counts, own_objects) in zip(dataset, scored, strict=True):
             masks.seek(0)
-            with masks, predictions.reading(masks) as read:
+            with masks, gzip.open(masks, "rb") as packed:
                 for number in range(len(video)):
-                    keep(done + number, read(number))
+                    keep(done + number, Tracks(pickle.load(packed)[None]))
             for name, counted in own_counts.items():
                 counts[name].append(counted)
             objects += own_objects
