@@ -166,4 +166,4 @@ def _notes(table: Table, columns: dict[str, Column], groups: Sequence[Group]) ->
     truths = {
         each.forecast.truth for each in scores if each.forecast and each.origin != "simulated"
     }
-    yield from (f"Ground truth: {truth}." for truth in sorted(filter(None, truths)))
+    yield from (f"Ground truth: {each.rstrip('.')}." for each in sorted(filter(None, truths)))

@@ -72,7 +72,7 @@ def caption(table: Table) -> str:
             if s.forecast
         }
     ):
-        sentences.append(f"Ground truth: {'; '.join(truths)}.")
+        sentences.append(f"Ground truth: {'; '.join(truths).rstrip('.')}.")
     if any(name.endswith("_se") for name in table.lines[0][0]):
         sentences.append("Mean ± standard error over seeds.")
     sentences += dict.fromkeys(remark for each in scores for remark in each.remarks())
