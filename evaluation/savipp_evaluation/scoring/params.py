@@ -15,7 +15,7 @@ class EvaluateParams(Record, frozen=True):
     horizons: tuple[PositiveInt, ...] = Field(default=(1, 2, 5, 10), min_length=1)  # forecasts
     context: int = Field(default=4, ge=1)  # forecasts: the maps before the first one predicted
     batch_size: int = Field(default=4, ge=1)  # windows that are tracked together
-    workers: int = Field(default=0, ge=0)  # threads; 0 is one for each core
+    workers: int = Field(default=0, ge=0)  # threads; 0 is as many as suit the machine
     untrained: bool = False  # also score the model's initial weights
     any_rate: bool = False  # allow a frame rate that is far from the model's
 

@@ -17,8 +17,12 @@ _AHEAD = 4  # items for each thread, so that a slow one seldom holds up the othe
 def in_threads(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Iterator[Result]:
-    """Yields the results in the items' order. With 0 workers, there is one for each core."""
-    workers = workers or min(usable_cores(), _MOST_THREADS)
+    """Yields the results in the items' order. 0 workers are as many as suit the machine.
+
+    A thread often waits for JAX or for the interpreter, so several cores need two each.
+    """
+    cores = usable_cores()
+    workers = workers or (1 if cores == 1 else min(2 * cores, _MOST_THREADS))
     if workers == 1:
         yield from map(function, items)
         return
