@@ -12,6 +12,7 @@ study:
   name: kitti
   title: Tracking on KITTI
   featured: savipp_dino-0-0
+  compared: [savipp_mini-0-0, savipp_lite-0-0, box_flow]
 
 prepare:
   size: 192x640
