@@ -31,6 +31,9 @@ class Local(Cluster):
         super().__init__(jobs, at_once)
         self._gpus = _gpus_here()
         self._submitted: list[submitit.Job] = []
+        self._cores, self._memory = usable_cores(), psutil.virtual_memory().total
+        # Every waiting job asks for room at every poll, and listing the processes is slow.
+        self._running: dict[str, ClusterEntry] = {}
 
     def problem(self, job: Job) -> str | None:
         if job.resources.gpus and not self._gpus:
@@ -46,28 +49,29 @@ class Local(Cluster):
         return Allocation(1, 1)
 
     def share(self, job: Job, cores: float | None) -> float:
-        asked = 1 / self.at_once if self.at_once else job.resources.cpus / usable_cores()
+        asked = 1 / self.at_once if self.at_once else job.resources.cpus / self._cores
         of_gpus = self._gpus_wanted(job) / max(len(self._gpus), 1)
-        return min(max(asked, of_gpus, (cores or 0) / usable_cores()), 1)
+        return min(max(asked, of_gpus, (cores or 0) / self._cores), 1)
 
     def queue(self) -> dict[str, ClusterEntry]:
-        return self._processes()
+        self._list_processes()
+        return dict(self._running)
 
-    def _processes(self) -> dict[str, ClusterEntry]:
+    def _list_processes(self) -> None:
         self._submitted = [each for each in self._submitted if not each.done()]  # which reaps them
         folders = {str(job.folder): name for name, job in self.jobs.items()}
-        found = {}
+        self._running = {}
         for process in psutil.process_iter(["cmdline"]):
             match process.info["cmdline"]:
                 case [_, "-m", module, folder] if module == _CONTROLLER and folder in folders:
-                    found[folders[folder]] = ClusterEntry(str(process.pid), "running")
-        return found
+                    self._running[folders[folder]] = ClusterEntry(str(process.pid), "running")
 
     def submit(self, job: Job, after: Sequence[ClusterEntry]) -> ClusterEntry | None:
-        running = self._processes()
-        taken = {gpu for entry in running.values() for gpu in _gpus_of(entry)}
+        if self._running and not self._has_room([job.name, *self._running]):
+            return None
+        taken = {gpu for entry in self._running.values() for gpu in _gpus_of(entry)}
         free, wanted = [gpu for gpu in self._gpus if gpu not in taken], self._gpus_wanted(job)
-        if running and not (wanted <= len(free) and self._has_room([job.name, *running])):
+        if wanted > len(free):
             return None
         gpus = ",".join(free[:wanted])
         # With no GPU of its own, JAX's CUDA plugin would fail rather than take the CPU.
@@ -80,9 +84,10 @@ class Local(Cluster):
             setup=["exec </dev/null >/dev/null 2>&1", f"export {_GPUS}={shlex.quote(gpus)}"],
         )
         self._submitted.append(submitted := executor.submit(task))
-        while job.name not in (running := self._processes()) and not submitted.done():
+        while job.name not in self._running and not submitted.done():
             time.sleep(0.01)  # the shell has yet to start it
-        return running.get(job.name, ClusterEntry(submitted.job_id, "ending"))
+            self._list_processes()
+        return self._running.get(job.name, ClusterEntry(submitted.job_id, "ending"))
 
     def cancel(self, entries: Sequence[ClusterEntry]) -> None:
         for entry in entries:
@@ -98,8 +103,8 @@ class Local(Cluster):
             return len(names) <= self.at_once
         wanted = [self.jobs[name].resources for name in names]
         memory_gb = sum(each.memory_gb or _USUAL_MEMORY_GB for each in wanted)
-        fits_memory = memory_gb * 2**30 <= psutil.virtual_memory().total
-        return fits_memory and sum(each.cpus for each in wanted) <= usable_cores()
+        cores = sum(each.cpus for each in wanted)
+        return memory_gb * 2**30 <= self._memory and cores <= self._cores
 
 
 def _gpus_here() -> list[str]:
