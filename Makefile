@@ -42,6 +42,9 @@ lint: setup
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
+# Most tests compile a tiny model to run it a few times. This compiles several times as fast.
+test check: export XLA_FLAGS := --xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false
+
 # One worker more than cores, since many tests wait on a lock, a queue or a download.
 test: lint
 	$(PYTEST) --numprocesses=3 -m "not long"

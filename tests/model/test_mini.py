@@ -31,6 +31,7 @@ def test_it_learns_to_track_unseen_streets_from_depth_alone(tmp_path):
         tmp_path / "run",
         "--model=savipp_mini",
         "--steps=1200",
+        XLA_FLAGS="",  # compiled as users have it
     )
     data = open_dataset(tmp_path / "val")
     scores, copied = (
