@@ -7,12 +7,13 @@ and compiled its model. The sides take turns. SAM needs minutes for a window, so
 """
 
 import argparse
-import functools
 import multiprocessing
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from functools import cache, partial
+from typing import NamedTuple
 
 from common import Cost, measure, median, report
 
@@ -21,6 +22,18 @@ SAM = {
     "bfloat16": "examples/sam2/sam2_tracker.py:track_in_bfloat16",
 }
 FRAMES, OBJECTS, TURNS = 10, 10, 3
+
+
+class Turn(NamedTuple):
+    cost: Cost
+    frames: int = 0
+    objects: int = 0
+
+
+class Side(NamedTuple):
+    work: Callable[[], Turn]
+    cores: int = 1
+    warm_up: Callable[[], Turn] | None = None  # by default, the work itself
 
 
 def pin(cores: int) -> None:
@@ -35,17 +48,18 @@ def process_with(cores: int) -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), pin, (cores,))
 
 
-@functools.cache
+@cache
 def tracker_of(subject: str) -> object:
     from savipp_core.params import Params
     from savipp_evaluation.scoring.methods import open_method
+    from savipp_model.runs.trained import TrainedModel
 
     method = open_method(subject, Params())
-    return method.tracker() if hasattr(method, "tracker") else method
+    return method.tracker() if isinstance(method, TrainedModel) else method
 
 
-def score(subject: str, data: str, count: int | None, frames: int) -> tuple[Cost, int, int]:
-    """Returns the cost, the frames and the objects of all windows, or of a few.
+def score(subject: str, data: str, count: int | None = None, frames: int = FRAMES) -> Turn:
+    """Tracks and scores all windows, or a few.
 
     Those few are spread evenly by their number of objects, so one alone is the median.
     """
@@ -62,55 +76,57 @@ def score(subject: str, data: str, count: int | None, frames: int) -> tuple[Cost
     cost = measure(
         lambda: scored.extend(score_tracker(tracker, windows, EvaluateParams(), lambda *_: None))
     )
-    return cost, len(windows) * frames, len(scored[1])
+    return Turn(cost, len(windows) * frames, len(scored[1]))
 
 
-def multiply() -> Cost:
+def multiply() -> Turn:
     """Two virtual cores may be one real core, and then not even this is twice as fast."""
     import jax.numpy as jnp
 
     matrix = jnp.ones((4096, 4096), jnp.bfloat16)
-    return measure(lambda: (matrix @ matrix).block_until_ready(), 5)
+    return Turn(measure(lambda: [(matrix @ matrix).block_until_ready() for _ in range(10)]))
 
 
-def in_turns(
-    sides: Mapping[str, tuple[str, int]], data: str, count: int | None
-) -> tuple[dict[str, Cost], int, int]:
-    """Each side is a tracker and a number of cores."""
-    costs: dict[str, list[Cost]] = {name: [] for name in sides}
+def in_turns(sides: Mapping[str, Side]) -> dict[str, Turn]:
+    """Returns each side's median."""
+    turns: dict[str, list[Turn]] = {name: [] for name in sides}
     with ExitStack() as stack:
-        processes = {}
-        for name, (subject, cores) in sides.items():
-            processes[name] = stack.enter_context(process_with(cores))
-            # Ours is compiled for each size of batch, and SAM has only to be loaded.
-            warm_up = (1, 2) if subject in SAM.values() else (count, FRAMES)
-            processes[name].submit(score, subject, data, *warm_up).result()
+        processes = {name: stack.enter_context(process_with(sides[name].cores)) for name in sides}
+        for name, side in sides.items():
+            processes[name].submit(side.warm_up or side.work).result()
         for _ in range(TURNS):
-            for name, (subject, _) in sides.items():
-                turn = processes[name].submit(score, subject, data, count, FRAMES)
-                cost, frames, objects = turn.result()
-                costs[name].append(cost)
-    return {name: median(each) for name, each in costs.items()}, frames, objects
+            for name, side in sides.items():
+                turns[name].append(processes[name].submit(side.work).result())
+    return {n: each[0]._replace(cost=median([t.cost for t in each])) for n, each in turns.items()}
 
 
 def beside_sam(run: str, data: str, count: int) -> None:
-    sides = {"ours": (run, 1)} | {mode: (subject, 1) for mode, subject in SAM.items()}
-    costs, frames, objects = in_turns(sides, data, count)
-    ratios = {mode: costs[mode].cpu_s / costs["ours"].cpu_s for mode in SAM}
-    rows = {"Ours": f"{costs['ours'].cpu_s / frames:.3f} CPU s a frame, with {objects} objects"}
+    # Ours is compiled for each size of batch, and SAM has only to be loaded.
+    sides = {"ours": Side(partial(score, run, data, count))}
+    for mode, sam in SAM.items():
+        sides[mode] = Side(partial(score, sam, data, count), 1, partial(score, sam, data, 1, 2))
+    turns = in_turns(sides)
+    ours, frames, objects = turns["ours"]
+    ratios = {mode: turns[mode].cost.cpu_s / ours.cpu_s for mode in SAM}
+    rows = {"Ours": f"{ours.cpu_s / frames:.3f} CPU s a frame, with {objects} objects"}
     for mode, ratio in ratios.items():
-        rows[f"SAM in {mode}"] = f"{costs[mode].cpu_s / frames:.1f}: {ratio:.0f} times as long"
+        rows[f"SAM in {mode}"] = f"{ratio * ours.cpu_s / frames:.1f}: {ratio:.0f} times as long"
     report(rows, **{f"speedup_over_{mode}": ratio for mode, ratio in ratios.items()})
 
 
 def on_two_cores(run: str, data: str) -> None:
-    costs, frames, _ = in_turns({"One core": (run, 1), "Two cores": (run, 2)}, data, None)
-    rows = {name: f"{frames / cost.wall_s:.1f} frames a second" for name, cost in costs.items()}
-    speedup = costs["One core"].wall_s / costs["Two cores"].wall_s
-    with process_with(1) as one, process_with(2) as two:
-        limit = one.submit(multiply).result().wall_s / two.submit(multiply).result().wall_s
-    rows["Ratio"] = f"{speedup:.2f}, and {limit:.2f} for a large matrix product"
-    report(rows, two_core_speedup=speedup, matmul_two_core_speedup=limit)
+    works = {"tracking": partial(score, run, data), "matmul": multiply}
+    turns = in_turns({f"{n} {c}": Side(work, c) for n, work in works.items() for c in (1, 2)})
+    rows, figures = {}, {}
+    for name in works:
+        one, two = (turns[f"{name} {cores}"].cost for cores in (1, 2))
+        figures[f"{name}_two_core_speedup"] = speedup = one.wall_s / two.wall_s
+        busy = two.cpu_s / two.wall_s / 2
+        rows[name.capitalize()] = (
+            f"{one.wall_s:.1f} s on one core, and {speedup:.2f} times as fast on two, which are "
+            f"{busy:.0%} busy and take {two.cpu_s / one.cpu_s:.2f} times the CPU time"
+        )
+    report(rows, **figures)
 
 
 def main() -> None:
