@@ -17,9 +17,11 @@ FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 DATA_PATH = "data.path"  # stands for a study's data in a record, wherever that lies
 SIMULATED_PREFIX = "simulated_"
-# The name that the simulator writes inside its files. Other sources take names from the user.
-_SIMULATED = re.compile(rf"(.*-)?{SIMULATED_PREFIX}(training|validation|test)_\d+_\d{{5,}}")
-_SIMULATED_SOURCES = ("waymo", "movi")
+# The names that the simulator gives its videos, by source. Others take their names from the user.
+_SIMULATED = {
+    "waymo": re.compile(rf"{SIMULATED_PREFIX}(training|validation|test)_\d+_\d{{5,}}"),
+    "movi": re.compile(rf"{SIMULATED_PREFIX}[a-z]+_\d+-(training|validation|test)-\d{{5,}}"),
+}
 
 
 class InputFile(Record, frozen=True):
@@ -110,7 +112,7 @@ class Manifest(Record, frozen=True):
         """Returns the data's source, or "simulated" if all of it came from the simulator."""
         source = self.parameters.source
         simulated = [
-            source in _SIMULATED_SOURCES and _SIMULATED.fullmatch(v.name) for v in self.videos
+            source in _SIMULATED and _SIMULATED[source].fullmatch(v.name) for v in self.videos
         ]
         if all(simulated):
             return "simulated"

@@ -95,3 +95,12 @@ def test_flow_carries_the_masks_of_blocks(tmp_path, case):
         moving.append(checked)
         assert (np.abs(flow[masks == 0]).max() > 0.01) == (case == "camera")
     assert any(moving)
+
+
+@pytest.mark.parametrize("scenes", ["street", "moving", "still", "camera"])
+def test_every_kind_of_scene_is_labelled_as_simulated(scenes, tmp_path):
+    counts = "--training-scenes=1", "--validation-scenes=0", "--frames=4"
+    savipp("simulate", "--out", tmp_path, f"--scenes={scenes}", *counts)
+    source = "waymo" if scenes == "street" else "movi"
+    savipp("prepare", source, tmp_path / "training", "--out", tmp_path / "data", "--size=16x16")
+    assert open_dataset(tmp_path / "data").manifest.origin == "simulated"
