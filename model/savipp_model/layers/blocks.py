@@ -37,14 +37,27 @@ def _halving(x: Array, kernel: Array, *_: Any, **__: Any) -> Array:
     return convolve_halving(x, kernel)
 
 
-def _dense_product(
-    x: Float[Array, "*batch inputs"], kernel: Float[Array, "inputs outputs"], *_: Any, **__: Any
-) -> Float[Array, "*batch outputs"]:
-    """Returns `x @ kernel`, and takes the further arguments that Flax's layer passes.
+@dataclass(frozen=True)
+class DenseProduct:
+    """`x @ kernel`, in the form that Flax's layer calls.
 
     With more axes than two, XLA would transpose the whole gradient to find the kernel's.
     """
-    return (x.reshape(-1, len(kernel)) @ kernel).reshape(*x.shape[:-1], kernel.shape[1])
+
+    rounded_to: str | None = None  # the operands' type, which then gives a float32 result
+
+    def __call__(
+        self,
+        x: Float[Array, "*batch inputs"],
+        kernel: Float[Array, "inputs outputs"],
+        *_: Any,
+        **__: Any,
+    ) -> Float[Array, "*batch outputs"]:
+        rows, result = x.reshape(-1, len(kernel)), None
+        if dtype := self.rounded_to:
+            rows, kernel, result = rows.astype(dtype), kernel.astype(dtype), jnp.float32
+        product = jnp.matmul(rows, kernel, preferred_element_type=result)
+        return product.reshape(*x.shape[:-1], kernel.shape[1])
 
 
 @dataclass(frozen=True)
@@ -96,7 +109,7 @@ class Builder:
         """Returns a dense layer, whose initial weights are `gain` times the usual ones."""
         usual: dict[str, Any] = {
             "kernel_init": partial(self.lecun_normal, gain=gain),
-            "dot_general": _dense_product,
+            "dot_general": DenseProduct(),
         }
         return nnx.Linear(inputs, outputs, **self.options | usual | options)
 

@@ -33,6 +33,10 @@ def in_batches(
     return results
 
 
+def is_encoders(weight_name: str) -> bool:
+    return weight_name.startswith("encoder/")
+
+
 class RegionEncoder:
     """An encoder whose weights no longer change.
 
@@ -42,7 +46,7 @@ class RegionEncoder:
     def __init__(
         self, architecture: Architecture, weights: Weights, on_a_cpu: Sequence[int]
     ) -> None:
-        own = {name: x for name, x in weights.items() if name.startswith("encoder/")}
+        own = {name: x for name, x in weights.items() if is_encoders(name)}
         ready = jax.device_put(architecture.config.encoder.for_inference(own))
         self._program, self._sizes = functools.partial(_encode, architecture, ready), on_a_cpu
 

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from savipp_core import boxes
 from savipp_core.images import Image
-from savipp_model.families.region.batches import RegionEncoder, in_batches
+from savipp_model.families.region.batches import RegionEncoder, in_batches, is_encoders
 from savipp_model.families.region.cropping import Box, clipped, from_region, sides
 from savipp_model.families.region.network.arrays import CropPrediction, Memory, View
 from savipp_model.families.region.network.model import joined, no_memory
@@ -66,7 +66,7 @@ class Searcher:
     def __init__(self, network: TrainedNetwork) -> None:
         self._config = network.architecture.config
         self._encode = RegionEncoder(network.architecture, network.weights, on_a_cpu=(4, 1))
-        rest = {name: x for name, x in network.weights.items() if not name.startswith("encoder/")}
+        rest = {name: x for name, x in network.weights.items() if not is_encoders(name)}
         self._predict = functools.partial(_predict, network.architecture, rest)
         self._blank = jax.device_put(no_memory(self._config, 1))
 

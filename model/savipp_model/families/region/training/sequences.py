@@ -19,7 +19,7 @@ from savipp_model.data.loader import Examples
 from savipp_model.data.params import ClipParams
 from savipp_model.data.stacking import stack
 from savipp_model.data.training_windows import TrainingWindows
-from savipp_model.families.region.batches import RegionEncoder
+from savipp_model.families.region.batches import RegionEncoder, is_encoders
 from savipp_model.families.region.network.arrays import TrainingSequence
 from savipp_model.families.region.training.episodes import Episodes
 from savipp_model.families.region.training.labelled_frames import Instance, LabelledFrames
@@ -72,7 +72,7 @@ class SequencePool(Examples):
         config = architecture.config
         self.params, self._dataset, self._sampling = params, dataset, config.sampling
         self._schedule = _Schedule(LabelledFrames(TrainingWindows(dataset, config, params), config))
-        encoder = {name for name in architecture.weight_shapes() if name.startswith("encoder/")}
+        encoder = set(filter(is_encoders, architecture.weight_shapes()))
         self._encoder = None
         if encoder <= frozen.keys():  # one size of batch rounds alike, wherever a run is resumed
             self._encoder = RegionEncoder(architecture, frozen, on_a_cpu=(4,))

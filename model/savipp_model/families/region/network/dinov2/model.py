@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +14,7 @@ import numpy as np
 from flax import nnx
 
 from savipp_model.families.region.network.dinov2.config import Dinov2Config
-from savipp_model.layers.blocks import Builder, to_patches
+from savipp_model.layers.blocks import Builder, DenseProduct, to_patches
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
@@ -27,7 +26,7 @@ _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 class VitBlock(nnx.Module):
     def __init__(self, config: Dinov2Config, make: Builder) -> None:
         width, self.heads = config.channels, config.heads
-        dense = functools.partial(make.dense, dot_general=_Product(_operand_type(config)))
+        dense = functools.partial(make.dense, dot_general=DenseProduct(_operand_type(config)))
         self.attention_norm, self.mlp_norm = make.layer_norm(width), make.layer_norm(width)
         self.qkv, self.attention_out = dense(width, 3 * width), dense(width, width)
         self.hidden, self.mlp_out = dense(width, 4 * width), dense(4 * width, width)
@@ -94,15 +93,3 @@ def _operand_type(config: Dinov2Config) -> str:
 def _cpu_has_bfloat16() -> bool:
     features = Path("/proc/cpuinfo")
     return features.is_file() and "bf16" in features.read_text()
-
-
-@dataclass(frozen=True)
-class _Product:
-    """A matrix product of rounded operands, in the form that Flax's layer calls."""
-
-    dtype: str
-
-    def __call__(self, x: Array, kernel: Array, *_: object, **__: object) -> Array:
-        rows = x.reshape(-1, x.shape[-1]).astype(self.dtype)
-        product = jnp.matmul(rows, kernel.astype(self.dtype), preferred_element_type=jnp.float32)
-        return product.reshape(*x.shape[:-1], -1)
