@@ -81,8 +81,8 @@ rows:
     model: {preset: savipp_small}
     train: {steps: 2000}
 
-  # Blocks, as in the paper's Table 1 and Figure 4b. savipp_mini does not beat box copy here, so the
-  # other slot models have our anchors, and say so in their names.
+  # Blocks, as in the paper's Table 1 and Figure 4b. savipp_mini beats box copy on only one of the
+  # three sets, so the other slot models have our anchors, and say so in their names.
   blocks_box_copy: {name: box_copy, model: {baseline: box_copy}, evaluate: &whole {frames: 24}}
   blocks_box_flow: {name: box_flow, model: {baseline: box_flow}, evaluate: *whole}
   blocks_kmeans_depth: {name: kmeans_depth, model: {baseline: kmeans_depth}, evaluate: *whole}
@@ -148,10 +148,9 @@ sweeps:
   noise:
     <<: &street {data: [street], noise_cm: [0], points_percent: [100], seeds: [0]}
     rows: [savipp_mini]
-    noise_cm: [0, 40]
-    seeds: [0, 1, 2]
-  more_noise: {<<: *street, rows: [savipp_mini], noise_cm: [10, 20, 2500]}  # the last should break it
-  sparsity: {<<: *street, rows: [savipp_mini], points_percent: [10, 0.1]}  # and so should this one
+    noise_cm: [0, 10, 20, 40, 2500]  # the last is meant to break it
+  seeds: {<<: *street, rows: [savipp_mini], noise_cm: [0, 40], seeds: [1, 2]}
+  sparsity: {<<: *street, rows: [savipp_mini], points_percent: [10, 0.1]}  # and so is this last one
   rows:
     <<: *street
     rows: [savi_rgb, savi_depth, supervised, box_propagation, unconditional, simone_rgb, simone_depth, savipp_small]

@@ -95,8 +95,8 @@ def _depth(metres: np.ndarray) -> Strip:
 def _masks(frames: Strip, tracks: Tracks, conditional: bool) -> Strip:
     masks = tracks.masks
     if not conditional:
-        shares = np.bincount(masks.ravel()) / masks.size
-        masks = np.where(shares[masks] > _LARGEST_MASK, 0, masks + 1)
+        is_small = (np.bincount(masks.ravel()) / masks.size <= _LARGEST_MASK)[masks]
+        masks = (masks + 1) * (is_small if is_small.any() else 1)  # or nothing would be drawn
     return pictures.blend(frames, pictures.mask_layer(masks, 0.6))
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from savipp_evaluation.report import glossary
 from savipp_evaluation.report.glossary import AHEAD, Column
+from savipp_evaluation.tables.render import remarks
 from savipp_evaluation.tables.study import Run
 from savipp_evaluation.tables.table import HEADLINES, Table
 from savipp_evaluation.tables.untrained import unimproved
@@ -159,11 +160,5 @@ def _notes(table: Table, columns: dict[str, Column], groups: Sequence[Group]) ->
         yield "A reordering gives the classes other numbers, which should make no difference."
     if any(each.variant.protocol == "backwards" for each in scores):
         yield "When a video is played backwards, each object that left it now has to enter."
-    if any(each.seen_in_training for each in scores):
-        yield "Some runs were scored on their own training data."
     if table.name in HEADLINES:
-        yield from dict.fromkeys(remark for each in scores for remark in each.remarks())
-    truths = {
-        each.forecast.truth for each in scores if each.forecast and each.origin != "simulated"
-    }
-    yield from (f"Ground truth: {each.rstrip('.')}." for each in sorted(filter(None, truths)))
+        yield from remarks(table)

@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 from savipp_evaluation.tables.render import HEADINGS
 from savipp_evaluation.tables.table import Table
 
+_WIDEST_LINEAR = 20  # a sweep of a wider ratio gets a logarithmic axis
+
 
 def draw_figures(tables: Sequence[Table]) -> dict[str, bytes]:
     """Returns PNG files by name."""
@@ -63,9 +65,15 @@ def _sweep(table: Table, setting: str, tracking: Table | None) -> Figure:
     baselines = _series(tracking, "noise_cm").query("not learns") if tracking else frame[:0]
     metrics = [name for name in ("com", "box_miou", "mask_iou") if frame[name].notna().any()]
     figure = Figure((4 * len(metrics), 3.6), layout="constrained")
+    levels = frame[setting].unique()
+    least = min(levels[levels > 0])
     for axes, metric in zip(
         figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True
     ):
+        if levels[-1] > _WIDEST_LINEAR * least:
+            axes.set_xscale("symlog", linthresh=least, linscale=0.4)
+            axes.set_xticks(levels, [f"{level:g}" for level in levels])
+            axes.minorticks_off()
         for model, line in (learned if swept.empty else swept).groupby("model", sort=False):
             errors = line[f"{metric}_se"].fillna(0)
             axes.errorbar(

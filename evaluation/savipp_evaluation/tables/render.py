@@ -65,24 +65,32 @@ def caption(table: Table) -> str:
         f"{table.title}. {UNITS} {origins}.",
         *([table.note] if table.note else _protocols(table)),
     ]
-    if truths := sorted(
-        {
-            "the simulator's own" if s.origin == "simulated" else str(s.forecast.truth)
-            for s in scores
-            if s.forecast
-        }
-    ):
-        sentences.append(f"Ground truth: {'; '.join(truths).rstrip('.')}.")
     if any(name.endswith("_se") for name in table.lines[0][0]):
         sentences.append("Mean ± standard error over seeds.")
-    sentences += dict.fromkeys(remark for each in scores for remark in each.remarks())
-    if any(each.seen_in_training for each in scores):
-        sentences.append("Some runs were scored on their own training data.")
+    sentences += remarks(table)
     for imported, made in ((False, "Runs made"), (True, "Imported rows were scored elsewhere,")):
         runs = [run for run in table.runs if run.imported == imported]
         if revisions := sorted({revision for run in runs for revision in run.revisions}):
             sentences.append(f"{made} at commit {', '.join(revisions)}.")
     return " ".join(sentences)
+
+
+def remarks(table: Table) -> list[str]:
+    """Returns what a reader must know of the scores' truth and of what they leave out."""
+    has_datasets = len({run.dataset for run in table.runs}) > 1
+    said = [
+        f"On {run.dataset}: {remark}" if has_datasets else remark
+        for run in table.runs
+        for remark in run.scores.remarks()
+    ]
+    for scores in (run.scores for run in table.runs):
+        if scores.forecast and scores.origin == "simulated":
+            said.append("Ground truth: the simulator's own.")
+        elif scores.forecast and scores.forecast.truth:
+            said.append(f"Ground truth: {scores.forecast.truth.rstrip('.')}.")
+        if scores.seen_in_training:
+            said.append("Some runs were scored on their own training data.")
+    return list(dict.fromkeys(said))
 
 
 def _protocols(table: Table) -> Iterator[str]:
