@@ -41,6 +41,7 @@ def folder(tmp_path_factory):
         ('"0000=0:153", "0003=0:143"', '"0003=0:21"'),
         ('"0001=0:99", "0002=0:91", "0010=0:21", "0017=0:145"', '"0001=0:19", 0010'),
         ("192x640", "48x160"),
+        ("[savipp_mini-0-0, savipp_lite-0-0, box_flow]", "[box_flow]"),
         ("model: {preset: savipp_dino}", f"model: {json.dumps(TINY_DINO_MODEL)}"),
         ("evaluate:", f"train: {json.dumps(TINY_DINO_RECIPE)}\nevaluate:"),
         ("[savipp_dino, dino_no_lidar]", "[savipp_dino]"),
